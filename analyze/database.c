@@ -134,9 +134,10 @@ static int import_runs(struct db *db, const struct job *job)
 {
 	const struct run_info *run;
 	const struct damage *damage;
-	int r = db_script(db, "PRAGMA cache_size = -8192; BEGIN IMMEDIATE");
+	int r = db_script(db, "BEGIN IMMEDIATE");
 	bool any = false;
 
+	db_make_roomy(db);
 	if (r >= 0)
 		r = db_int(db, "SELECT count(*) FROM sqlite_master") ? check_version(db)
 								     : create_schema(db);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define BUSY_WAIT_MS 30000
+#define SORTER_LEAST_PAGES 64
 
 struct cached {
 	sqlite3_stmt *statement;
@@ -17,12 +18,24 @@ struct cached {
 int db_fail(struct db *db, int code)
 {
 	bool detailed = db->handle && sqlite3_errcode(db->handle) == code;
+	/* SQLite does not say which of its files it means. */
+	bool of_any_file = code == SQLITE_FULL || code == SQLITE_CANTOPEN;
 
 	if (!db->failed)
-		message("%s: %s", db->name,
-			detailed ? sqlite3_errmsg(db->handle) : sqlite3_errstr(code));
+		message("%s: %s%s", db->name,
+			detailed ? sqlite3_errmsg(db->handle) : sqlite3_errstr(code),
+			of_any_file
+				? " (or a temporary file, in $SQLITE_TMPDIR, $TMPDIR or /var/tmp)"
+				: "");
 	db->failed = true;
 	return -EIO;
+}
+
+void db_configure(void)
+{
+	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD); /* or each allocation takes a lock */
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 1); /* which a heap limit needs */
+	sqlite3_config(SQLITE_CONFIG_PMASZ, SORTER_LEAST_PAGES);
 }
 
 int db_open(struct db *db, const char *path, int flags)
@@ -64,6 +77,23 @@ int db_script(struct db *db, const char *sql)
 	int code = db->failed ? SQLITE_ERROR : sqlite3_exec(db->handle, sql, NULL, NULL, NULL);
 
 	return code == SQLITE_OK ? 0 : db_fail(db, code);
+}
+
+/* In a database with a journal, each time that the cache overflows may cost an fsync(). */
+void db_make_roomy(struct db *db)
+{
+	db_script(db, "PRAGMA cache_size = -8192");
+	sqlite3_soft_heap_limit64(0);
+}
+
+/*
+ * Each ORDER BY, GROUP BY and window of a statement may take as much as the page cache. Each of its
+ * temporary tables has a cache of its own, which only the heap limit restrains.
+ */
+void db_make_tight(struct db *db)
+{
+	db_script(db, "PRAGMA cache_size = -256");
+	sqlite3_soft_heap_limit64(4 << 20);
 }
 
 static int prepare(struct db *db, const char *sql, sqlite3_stmt **statement)

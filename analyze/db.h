@@ -39,6 +39,8 @@ static inline struct value db_text_value(const char *text)
 	return (struct value){ SQLITE_TEXT, .bytes = { text, text ? strlen(text) : 0 } };
 }
 
+/* Sets up the library, before its first use. */
+void db_configure(void);
 /* Opens with sqlite3_open_v2()'s @flags; "" is a temporary file. Close it even on failure. */
 int db_open(struct db *db, const char *path, int flags);
 void db_close(struct db *db);
@@ -46,6 +48,10 @@ void db_close(struct db *db);
 int db_fail(struct db *db, int code);
 /* Runs any number of statements without parameters. 0 or -EIO. */
 int db_script(struct db *db, const char *sql);
+
+/* Roomy suits storing rows. Tight sends to temporary files what queries sort and gather. */
+void db_make_roomy(struct db *db);
+void db_make_tight(struct db *db);
 
 /*
  * db_run(db, "INSERT INTO t VALUES (?, ?)", INT(1), TEXT(name)) runs a statement: 0 or -EIO.

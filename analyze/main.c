@@ -1,12 +1,12 @@
 /* pcap-an's command line: a table of options, and one of subcommands. */
 #include "analyze/arguments.h"
+#include "analyze/db.h"
 #include "analyze/message.h"
 #include "format/record.h"
 
 #include <errno.h>
 #include <getopt.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -267,7 +267,7 @@ int main(int argc, char **argv)
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	signal(SIGXFSZ, SIG_IGN);
-	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* it takes a lock for each allocation */
+	db_configure();
 	status = run(argc, argv);
 	progress_end();
 	if (fflush(stdout) || ferror(stdout))

@@ -294,8 +294,11 @@ int replay_run(struct reader *reader, const struct run_info *run, struct import 
 	replay.samples = rows_new(import->db, "stored_samples");
 	if (r >= 0)
 		r = replay.samples ? take_frames(&replay, reader) : -EIO;
-	if (r >= 0 && replay.any_frame)
+	if (r >= 0 && replay.any_frame) {
+		db_make_tight(import->db);
 		r = finish(&replay);
+		db_make_roomy(import->db);
+	}
 	problems_close(import);
 	free_replay(&replay);
 	import->run = NULL;

@@ -9,7 +9,7 @@ import struct
 
 from tests import planted
 from tests.planted import USAGE, usage_rows
-from tests.support import AN, FIXTURES, Case, preload, tool, wait_for
+from tests.support import AN, FIXTURES, Case, needs_root, preload, tool, wait_for
 
 
 def content(path):
@@ -147,6 +147,20 @@ class Import(Case):
             self.assertEqual(done.stderr.count("\n"), 1, done.stderr)
             unchanged()
         self.fail("the import never worked")
+
+    @needs_root
+    def test_a_full_folder_for_temporary_files_is_named(self):
+        if self.run_program("unshare", "-m", "true", status=None).returncode:
+            self.skipTest("mount namespaces are not allowed")
+        with open(self.dir / "churn", "wb") as out:
+            self.run_program(tool("synth_gpu"), "-c", 0, "-d", 300, "-s", 3000, stdout=out)
+        self.an("import", self.first, "-o", self.db)
+        before = self.db.read_bytes()
+        script = 'mkdir small && mount -t tmpfs -o size=4k none small && SQLITE_TMPDIR=small "$@"'
+        done = self.run_program("unshare", "-m", "sh", "-c", script, "sh", AN, "import", "churn",
+                                "-o", self.db, status=2)
+        self.assertRefused(done, "disk is full", "$SQLITE_TMPDIR")
+        self.assertEqual(self.db.read_bytes(), before)
 
     def test_each_write_to_a_new_database_may_fail(self):
         self.fail_each_write(lambda: self.assertEqual(list(self.dir.glob("runs*")), []))

@@ -18,9 +18,9 @@ class Soak(Case):
         return int(found[1]) if found else 0
 
     def import_peak_kib(self, path):
-        """With few descriptors allowed, so that a leak of them fails too."""
+        """A leak of descriptors fails too: SQLite may need two for each sort of one statement."""
         self.run_program(tool("measure"), "usage", AN, "import", path, "-o", f"{path}.db",
-                         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16)))
+                         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
         return int((self.dir / "usage").read_text().split()[2])
 
     def test_memory_and_descriptors_stay_flat(self):
@@ -53,9 +53,25 @@ class Soak(Case):
         [(duration_ns, clients)] = self.rows(
             "SELECT duration_ns, (SELECT count(*) FROM gpu_clients) FROM recordings", "run.db")
         self.assertGreater(clients, 1000)
+        # The shorter part is long enough to fill SQLite's cache, which has a fixed size.
         self.an("cut", "run", "--to", f"{duration_ns // 2}ns", "-o", "half")
         half_kib = self.import_peak_kib("half")
-        # The import's peak is not quite flat: see docs/testing.md.
-        self.assertLess(whole_kib, half_kib * 1.25)
+        self.assertLess(whole_kib, half_kib + SLACK_KIB)
         print(f"     recorder KiB and descriptors, first and last: {looks[0]}, {looks[-1]}; "
               f"{clients} clients; import KiB, half and whole: {half_kib}, {whole_kib}")
+
+    def test_import_stays_flat_over_ten_times_the_clients(self):
+        """A live run has as many clients as the machine's speed allows; these have a set number."""
+        peaks_kib = []
+        for clients in (5_000, 50_000):
+            name = f"churn{clients}"
+            with open(self.dir / name, "wb") as out:
+                made = self.run_program(tool("synth_gpu"), "-c", 2, "-d", clients, "-s", clients,
+                                        stdout=out)
+            peaks_kib.append(self.import_peak_kib(name))
+            self.assertEqual(
+                self.rows("SELECT count(DISTINCT client), sum(busy_ns) FROM gpu_totals "
+                          "WHERE pid IS NOT NULL", f"{name}.db"),
+                [(clients + 2, int(made.stderr))])
+        self.assertLess(peaks_kib[1], peaks_kib[0] + SLACK_KIB)
+        print(f"     import KiB, 5,000 and 50,000 clients: {peaks_kib}")

@@ -18,6 +18,8 @@
 /* An interval's work if the fall was a dip, and if it was a restart. */
 struct undecided {
 	struct work as_dip, as_restart;
+	int64_t unrated_mark; /* of the cycles, if they are yet to be turned into time; or UNKNOWN
+			       */
 };
 
 static const enum fdinfo_kind counter_kinds[COUNTERS] = { FDINFO_BUSY_NS, FDINFO_CYCLES };
@@ -25,6 +27,11 @@ static const enum fdinfo_kind counter_kinds[COUNTERS] = { FDINFO_BUSY_NS, FDINFO
 static const struct tick_rate *tick_rate(const struct series *series)
 {
 	return &series->usage.client->device->tick_rate;
+}
+
+static bool lacks_rate(const struct series *series)
+{
+	return series->ticked && !tick_rate(series)->hz;
 }
 
 /* Call before anything else is placed, and before the client settles again. */
@@ -147,9 +154,8 @@ bool gpu_series_needs_rate(const struct series *series, bool with_opening)
 {
 	const struct counter *cycles = &series->counters[COUNTER_CYCLES];
 
-	return series->ticked && !tick_rate(series)->hz &&
-	       (cycles->held > 0 || cycles->raw > 0 ||
-		(with_opening && series->opening[COUNTER_CYCLES] > 0));
+	return lacks_rate(series) && (cycles->held > 0 || cycles->raw > 0 ||
+				      (with_opening && series->opening[COUNTER_CYCLES] > 0));
 }
 
 int64_t gpu_series_opening_ns(const struct series *series)
@@ -207,7 +213,9 @@ static struct work measure(const struct series *series, const struct work *when,
 	work.cycles = plausible(by_marks ? cycles->held : cycles->raw, &work);
 	work.busy_ns = by_marks ? ns->held : ns->raw;
 	if (series->ticked && work.cycles != UNKNOWN)
-		work.busy_ns = ticks_to_ns(tick_rate(series), cycles->mark, work.cycles);
+		work.busy_ns = lacks_rate(series)
+				       ? 0
+				       : ticks_to_ns(tick_rate(series), cycles->mark, work.cycles);
 	work.busy_ns = plausible(work.busy_ns, &work);
 
 	if (ns->was_reset || cycles->was_reset ||
@@ -229,15 +237,31 @@ static void doubt_dip(const struct counter *counter, int64_t *amount, int64_t if
 	*doubt = DOUBT_FELL;
 }
 
+/* For work that was measured without a tick rate, when the cycles' mark was @mark. */
+static void apply_rate(const struct series *series, struct work *work, int64_t mark)
+{
+	if (work->cycles <= 0)
+		return;
+	if (tick_rate(series)->hz)
+		work->busy_ns = plausible(ticks_to_ns(tick_rate(series), mark, work->cycles), work);
+	else
+		*work = describe(series, work, DOUBT_UNREAD);
+}
+
 static void decide(struct gpu *gpu, struct series *series)
 {
 	int busy = series->ticked ? COUNTER_CYCLES : COUNTER_NS;
 	bool busy_restarted = series->no_dip[busy];
 
 	for (size_t i = 0; i < series->undecided_count; i++) {
-		const struct work *as_restart = &series->undecided[i].as_restart;
+		struct work *as_restart = &series->undecided[i].as_restart;
 		struct work work = series->undecided[i].as_dip;
+		int64_t mark = series->undecided[i].unrated_mark;
 
+		if (mark != UNKNOWN) {
+			apply_rate(series, &work, mark);
+			apply_rate(series, as_restart, mark);
+		}
 		if (busy_restarted)
 			work.busy_ns = as_restart->busy_ns;
 		if (series->no_dip[COUNTER_CYCLES])
@@ -265,12 +289,14 @@ static void settle_undecided(struct gpu *gpu, struct series *series, const struc
 					  series->undecided_count + 1) == 0))
 		return;
 	series->undecided[series->undecided_count++] =
-		(struct undecided){ measure(series, when, true), measure(series, when, false) };
+		(struct undecided){ measure(series, when, true), measure(series, when, false),
+				    lacks_rate(series) ? series->counters[COUNTER_CYCLES].mark
+						       : UNKNOWN };
 	for (int i = 0; i < COUNTERS; i++)
 		series->no_dip[i] |=
 			counter_give_up(&series->counters[i], series->usage.client->read_ns);
-	/* One dip after another must not keep intervals here for ever. */
-	if (!is_dipping(series) ||
+	/* One dip after another, or a rate that never comes, must not keep intervals for ever. */
+	if ((!is_dipping(series) && !lacks_rate(series)) ||
 	    when->from_ns - series->undecided[0].as_dip.to_ns > 2 * DIP_LIMIT_NS)
 		decide(gpu, series);
 }
@@ -278,7 +304,7 @@ static void settle_undecided(struct gpu *gpu, struct series *series, const struc
 void gpu_series_settle(struct gpu *gpu, struct series *series, const struct work *when)
 {
 	end_steadiness(series);
-	if (series->undecided_count || is_dipping(series)) {
+	if (series->undecided_count || is_dipping(series) || gpu_series_needs_rate(series, false)) {
 		settle_undecided(gpu, series, when);
 	} else {
 		struct work work = measure(series, when, true);

@@ -25,7 +25,7 @@ struct series {
 	struct counter counters[COUNTERS];
 	int64_t opening[COUNTERS]; /* the client's first reading */
 
-	/* Intervals since a counter fell, kept until it shows whether that was only a dip. */
+	/* Intervals that wait: for a fall to prove a dip or a restart, or for the tick rate. */
 	struct undecided *undecided;
 	size_t undecided_count, undecided_capacity;
 	bool no_dip[COUNTERS];

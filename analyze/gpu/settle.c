@@ -143,7 +143,7 @@ void settle_client(struct gpu *gpu, struct client *client)
 	struct work when = { client->settled_ns, gpu->now_ns,
 			     client->read_ns - client->settled_read_ns };
 
-	if (needs_rate(client))
+	if (client->opened_ns != UNKNOWN && needs_rate(client))
 		return;
 	if (client->opened_ns == UNKNOWN || settle_opening(gpu, client, &when))
 		place(gpu, client, &when);

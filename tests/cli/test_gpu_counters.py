@@ -386,7 +386,7 @@ class OddTexts(GpuCase):
         self.load(one_client("x", [dict.fromkeys(keys, n) for n in values]))
         self.assertEqual(self.busy_by_sample(), [None, None, None, 1])
         self.load(one_client("x", [{"drm-cycles-b": n, "drm-total-cycles-b": n} for n in values]))
-        self.assertEqual(self.busy_by_sample(), [None] * 4)
+        self.assertEqual(self.busy_by_sample(), [None, None, None, SECOND])
 
     def test_a_flood_of_keys_is_cut_off(self):
         self.load(one_client("x", [{f"drm-engine-e{n}": step for n in range(20000)}

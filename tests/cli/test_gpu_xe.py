@@ -49,7 +49,12 @@ class Xe(GpuCase):
 
     def test_work_waits_for_a_rate(self):
         self.load(one_client("xe", [xe(0, 500), xe(40, 0), xe(60, 100)], STEP))
-        self.assertEqual(self.busy_by_sample(), [30 * MS] * 2)
+        self.assertEqual(self.busy_by_sample(), [40 * MS, 20 * MS])
+
+    def test_work_that_never_gets_a_rate_is_unknown(self):
+        self.load(one_client("xe", [xe(40 * n, 0) for n in range(30)], SECOND))
+        self.assertEqual(self.busy_by_sample(), [None] * 29)
+        self.assertEqual(self.problems(), [("unread", 0, 29 * SECOND)])
 
     def test_work_found_after_unread_samples_is_spread_over_them(self):
         recording, _ = awake()
@@ -94,13 +99,13 @@ class Xe(GpuCase):
         device.status("suspended")
         wait(recording, 100)
         device.status("active")
-        recording.read(100, 3, 7, xe(50, 60, start=0))
+        recording.read(100, 3, 7, xe(80, 60, start=0))
         recording.sample().read(100, 3, 7, xe(90, 160, start=0))
-        query = "SELECT sum(utilization * dt_ns) FROM gpu_usage WHERE t_ns >= 11e9"
+        query = "SELECT busy_ns FROM gpu_usage WHERE t_ns >= 11e9 ORDER BY t_ns"
         self.load(recording)
-        self.assertEqual(self.column(query), [80 * MS / 4])
+        self.assertEqual(self.column(query), [70 * MS, 10 * MS])
         self.load(self.cut("--from", "11s"))
-        self.assertEqual(self.column(query), [80 * MS / 4])
+        self.assertEqual(self.column(query), [70 * MS, 10 * MS])
 
     def test_a_recording_that_ends_asleep_is_healthy(self):
         recording, device = awake()

@@ -2,6 +2,7 @@
 
 #include "analyze/file_type.h"
 #include "analyze/message.h"
+#include "format/ring.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,15 +33,28 @@ void output_catch_signals(void (*handler)(int))
 			sigaction(signals[i], &action, NULL);
 }
 
-static bool is_input(const struct stat *output, const struct word_list *inputs)
+static bool is_at(const char *path, const struct stat *file)
 {
-	struct stat input;
+	struct stat found;
 
-	for (size_t i = 0; i < inputs->count; i++)
-		if (stat(strcmp(inputs->items[i], "-") ? inputs->items[i] : "/dev/stdin", &input) ==
-			    0 &&
-		    input.st_dev == output->st_dev && input.st_ino == output->st_ino)
+	return stat(path, &found) == 0 && found.st_dev == file->st_dev &&
+	       found.st_ino == file->st_ino;
+}
+
+static bool is_input(const char *path, const struct stat *status, const struct word_list *inputs)
+{
+	const char *name = basename(path);
+	uint64_t sequence;
+
+	for (size_t i = 0; i < inputs->count; i++) {
+		char segment[PATH_MAX];
+
+		snprintf(segment, sizeof(segment), "%s/%s", inputs->items[i], name);
+		if (is_at(strcmp(inputs->items[i], "-") ? inputs->items[i] : "/dev/stdin",
+			  status) ||
+		    (ring_name_parse(RING_SEGMENT, name, &sequence) && is_at(segment, status)))
 			return true;
+	}
 	return false;
 }
 
@@ -49,7 +63,7 @@ static int check_existing(const char *path, const struct stat *status, bool repl
 {
 	enum file_type type = file_type_at(path);
 
-	if (is_input(status, &arguments->inputs))
+	if (is_input(path, status, &arguments->inputs))
 		return fail(-EEXIST, "%s is an input; write to another file", path);
 	if (arguments->force || !status->st_size)
 		return 0;
@@ -64,7 +78,7 @@ int output_create(struct output *output, const char *path, mode_t mode)
 	int fd;
 
 	umask(mask);
-	*output = (struct output){ .path = path };
+	output->path = path;
 	if (asprintf(&output->temporary, "%s.XXXXXX", path) < 0)
 		return fail(-ENOMEM, "out of memory");
 	output_catch_signals(remove_unfinished);
@@ -80,6 +94,13 @@ int output_create(struct output *output, const char *path, mode_t mode)
 	message("cannot write %s: %s", path, strerror(errno));
 	free(output->temporary);
 	return -EIO;
+}
+
+static bool is_link(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
 int output_open(struct output *output, const char *path, bool replace,
@@ -99,6 +120,10 @@ int output_open(struct output *output, const char *path, bool replace,
 	}
 	if (S_ISBLK(status.st_mode))
 		return fail(-EINVAL, "%s is a disk; name a file", path);
+	/* What a link's file holds must outlast a failure, as any other file's does. */
+	if (S_ISREG(status.st_mode) && status.st_size && is_link(path) &&
+	    realpath(path, output->target))
+		path = output->target;
 	if (S_ISREG(status.st_mode) && check_existing(path, &status, replace, arguments) < 0)
 		return -EEXIST;
 	/* A device, a pipe or a link such as /dev/stdout is written to, not replaced. */

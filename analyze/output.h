@@ -3,6 +3,7 @@
 
 #include "analyze/arguments.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -11,6 +12,7 @@ struct output {
 	const char *path;
 	char *temporary; /* NULL if the path is written directly */
 	bool replaces;
+	char target[PATH_MAX]; /* of a link, for @path to point to */
 };
 
 /*
@@ -20,7 +22,7 @@ struct output {
  */
 int output_open(struct output *output, const char *path, bool replace,
 		const struct arguments *arguments);
-/* Its last step: a temporary file beside @path, whatever is there now. */
+/* Its last step, from { 0 }: a temporary file beside @path, whatever is there now. */
 int output_create(struct output *output, const char *path, mode_t mode);
 /* Checks every write and, if @keep, moves the file into place. Follows an open that worked. */
 int output_close(struct output *output, bool keep);

@@ -5,11 +5,13 @@
 #include "analyze/message.h"
 #include "analyze/output.h"
 #include "analyze/pcie/map.h"
+#include "analyze/replay/problems.h"
 #include "analyze/replay/replay.h"
 #include "format/base/units.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -108,8 +110,8 @@ static int check_covered(struct db *db, int64_t recording, const struct run_info
 		    units_time(column_int(lost, 1)).text);
 }
 
-/* Returns 1 if it had any frames. */
-static int import_run(struct db *db, const struct job *job, const struct run_info *run)
+/* Returns its number as a recording, or 0 if it had no frames. */
+static int64_t import_run(struct db *db, const struct job *job, const struct run_info *run)
 {
 	struct import import = { db, .pcie_map = job->pcie_map };
 	struct run_name name = run_name(&run->run);
@@ -126,33 +128,60 @@ static int import_run(struct db *db, const struct job *job, const struct run_inf
 			db_int(db, "SELECT ifnull(max(recording), 0) + 1 FROM stored_recordings");
 	if (r >= 0)
 		r = replay_run(job->reader, run, &import, false);
-	return r >= 0 && replacing && check_covered(db, import.recording, run) < 0 ? -EEXIST : r;
+	if (r >= 0 && replacing && check_covered(db, import.recording, run) < 0)
+		return -EEXIST;
+	return r > 0 ? import.recording : r;
+}
+
+static bool has_damage_of_no_run(const struct reader *reader)
+{
+	const struct damage *damage;
+
+	for (size_t i = 0; (damage = reader_damage(reader, i)); i++)
+		if (!damage->run)
+			return true;
+	return false;
+}
+
+/* A run that is lost altogether has no rows of its own, so another one has to tell. */
+static void report_lost_run(struct db *db, int64_t recording)
+{
+	struct import import = { db, recording };
+
+	import_problem(
+		&import, SOURCE_RUN, "damage",
+		db_int(db, "SELECT first_ns + duration_ns FROM recordings WHERE recording = ?",
+		       INT(recording)),
+		0,
+		"An input is damaged outside this run, and a whole run may be lost; pcap-an verify "
+		"says where.");
+	problems_close(&import);
 }
 
 /* Without its COMMIT, closing the database undoes all of it. */
 static int import_runs(struct db *db, const struct job *job)
 {
 	const struct run_info *run;
-	const struct damage *damage;
 	int r = db_script(db, "BEGIN IMMEDIATE");
-	bool any = false;
+	bool lost_run = has_damage_of_no_run(job->reader);
+	int64_t last = 0;
 
 	db_make_roomy(db);
 	if (r >= 0)
 		r = db_int(db, "SELECT count(*) FROM sqlite_master") ? check_version(db)
 								     : create_schema(db);
 	for (size_t i = 0; r >= 0 && (run = reader_run(job->reader, i)); i++) {
-		r = import_run(db, job, run);
-		any |= r > 0;
+		int64_t recording = import_run(db, job, run);
+
+		r = (int)MIN(recording, 0);
+		last = recording > 0 ? recording : last;
+		lost_run |= !recording && run->damaged;
 	}
-	if (r < 0 || any)
-		return r < 0 ? r : db_script(db, "COMMIT");
-	damage = reader_damage(job->reader, 0);
-	if (damage)
-		return fail(-ENODATA,
-			    "%s is damaged from its first sample on: at offset %" PRId64 ", %s",
-			    damage->file, damage->offset, damage->reason);
-	return fail(-ENODATA, "the recording ends before its first sample");
+	if (r < 0 || !last)
+		return r < 0 ? r : input_refuse_empty(job->reader);
+	if (lost_run)
+		report_lost_run(db, last);
+	return db_script(db, "COMMIT");
 }
 
 static int open_unjournaled(struct db *db, const char *path)
@@ -214,21 +243,51 @@ static void interrupt(int number UNUSED)
 	replay_interrupted = true;
 }
 
+/* After a failed write SQLite leaves its journal for the next reader to play back. */
+static void roll_back(const char *path)
+{
+	struct db db;
+
+	if (db_open(&db, path, SQLITE_OPEN_READWRITE) >= 0) {
+		sqlite3_busy_timeout(db.handle, 0);
+		sqlite3_exec(db.handle, "PRAGMA user_version", NULL, NULL, NULL);
+	}
+	db_close(&db);
+}
+
 static int import_into_existing(const char *path, const struct job *job)
 {
 	struct db db;
 	int r = db_open(&db, path, SQLITE_OPEN_READWRITE);
+	bool opened = r >= 0;
 
 	output_catch_signals(interrupt);
-	if (r >= 0)
+	if (opened)
 		r = import_runs(&db, job);
 	db_close(&db);
+	if (opened && r < 0)
+		roll_back(path);
 	return r;
+}
+
+/* As SQLite does: left by a deleted database, they would be played into the new one. */
+static int remove_journals(const char *path)
+{
+	static const char *const suffixes[] = { "-journal", "-wal" };
+	char name[PATH_MAX + sizeof("-journal")];
+
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		snprintf(name, sizeof(name), "%s%s", path, suffixes[i]);
+		if (access(name, F_OK) == 0 && unlink(name) < 0)
+			return fail(-errno, "cannot remove %s, which an earlier database left: %s",
+				    name, strerror(errno));
+	}
+	return 0;
 }
 
 static int import_into_new(const char *path, const struct job *job, bool exists_empty)
 {
-	struct output output;
+	struct output output = { 0 };
 	struct db db;
 	int r = output_create(&output, path, 0600), moved;
 
@@ -259,6 +318,8 @@ int database_import(const char *path, const struct arguments *arguments)
 		return fail(STATUS_UNUSABLE, "%s %s; it is left as it is", path,
 			    access(path, R_OK) < 0 ? "cannot be read"
 						   : "is not a database that pcap-an import made");
+	if (!ours && remove_journals(path) < 0)
+		return STATUS_UNUSABLE;
 	r = job_open(&job, &arguments->inputs, arguments);
 	if (r >= 0)
 		r = ours ? import_into_existing(path, &job) : import_into_new(path, &job, exists);

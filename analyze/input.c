@@ -71,22 +71,23 @@ static int pack_text(int fd, const char *name, struct span head)
 	return r < 0 ? fail(r, "%s: %s", name, error.text) : r;
 }
 
-/* Takes over @fd. A ring's @segment may be empty, as a crash leaves it. */
-static int add_file(struct reader *reader, int fd, const char *name, bool segment)
+/* Takes over @fd. A ring's segment is one by its name: it may be empty, as a crash leaves it. */
+static int add_file(struct reader *reader, int fd, const char *name)
 {
+	uint64_t sequence;
+	bool segment = ring_name_parse(RING_SEGMENT, basename(name), &sequence);
 	char bytes[FILE_HEAD_SIZE];
 	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
 	struct span head = { bytes, MAX(size, 0) };
-	enum file_type type = file_type_of(head);
+	enum file_type type = segment ? FILE_RECORDING : file_type_of(head);
 	size_t known_damage = reader_damage_count(reader);
-	const struct damage *damage;
 	struct error error;
 	int r = 0;
 
 	if (type == FILE_FOREIGN || type == FILE_DATABASE) {
 		close(fd);
 	} else {
-		if (type == FILE_TEXT && !segment)
+		if (type == FILE_TEXT)
 			fd = pack_text(fd, name, head);
 		if (fd < 0)
 			return fd;
@@ -94,12 +95,8 @@ static int add_file(struct reader *reader, int fd, const char *name, bool segmen
 	}
 	if (r < 0)
 		return fail(r, "cannot read %s: %s", name, error.text);
-	if (r || segment)
+	if (r || segment || (type == FILE_RECORDING && reader_damage(reader, known_damage)))
 		return 0;
-	damage = reader_damage(reader, known_damage);
-	if (type == FILE_RECORDING && damage)
-		return fail(-EINVAL, "%s is damaged from its first sample on: %s", name,
-			    damage->reason);
 	if (type == FILE_TEXT)
 		return fail(-EINVAL, "%s has no '@sample' line", name);
 	return fail(-EINVAL, "%s %s", name, file_type_complaint(head));
@@ -120,7 +117,7 @@ static int add_segment(struct reader *reader, const char *ring, const char *name
 	buffer_printf(&path, "%s/%s", ring, name);
 	fd = open(buffer_text(&path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd >= 0)
-		r = add_file(reader, fd, path.data, true);
+		r = add_file(reader, fd, path.data);
 	else if (errno != ENOENT) /* the recorder has just deleted it */
 		r = fail(-errno, "cannot read %s: %s", buffer_text(&path), strerror(errno));
 	buffer_free(&path);
@@ -167,7 +164,17 @@ static int add_input(struct reader *reader, const char *path)
 		message("cannot read %s: %s", path, strerror(errno));
 	if (!standard)
 		fclose(stream);
-	return fd < 0 ? fd : add_file(reader, fd, name, false);
+	return fd < 0 ? fd : add_file(reader, fd, name);
+}
+
+int input_refuse_empty(const struct reader *reader)
+{
+	const struct damage *damage = reader_damage(reader, 0);
+
+	if (!damage)
+		return fail(-ENODATA, "the recording ends before its first sample");
+	return fail(-ENODATA, "%s is damaged from its first sample on: at offset %" PRId64 ", %s",
+		    damage->file, damage->offset, damage->reason);
 }
 
 struct reader *input_open(const struct word_list *inputs)
@@ -178,7 +185,9 @@ struct reader *input_open(const struct word_list *inputs)
 	for (size_t i = 0; r >= 0 && i < inputs->count; i++)
 		r = add_input(reader, inputs->items[i]);
 	if (r >= 0 && !reader_run(reader, 0))
-		r = fail(-ENODATA, "%s holds no recording yet", inputs->items[0]);
+		r = reader_damage(reader, 0)
+			    ? input_refuse_empty(reader)
+			    : fail(-ENODATA, "%s holds no recording yet", inputs->items[0]);
 	if (r >= 0)
 		return reader;
 	reader_free(reader);

@@ -6,6 +6,8 @@
 
 /* Returns a reader that has at least one run, or NULL after a message. */
 struct reader *input_open(const struct word_list *inputs);
+/* Says why it gave no frame at all, and returns -ENODATA. */
+int input_refuse_empty(const struct reader *reader);
 /* Reports a failure of reader_next(), and passes any result on. */
 int input_next(struct reader *reader, const struct run_info *run, struct frame *frame);
 /* Once it has been read: says what was damaged or unfinished. STATUS_OK or STATUS_DAMAGED. */

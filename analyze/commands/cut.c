@@ -22,7 +22,8 @@ struct cut {
 	struct writer *writer;
 	struct redactor *redactor;
 	struct prelude preludes[SOURCE_LIMIT];
-	bool started, reached_end;
+	bool started, passed_end;
+	bool has_start, has_end; /* the input is unbroken there */
 	size_t frames;
 };
 
@@ -72,13 +73,19 @@ static int start(struct cut *cut)
 
 static int take(struct cut *cut, struct frame *frame, bool from_start)
 {
+	bool after_gap = frame->flags & FRAME_CARRIED;
 	int r = 0;
 
 	if (!cut->started && !from_start && frame->t_ns <= cut->window.from_ns)
 		return skip(&cut->preludes[frame->source], frame);
-	cut->reached_end |= frame->t_ns >= cut->window.to_ns && !(frame->flags & FRAME_CARRIED);
-	if (frame->t_ns > cut->window.to_ns)
+	if (!cut->started && !from_start && after_gap)
+		cut->has_start = false;
+	if (frame->t_ns >= cut->window.to_ns && !cut->passed_end)
+		cut->has_end |= !after_gap || frame->t_ns == cut->window.to_ns;
+	if (frame->t_ns > cut->window.to_ns) {
+		cut->passed_end = true;
 		return 0;
+	}
 	if (!cut->started)
 		r = start(cut);
 	return r < 0 ? r : put(cut, frame);
@@ -101,6 +108,7 @@ static int copy_frames(struct cut *cut, struct reader *reader, const struct run_
 	struct frame frame;
 	int r = 0, more;
 
+	cut->has_start = !from_start || !run->lost_start;
 	reader_start(reader, run, cut->window.from_ns, cut->window.to_ns);
 	while (r >= 0 && (more = input_next(reader, run, &frame)))
 		r = more < 0 ? -ECANCELED : take(cut, &frame, from_start);
@@ -109,12 +117,20 @@ static int copy_frames(struct cut *cut, struct reader *reader, const struct run_
 	return r;
 }
 
-/* A cut must not pass for whole if it reaches to where the run was killed or damaged. */
-static bool has_its_end(const struct cut *cut, const struct run_info *run)
+/* A gap within a cut shows by itself. One at either end must not let it pass for whole. */
+static bool is_whole(const struct cut *cut, const struct run_info *run)
 {
 	if (cut->window.to_ns < run->last_ns)
-		return cut->reached_end || !run->damaged;
-	return run->ended && !run->damaged;
+		return cut->has_start && cut->has_end;
+	return cut->has_start && run->ended && !run->damaged;
+}
+
+static void tell_of_gaps(const struct cut *cut, const struct run_info *run)
+{
+	if (!cut->has_start)
+		message("the cut starts in a gap of the input, so it counts as unfinished");
+	else if (!cut->has_end && cut->window.to_ns < run->last_ns)
+		message("the cut ends in a gap of the input, so it counts as unfinished");
 }
 
 static int cut_run(struct reader *reader, const struct run_info *run, const struct window *window,
@@ -126,13 +142,15 @@ static int cut_run(struct reader *reader, const struct run_info *run, const stru
 	int r = !cut.writer || (redact && !cut.redactor) ? -ENOMEM : copy_frames(&cut, reader, run);
 
 	if (r >= 0)
-		r = writer_finish(cut.writer, has_its_end(&cut, run));
+		r = writer_finish(cut.writer, is_whole(&cut, run));
 	if (r == -E2BIG)
 		message("the recording is past a limit: " CONTAINER_LIMITS);
 	else if (r < 0 && r != -ECANCELED && !ferror(stdout)) /* main() reports that */
 		message("cannot write %s: %s", output->path, strerror(-r));
 	else if (r >= 0 && !window->whole && !cut.frames)
 		r = fail(-ENODATA, "no interval ends between --from and --to");
+	else if (r >= 0 && !window->whole)
+		tell_of_gaps(&cut, run);
 
 	for (size_t i = 0; i < SOURCE_LIMIT; i++)
 		snapshot_free(&cut.preludes[i].snapshot);

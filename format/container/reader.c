@@ -36,11 +36,15 @@ struct reader {
 	struct file_view view;
 	size_t view_file;
 
-	/* While a file is scanned. */
+	/* While files are scanned. One goes on from the one before, as a ring's segments do. */
 	struct run_chunks *scanned_run; /* of the last chunk, unless that ended it */
 	int64_t scanned_ns;
-	int scanned_chunks;
+	uint32_t scanned_sequence;
+	int scanned_chunks; /* in this file */
 	bool after_damage;
+	size_t damage_before; /* how much was listed before the last chunk */
+	/* The first unfinished end of a file since that chunk. Its size is 0 if there is none. */
+	struct damage torn;
 
 	/* While a run is read. Times are -1 before a source's first frame. */
 	struct run_chunks *run;
@@ -94,7 +98,7 @@ static int add_damage(struct reader *reader, struct run_chunks *run, struct dama
 		return 0;
 	if (array_reserve(reader->damages, reader->damage_capacity, reader->damage_count + 1) < 0)
 		return -ENOMEM;
-	damage.file = reader->files[reader->view_file].name;
+	damage.file = damage.file ?: reader->files[reader->view_file].name;
 	damage.run = run ? &run->info : NULL;
 	reader->damages[reader->damage_count++] = damage;
 	return 0;
@@ -137,13 +141,21 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 
 	/* Damage before a chunk that is not its run's first has taken some of that run. */
 	if (reader->after_damage && run != reader->scanned_run && chunk->header.sequence) {
-		struct damage *damage = &reader->damages[reader->damage_count - 1];
-
 		info->damaged = true;
 		info->lost_start |= info->chunks == 1;
-		damage->run = damage->run ? damage->run : info;
+		for (size_t i = reader->damage_before; i < reader->damage_count; i++)
+			reader->damages[i].run = reader->damages[i].run ?: info;
 	}
+	/* A run that goes on was not killed, so that end was no unfinished one. */
+	if (reader->torn.size && run == reader->scanned_run &&
+	    chunk->header.sequence > reader->scanned_sequence &&
+	    chunk->header.first_ns > reader->scanned_ns &&
+	    add_damage(reader, run, reader->torn) < 0)
+		return -ENOMEM;
+	reader->torn.size = 0;
 	reader->after_damage = false;
+	reader->damage_before = reader->damage_count;
+	reader->scanned_sequence = chunk->header.sequence;
 	reader->scanned_run = chunk->ended ? NULL : run;
 	reader->scanned_ns = chunk->ended ? 0 : chunk->last_ns;
 	reader->scanned_chunks++;
@@ -154,6 +166,18 @@ static int found_damage(void *arg, int64_t offset, int64_t size, const char *rea
 {
 	struct reader *reader = arg;
 
+	if (!reason) {
+		if (!reader->torn.size)
+			reader->torn = (struct damage){ reader->files[reader->view_file].name,
+							"a piece is cut short", offset, size,
+							.t_ns = reader->scanned_ns };
+		return 0;
+	}
+	/* At the start of a file, the chunk that follows tells more than the file before. */
+	if (!offset && size < reader->view.size) {
+		reader->scanned_run = NULL;
+		reader->scanned_ns = 0;
+	}
 	reader->after_damage = true;
 	return add_damage(
 		reader, reader->scanned_run,
@@ -186,8 +210,7 @@ int reader_add(struct reader *reader, int fd, const char *name, struct error *er
 	int r = add_file(reader, fd, name);
 
 	if (r >= 0) {
-		reader->scanned_run = NULL;
-		reader->scanned_ns = reader->scanned_chunks = reader->after_damage = 0;
+		reader->scanned_chunks = 0;
 		view_file(reader, reader->file_count - 1);
 		r = scan_file(&reader->view, &listener, error);
 	}

@@ -185,7 +185,9 @@ static int judge_gap(struct file_view *view, const struct scan_listener *listene
 		reason = "a piece is past the limit of 32 MiB";
 	else if (torn && next && chunk->end && continues(&chunk->header, next))
 		reason = "a piece is cut short";
-	else if (torn && (chunk->end || !next || !next->sequence))
+	else if (torn && !next)
+		reason = NULL;
+	else if (torn && (chunk->end || !next->sequence))
 		return 0;
 	return listener->damage(listener->arg, chunk->end, end - chunk->end, reason);
 }

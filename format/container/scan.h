@@ -28,7 +28,7 @@ struct chunk {
 struct scan_listener {
 	/* One with at least one whole piece. */
 	int (*chunk)(void *arg, const struct chunk *chunk);
-	/* Bytes after the last chunk given that are neither a chunk nor an unfinished tail. */
+	/* Bytes after the last chunk given. @reason is NULL for the unfinished end of the file. */
 	int (*damage)(void *arg, int64_t offset, int64_t size, const char *reason);
 	void *arg;
 };

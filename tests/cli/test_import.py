@@ -71,6 +71,22 @@ class Refusals(Case):
         self.an("pack", self.write(planted.run_text(3)), "-o", "link", umask=0o022)
         self.assertEqual((self.dir / "target").stat().st_mode & 0o777, 0o600)
 
+    def test_a_link_s_file_is_replaced_whole_or_not_at_all(self):
+        source = self.write(planted.run_text(20, step=10))
+        target = self.write("mine")
+        (self.dir / "link").symlink_to(target)
+        self.an("cut", source, "--from", 2, "--to", 3, "-o", "link", "--force", status=2)
+        self.assertEqual(target.read_text(), "mine")
+        self.an("cut", source, "--to", 10, "-o", "link", "--force")
+        self.assertEqual(self.rows(USAGE, target), usage_rows(0, 10, step=10))
+        self.assertTrue((self.dir / "link").is_symlink())
+
+    def test_a_ring_s_segment_is_an_input(self):
+        (self.dir / "ring").mkdir()
+        self.an("pack", self.write(planted.run_text(9)), "-o", "ring/ring-0000000000.pcrec")
+        self.assertRefused(self.an("cut", "ring", "--to", 5, "-o", "ring/ring-0000000000.pcrec",
+                                   "--force", status=2), "is an input")
+
     def test_a_failed_write_is_never_success(self):
         path = self.write(planted.run_text(300))
         for command in (["dump"], ["info"], ["sql", USAGE], ["report"], ["cut", "-o", "-"]):
@@ -169,6 +185,29 @@ class Import(Case):
         self.an("import", self.first, "-o", self.db)
         before = content(self.db)
         self.fail_each_write(lambda: self.assertEqual(content(self.db), before))
+
+    def test_a_failed_import_gives_back_its_space(self):
+        self.an("import", self.first, "-o", self.db)
+        before = self.db.read_bytes()
+        with open(self.dir / "long.pcrec", "w") as long:
+            self.run_program(tool("synth_gpu"), "-d", "7200", stdout=long)
+        limit = len(before) + 100_000
+        self.an("import", "long.pcrec", "-o", self.db, status=2,
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+        self.assertEqual(list(self.dir.glob("runs*")), [self.db])
+        self.assertEqual(self.db.read_bytes(), before)
+
+    def test_the_journal_of_a_deleted_database_does_not_reach_a_new_one(self):
+        self.an("import", self.first, "-o", self.db)
+        journal = self.dir / "runs.db-journal"
+        with contextlib.closing(sqlite3.connect(self.db)) as db:
+            db.executescript("PRAGMA synchronous = OFF; BEGIN; DELETE FROM stored_gpu_work")
+            left = journal.read_bytes()
+        self.db.unlink()
+        journal.write_bytes(left)
+        self.an("import", self.second, "-o", self.db)
+        self.assertEqual(self.rows(USAGE, self.db), usage_rows(0, 5))
+        self.assertEqual(self.value("SELECT count(*) FROM stored_gpu_work", self.db), 5)
 
     def test_an_interrupted_import_changes_nothing(self):
         self.an("import", self.first, "-o", self.db)

@@ -8,6 +8,10 @@ from tests.support import FIXTURES, SANITIZED, SECOND, Case, preload
 GAPS = "SELECT kind, t_ns, dt_ns FROM problems WHERE kind IN ('damage', 'missing', 'suspend')"
 
 
+def with_bad_header(data):
+    return data[:20] + bytes([data[20] ^ 4]) + data[21:]
+
+
 class Salvage(Case):
     def setUp(self):
         super().setUp()
@@ -85,9 +89,50 @@ class Salvage(Case):
             (killed, [], 0), (killed, ["--redact"], 0), (killed, ["--from", "100"], 0),
             (killed, ["--to", "100"], 1), (damaged, [], 0), (damaged, ["--to", "145"], 0),
             (damaged, ["--to", "130"], 1), (self.path, ["--from", "100"], 1),
+            (self.write(b"\x88" + self.data[1:]), ["--to", "100"], 0),
         ]:
             self.an("cut", path, "-o", "x", "--force", *options, status=(0, 3))
             self.assertEqual(self.value("SELECT complete FROM recordings", "x"), complete, options)
+
+    def test_a_cut_that_starts_or_ends_in_a_gap_is_not_whole(self):
+        for inputs in [self.flipped(70)[1]], [self.cut("--to", "69"), self.cut("--from", "119")]:
+            for start, end, complaint in [(65, 118, "ends"), (10, 90, "ends"), (80, 130, "starts"),
+                                          (65, 69, None), (119, 130, None)]:
+                with self.subTest(start=start, end=end):
+                    done = self.an("cut", *inputs, "--from", start, "--to", end, "-o", "x",
+                                   "--force", status=(0, 3))
+                    self.assertEqual(self.value("SELECT complete FROM recordings", "x"),
+                                     0 if complaint else 1)
+                    self.assertIn(f"{complaint} in a gap" if complaint else "", done.stderr)
+
+    def test_a_ring_s_segments_are_judged_as_if_joined(self):
+        starts = sorted({piece.chunk_offset for piece in reference_reader.pieces(self.data)})
+        chunks = [self.data[a:b] for a, b in zip(starts, starts[1:] + [len(self.data)])]
+        spans = [(0, 59), (59, 119), (119, 150)]
+        for place, spoiled in [(n, with_bad_header(chunks[n])) for n in range(3)] + [
+                (1, bytes(len(chunks[1]))), (1, chunks[1][:60])]:
+            ring = self.new_name("-ring")
+            ring.mkdir()
+            for n, chunk in enumerate([*chunks, b""]):
+                (ring / f"ring-{n:010}.pcrec").write_bytes(spoiled if n == place else chunk)
+            start, end = spans[place]
+            for inputs in [ring], sorted(ring.iterdir()):
+                self.assertEqual(self.rows(USAGE, *inputs, status=3),
+                                 usage_rows(0, start) + usage_rows(end, 150))
+                self.assertEqual(self.rows(GAPS, *inputs, status=3), [
+                    ("damage", start * SECOND, (end - start) * SECOND if place < 2 else 0)])
+                self.assertEqual(self.value("SELECT complete FROM recordings", *inputs, status=3), 0)
+
+    def test_a_run_that_is_lost_altogether_leaves_a_problem_and_spares_the_others(self):
+        other = planted.packed(self, planted.run_text(5, run="f" * 32)).read_bytes()
+        bad_body = other[:75] + bytes([other[75] ^ 4]) + other[76:]
+        for lost in with_bad_header(other), bad_body:
+            for inputs in ([self.path, self.write(lost)], [self.write(lost), self.path],
+                           [self.write(self.data + lost)]):
+                self.assertEqual(self.rows(USAGE, *inputs, status=3), usage_rows(0, 150))
+                self.assertEqual(self.rows(GAPS, *inputs, status=3), [("damage", 150 * SECOND, 0)])
+                self.assertEqual(self.value("SELECT complete FROM recordings", *inputs, status=3), 1)
+            self.assertRefused(self.an("report", self.write(lost), status=2), "first sample on")
 
     def test_an_unfinished_recording_is_ordinary_except_to_verify(self):
         for tail in (b"", bytes(5000)):

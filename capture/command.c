@@ -44,7 +44,8 @@ static bool reap(struct command *command, int flags)
 
 	if (!waitpid(command->pid, &status, flags))
 		return false;
-	command->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	command->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	command->status = command->signal ? 128 + command->signal : WEXITSTATUS(status);
 	command->pid = 0;
 	return true;
 }

@@ -13,6 +13,7 @@ struct command {
 	pid_t pid; /* 0 once it has been waited for */
 	int fd;
 	int status; /* as a shell would give it */
+	int signal; /* that it died of, or 0 */
 };
 
 /* With @stdout_taken, its output goes to stderr. A failure has been reported. */

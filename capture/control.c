@@ -195,6 +195,7 @@ static int save(const char *ring, const struct options *options)
 {
 	int folder_fd = open(ring, O_RDONLY | O_DIRECTORY | O_CLOEXEC), fd, r;
 
+	file_raise_limit();
 	if (folder_fd < 0)
 		return fail(-errno, "cannot read the ring %s: %s", ring, strerror(errno));
 	fd = file_open_output(options->save, options->force);
@@ -222,5 +223,7 @@ int control_send(const struct options *options)
 	if (r < 0 || !options->save)
 		return r;
 	r = ask(options->output, REQUEST_SAVE, "", answer);
-	return r < 0 ? r : save(answer + 1, options);
+	/* The path that the recorder knows may have been renamed, or be another mount namespace's.
+	 */
+	return r < 0 ? r : save(options->output ?: answer + 1, options);
 }

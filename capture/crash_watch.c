@@ -48,7 +48,7 @@ static void save_ring(struct crash_watch *watch)
 	samplers_sample_now(watch->samplers, NULL);
 	spool_flush(watch->samplers->spool);
 	sink_wait(watch->sink, deadline_in(WRITE_WAIT_NS));
-	r = ring_save_inside(ring_folder_fd(ring), &sequence);
+	r = ring_save_inside(ring, &sequence);
 	if (r < 0)
 		message("a driver left a crash dump, but the ring cannot be saved: %s",
 			strerror(-r));

@@ -15,10 +15,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -40,6 +40,7 @@ struct recorder {
 	const struct options *options;
 	int root_fd;
 	char default_path[128];
+	char *old_output; /* what --force replaces, until the command is known to run */
 	struct run run;
 	struct command command;
 	struct run_log log;
@@ -117,7 +118,6 @@ static ssize_t make_id(struct run *run)
 static int prepare(struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	struct rlimit files;
 	int r = 0;
 
 	if (make_id(&recorder->run) < 0 ||
@@ -126,8 +126,7 @@ static int prepare(struct recorder *recorder)
 	if (options->command)
 		r = command_prepare(&recorder->command, options->command,
 				    options->output && !strcmp(options->output, "-"));
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	file_raise_limit();
 	if (r >= 0)
 		r = open_watched(recorder);
 	if (r >= 0 && options->enable_profiling)
@@ -135,6 +134,9 @@ static int prepare(struct recorder *recorder)
 	run_log_init(&recorder->log, options, recorder->root_fd);
 	if (r >= 0)
 		r = samplers_open(&recorder->samplers, options, recorder->root_fd);
+	if (r >= 0 && options->force && options->output && options->command && !options->ring_bytes)
+		recorder->old_output =
+			file_set_aside(options->output, run_name(&recorder->run).text);
 	return r < 0 ? r : sink_open(&recorder->sink, output_path(recorder), options);
 }
 
@@ -165,8 +167,7 @@ static void serve(struct recorder *recorder, struct request *request)
 	} else if (request->type == REQUEST_WORK && span_to_u64(request->text, 10, &count) >= 0) {
 		run_log_work(&recorder->log, count);
 	} else if (request->type == REQUEST_SAVE && recorder->sink.ring) {
-		samplers_sample_now(&recorder->samplers, NULL);
-		run_log_clock(&recorder->log, 0);
+		run_log_clock(&recorder->log, samplers_sample_now(&recorder->samplers, NULL));
 		spool_flush(&recorder->spool);
 		if (sink_wait(&recorder->sink, deadline_in(WRITE_WAIT_NS)) < 0)
 			refusal = "the recorder cannot write its ring now";
@@ -225,8 +226,9 @@ static void wait_for_end(struct recorder *recorder)
 			clock_due_ns = t_ns;
 		}
 		if (t_ns >= clock_due_ns) {
-			/* On the grid, so that a cut there takes it with that sample. */
-			run_log_clock(&recorder->log, clock_due_ns);
+			/* On the grid if on time, so that a cut there takes it with that sample. */
+			run_log_clock(&recorder->log,
+				      t_ns - clock_due_ns < NS_PER_S ? clock_due_ns : t_ns);
 			clock_due_ns = (t_ns / CLOCK_EVERY_NS + 1) * CLOCK_EVERY_NS;
 		}
 		if (progress)
@@ -308,6 +310,8 @@ static int finish(struct recorder *recorder)
 	idle &= samplers_close(&recorder->samplers);
 	profiling_restore();
 	r = close_output(recorder);
+	if (recorder->sink.dropped)
+		message("some samples were dropped, as the output stalled; pcap-an verify says which");
 	if (idle && r >= 0) {
 		run_log_free(&recorder->log);
 		ring_close(recorder->sink.ring);
@@ -349,6 +353,7 @@ int recorder_run(const struct options *options, int root_fd)
 		samplers_close(&recorder->samplers);
 		profiling_restore();
 		command_cancel(&recorder->command);
+		file_put_back(recorder->old_output, options->output);
 		return options->failure_status;
 	}
 
@@ -357,13 +362,20 @@ int recorder_run(const struct options *options, int root_fd)
 		command_cancel(&recorder->command);
 	}
 	running = command_release(&recorder->command) >= 0;
-	if (running)
+	if (running) {
+		file_let_go(recorder->old_output);
 		wait_for_end(recorder);
-	else if (!recorder->sink.ring)
+	} else if (!recorder->sink.ring) {
 		file_discard(recorder->sink.path, recorder->sink.fd);
+		file_put_back(recorder->old_output, options->output);
+	}
 	r = finish(recorder);
 	if (r >= 0 && running && !options->quiet)
 		print_summary(recorder);
 	status = wait_for_command(recorder);
+	take_signal(recorder);
+	/* A shell ends its loop or script at Ctrl-C only if what it waited for died of it. */
+	if (r >= 0 && recorder->command.signal == SIGINT && recorder->signal == SIGINT)
+		signals_die_of(SIGINT);
 	return r < 0 ? options->failure_status : status;
 }

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #define STUCK_NS (2 * NS_PER_S)
+#define END_SLACK_NS (50 * NS_PER_MS)
 #define REOPEN_EVERY_NS (3 * NS_PER_S)
 #define LEAST_SUSPEND_NS (10 * NS_PER_MS)
 
@@ -256,7 +257,7 @@ int samplers_start(struct samplers *all, struct run_log *log, struct spool *spoo
  * The time is taken under the lock, so that no source is past it; and the mark is written before
  * any source hears of it, so that it precedes its phase in the file.
  */
-void samplers_sample_now(struct samplers *all, const struct span *mark)
+int64_t samplers_sample_now(struct samplers *all, const struct span *mark)
 {
 	int64_t t_ns;
 
@@ -268,6 +269,7 @@ void samplers_sample_now(struct samplers *all, const struct span *mark)
 		ask_for_sample(all, t_ns);
 	}
 	monitor_unlock(&all->monitor);
+	return t_ns;
 }
 
 void samplers_wake(struct samplers *all)
@@ -285,7 +287,7 @@ int64_t samplers_stop(struct samplers *all)
 	t_ns = MAX(elapsed_ns(all), all->asked_ns) + 1;
 	/* On time, the run is exactly as long as was asked. Late, it is as long as it was. */
 	if (end_ns > all->asked_ns && t_ns > end_ns &&
-	    t_ns - end_ns < MIN(all->options->interval_ns, end_ns) / 2)
+	    t_ns - end_ns < MIN(MIN(all->options->interval_ns, end_ns) / 2, END_SLACK_NS))
 		t_ns = end_ns;
 	all->stopping = true;
 	ask_for_sample(all, t_ns);

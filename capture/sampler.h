@@ -36,8 +36,8 @@ int samplers_open(struct samplers *all, const struct options *options, int root_
 /* Returns when the first sample is taken. */
 int samplers_start(struct samplers *all, struct run_log *log, struct spool *spool,
 		   int64_t start_ns);
-/* Takes a sample now, which starts the phase @mark unless that is NULL. */
-void samplers_sample_now(struct samplers *all, const struct span *mark);
+/* Takes a sample now, which starts the phase @mark unless that is NULL. Returns its time. */
+int64_t samplers_sample_now(struct samplers *all, const struct span *mark);
 /* Lets them look at the clock again, after a suspend. */
 void samplers_wake(struct samplers *all);
 /* Takes the last sample, and returns its time. */

@@ -35,8 +35,11 @@ static void find_stopping_signals(void)
 		if (sigaction(faults[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
 			sigaction(faults[i], &action, NULL);
 	}
-	if (sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler == SIG_IGN)
-		sigdelset(&stopping, SIGHUP); /* nohup */
+	/* As under nohup. But a script's background job ignores SIGINT without having asked to. */
+	for (int number = 1; number < NSIG; number++)
+		if (number != SIGINT && sigaction(number, NULL, &old) == 0 &&
+		    old.sa_handler == SIG_IGN)
+			sigdelset(&stopping, number);
 }
 
 int signals_open(void)
@@ -84,6 +87,16 @@ bool signals_continued(void)
 	sigemptyset(&set);
 	sigaddset(&set, SIGCONT);
 	return sigtimedwait(&set, NULL, &(struct timespec){ 0 }) == SIGCONT;
+}
+
+void signals_die_of(int number)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	raise(number);
 }
 
 void signals_raise_failure(void)

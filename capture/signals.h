@@ -14,3 +14,5 @@ bool signals_continued(void);
 /* From any thread: the recording cannot go on, and that has been reported. */
 void signals_raise_failure(void);
 bool signals_failed(void);
+/* Returns only if the signal is ignored. */
+void signals_die_of(int number);

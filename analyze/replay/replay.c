@@ -9,6 +9,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* Less than this in the wrong phase is a smaller error than dropping two intervals would be. */
+#define LATE_NS (250 * NS_PER_MS)
+
 static const struct model *const models[] = {
 	&gpu_model, &pcie_model, &mali_model, &pmu_model, &files_model,
 };
@@ -31,6 +34,11 @@ static const struct gap damage_gap = {
 static const struct gap missing_gap = {
 	"missing",
 	"This part of the run is not among the inputs. Give all its pieces in one command."
+};
+static const struct gap late_gap = {
+	"late",
+	"A sample was read well after a mark or an end of the recording, so what it found cannot be "
+	"put on either side. A read blocked, or the recorder was stopped or starved."
 };
 
 /* One source's progress. */
@@ -101,15 +109,37 @@ static void note_break(struct replay *replay, struct track *track, const struct 
 	replay->missing |= track->gap == &missing_gap;
 }
 
+/*
+ * Amounts lie between reads, but are booked between deadlines. That evens out, unless the read is
+ * beyond a point at which sums are split: a mark, the run's end, or the start of the intervals.
+ */
+static bool is_late(const struct replay *replay, const struct track *track,
+		    const struct frame *frame)
+{
+	int64_t split_ns =
+		MIN(replay->run->last_ns, phases_next_mark_ns(&replay->run_model.phases,
+							      track->phase_cursor, frame->t_ns));
+
+	if (track->sample_ns < 0 || track->gap)
+		split_ns = frame->t_ns;
+	for (size_t i = 0; i < frame->count; i++)
+		if (frame->records[i].time_ns - split_ns > LATE_NS)
+			return true;
+	return false;
+}
+
 /* Decides whether a sample closes a known interval, or a gap. */
 static void close_interval(struct replay *replay, struct track *track, const struct frame *frame,
 			   struct step *step)
 {
 	struct import *import = replay->import;
 	int64_t t_ns = track->sample_ns, dt_ns = frame->t_ns - t_ns;
+	bool late = is_late(replay, track, frame);
 
-	if (!track->gap && frame->slept_after_ns != track->slept_ns)
+	if ((!track->gap || track->gap == &late_gap) && frame->slept_after_ns != track->slept_ns)
 		track->gap = &suspend_gap;
+	if (!track->gap && late)
+		track->gap = &late_gap;
 	if (t_ns >= 0 && track->gap) {
 		import_problem(import, frame->source, track->gap->kind, t_ns, dt_ns, "%s",
 			       track->gap->detail);
@@ -120,7 +150,7 @@ static void close_interval(struct replay *replay, struct track *track, const str
 		rows_add(replay->samples,
 			 (int64_t[]){ import->recording, frame->source, t_ns, dt_ns });
 	}
-	track->gap = NULL;
+	track->gap = late ? &late_gap : NULL;
 	track->sample_ns = frame->t_ns;
 	track->slept_ns = frame->slept_before_ns;
 	track->samples++;
@@ -210,16 +240,19 @@ static void report_silence(struct replay *replay, unsigned source)
 	const struct track *track = &replay->tracks[source];
 	struct import *import = replay->import;
 	int64_t from_ns = track->samples ? track->sample_ns : import->first_ns;
+	/* The run's own records go on even if every source is stuck. */
+	int64_t end_ns = replay->missing ? import->last_ns : replay->run->last_ns;
 	struct span status;
 
 	if (!track->seen && run_source_error(import->run, source, &status))
 		return;
-	if (import->interval_ns && !replay->run->damaged &&
-	    import->last_ns - from_ns > 2 * import->interval_ns + NS_PER_S)
-		import_problem(
-			import, source, "stuck", from_ns, import->last_ns - from_ns,
-			"A read did not return, so this source has no samples from here on. The "
-			"kernel log may show a hung driver.");
+	if (!import->interval_ns || replay->run->damaged ||
+	    end_ns - from_ns <= 2 * import->interval_ns + NS_PER_S)
+		return;
+	import->last_ns = end_ns;
+	import_problem(import, source, "stuck", from_ns, end_ns - from_ns,
+		       "A read did not return, so this source has no samples from here on. The "
+		       "kernel log may show a hung driver.");
 }
 
 static int finish(struct replay *replay)

@@ -91,6 +91,8 @@ static const struct problem_title {
 	{ NULL, "crash_dump", "A driver wrote a crash dump", true },
 	{ "mali", "timeout", "The Mali GPU stopped answering", true },
 	{ "mali", "reset", "The Mali GPU was reset", true },
+	{ NULL, "stuck", "A read hung until the end of the recording", true },
+	{ NULL, "late", "A sample was read too late" },
 	{ NULL, "damage", "A part of the recording is damaged" },
 	{ NULL, "missing", "A part of the recording is missing" },
 	{ NULL, "dropped", "The recorder had to drop samples" },

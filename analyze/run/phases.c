@@ -11,6 +11,7 @@ struct mark {
 	int64_t t_ns, work; /* work is UNKNOWN until some is given */
 	size_t phase;
 	bool partial;
+	bool lost_end; /* the next mark is only where a gap began */
 };
 
 struct named_phase {
@@ -57,14 +58,22 @@ int phases_start(struct phases *phases, struct import *import)
 	return add_mark(phases, import, span_of(""), -1);
 }
 
-int phases_mark(struct phases *phases, struct import *import, const struct record *mark)
+int phases_mark(struct phases *phases, struct import *import, const struct record *mark,
+		bool after_gap)
 {
+	struct mark *last = &phases->marks[phases->count - 1];
 	struct span text = mark->data;
 	struct buffer name = { 0 };
 	int r;
 
-	if (mark->time_ns <= phases->marks[phases->count - 1].t_ns)
-		return 0;	      /* carried, and known already */
+	if (mark->time_ns <= last->t_ns)
+		return 0; /* carried, and known already */
+	/* Only a gap's last mark is carried, so the time before that belongs to no known phase. */
+	if (after_gap && last->phase && import->last_ns < mark->time_ns) {
+		last->lost_end = true;
+		if (add_mark(phases, import, span_of(""), MAX(import->last_ns, last->t_ns)) < 0)
+			return -ENOMEM;
+	}
 	span_eat_suffix(&text, "\n"); /* as the text form leaves it, on a line of its own */
 	escape_invalid(&name, text.size ? text : span_of("unnamed"));
 	r = name.failed ? -ENOMEM : add_mark(phases, import, buffer_span(&name), mark->time_ns);
@@ -91,14 +100,23 @@ size_t phases_at(const struct phases *phases, size_t *cursor, int64_t t_ns)
 	return phases->marks[*cursor].phase;
 }
 
+int64_t phases_next_mark_ns(const struct phases *phases, size_t cursor, int64_t t_ns)
+{
+	while (cursor < phases->count && phases->marks[cursor].t_ns < t_ns)
+		cursor++;
+	return cursor < phases->count ? phases->marks[cursor].t_ns : INT64_MAX;
+}
+
+/* @lost counts the lost ends as its amount, and the marks with lost work as its weight. */
 static void summarize(struct import *import, const struct tally *work, const struct tally *lost)
 {
 	for (size_t row = 0; row < import->phase_count; row++) {
 		struct tally_sum done = tally_get(work, row);
 		bool known = !tally_get(lost, row).weight;
+		bool timed = !row || !tally_get(lost, row).amount;
 
-		summary_put(import, row, "run", "duration_ns", summary_span_ns(import, row), "ns",
-			    1);
+		summary_put(import, row, "run", "duration_ns",
+			    timed ? (double)summary_span_ns(import, row) : NAN, "ns", timed);
 		if (done.weight)
 			summary_put(import, row, "run", "work", known ? done.amount : NAN, "units",
 				    known);
@@ -116,14 +134,15 @@ int phases_finish(struct phases *phases, struct import *import)
 		int64_t to_ns = i + 1 < phases->count ? mark[1].t_ns : INT64_MAX;
 		int64_t dt_ns = MAX(MIN(to_ns, import->last_ns) - from_ns, 0);
 		/* Work counts for a whole phase, so it says nothing of a part. */
-		bool partial = mark->partial && (dt_ns || mark->work != UNKNOWN);
+		bool partial = (mark->partial || (i && mark->t_ns < import->first_ns)) &&
+			       (dt_ns || mark->work != UNKNOWN);
 
 		import->phases[mark->phase].dt_ns += dt_ns;
 		if (mark->work != UNKNOWN)
 			r = tally_add(&work, mark->phase, mark->work, 1, 0);
 		if (r >= 0)
-			r = tally_add(&lost, mark->phase, 0, partial, 0);
-		if (i && to_ns > from_ns)
+			r = tally_add(&lost, mark->phase, mark->lost_end, partial, 0);
+		if (mark->phase && to_ns > from_ns)
 			db_run(import->db, "INSERT INTO stored_phases VALUES (?, ?, ?, ?, ?)",
 			       INT(import->recording), INT(from_ns), INT(dt_ns),
 			       TEXT(import->phases[mark->phase].name),

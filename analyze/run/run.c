@@ -80,7 +80,7 @@ static int take_mark(struct run_model *model, struct import *import, const struc
 			       import->last_ns - record->time_ns,
 			       "A mark comes after samples of its phase, which `summary` therefore "
 			       "counts in the phase before. Move it up in the text form.");
-	return phases_mark(&model->phases, import, record);
+	return phases_mark(&model->phases, import, record, step->carried);
 }
 
 static void take_note(struct import *import, const struct reading *reading)

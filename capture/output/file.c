@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,6 +31,14 @@ uid_t file_owner(void)
 void file_give_to_owner(int fd)
 {
 	UNUSED int r = fchown(fd, sudo_id("SUDO_UID", -1), sudo_id("SUDO_GID", -1));
+}
+
+void file_raise_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
 int file_create_at(int folder_fd, const char *name)
@@ -104,6 +114,34 @@ void file_discard(const char *path, int fd)
 
 	if (fd != STDOUT_FILENO && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		unlink(path);
+}
+
+char *file_set_aside(const char *path, const char *tag)
+{
+	struct stat status;
+	char *aside;
+
+	if (!strcmp(path, "-") || lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    asprintf(&aside, "%s.%.8s", path, tag) < 0)
+		return NULL;
+	if (rename(path, aside) == 0)
+		return aside;
+	free(aside);
+	return NULL;
+}
+
+void file_put_back(char *aside, const char *path)
+{
+	if (aside && rename(aside, path) < 0)
+		message("the former %s is now %s", path, aside);
+	free(aside);
+}
+
+void file_let_go(char *aside)
+{
+	if (aside)
+		unlink(aside);
+	free(aside);
 }
 
 int file_write(int fd, struct span bytes)

@@ -8,9 +8,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define SEGMENTS_PER_RING 16
@@ -31,10 +33,12 @@ struct listing {
 
 struct ring {
 	char *path;
-	int folder_fd, fd;
+	int folder_fd, fd; /* of the last segment, once this run has one */
 	int64_t limit, total;
 	struct listing segments;
-	bool writing; /* the last segment is this run's */
+	/* The last segment that was begun, and the first that may not be durable; 0 for none. */
+	atomic_ullong writing, unsynced;
+	uint64_t in_synced_folder; /* the last one whose name is durable */
 };
 
 static int open_file(int folder_fd, const char *kind, uint64_t sequence)
@@ -45,10 +49,22 @@ static int open_file(int folder_fd, const char *kind, uint64_t sequence)
 	return fd < 0 ? -errno : fd;
 }
 
-/* Its size if it starts as a recording does, or as a crash leaves one: short or zeroed. Else -1. */
+/* As a recording does, but for one damaged byte; or as a crash leaves one: short or zeroed. */
+static bool starts_as_ours(const char start[CHUNK_MAGIC_SIZE])
+{
+	size_t written = CHUNK_MAGIC_SIZE, wrong = 0;
+
+	while (written && !start[written - 1])
+		written--;
+	for (size_t i = 0; i < written; i++)
+		wrong += start[i] != CHUNK_MAGIC[i];
+	return wrong <= (written == CHUNK_MAGIC_SIZE);
+}
+
+/* Its size, or -1 if it is not ours. */
 static int64_t size_if_ours(int folder_fd, const char *kind, uint64_t sequence)
 {
-	char start[CHUNK_MAGIC_SIZE + 1] = { 0 };
+	char start[CHUNK_MAGIC_SIZE] = { 0 };
 	struct stat status;
 	bool ours;
 	int fd;
@@ -56,10 +72,7 @@ static int64_t size_if_ours(int folder_fd, const char *kind, uint64_t sequence)
 	if (fstatat(folder_fd, ring_name(kind, sequence).text, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !S_ISREG(status.st_mode) || (fd = open_file(folder_fd, kind, sequence)) < 0)
 		return -1;
-	ours = read(fd, start, CHUNK_MAGIC_SIZE) >= 0 &&
-	       !strncmp(start, CHUNK_MAGIC, strlen(start));
-	for (size_t i = strlen(start); i < CHUNK_MAGIC_SIZE; i++)
-		ours &= !start[i];
+	ours = read(fd, start, CHUNK_MAGIC_SIZE) >= 0 && starts_as_ours(start);
 	close(fd);
 	return ours ? status.st_size : -1;
 }
@@ -141,8 +154,7 @@ static int open_folder(struct ring *ring, const char *path)
 	if (made)
 		file_give_to_owner(ring->folder_fd);
 	ring->path = realpath(path, NULL);
-	ring->fd = fcntl(ring->folder_fd, F_DUPFD_CLOEXEC, 0);
-	return ring->path && ring->fd >= 0 ? 0 : -errno;
+	return ring->path ? 0 : -errno;
 }
 
 struct ring *ring_open(const char *path, int64_t limit)
@@ -187,29 +199,18 @@ const char *ring_path(const struct ring *ring)
 	return ring->path;
 }
 
-int ring_fd(const struct ring *ring)
-{
-	return ring->fd;
-}
-
-int ring_folder_fd(const struct ring *ring)
-{
-	return ring->folder_fd;
-}
-
 size_t ring_chunk_limit(const struct ring *ring)
 {
 	return MIN(ring->limit / SEGMENTS_PER_RING, INT32_MAX);
 }
 
-static int make_room(struct ring *ring, int64_t more, size_t keep)
+/* What is to stay must fit with @more. */
+static int make_room(struct ring *ring, int64_t more)
 {
 	struct listing *segments = &ring->segments;
 	int r = 0;
 
 	while (r >= 0 && ring->total + more > ring->limit) {
-		if (segments->count <= keep)
-			return -EMSGSIZE;
 		ring->total -= in_blocks(segments->items[0].size);
 		r = delete_oldest(ring->folder_fd, RING_SEGMENT, segments);
 	}
@@ -219,22 +220,24 @@ static int make_room(struct ring *ring, int64_t more, size_t keep)
 
 static int start_segment(struct ring *ring)
 {
-	int fd, r = file_sync(ring->fd);
+	int fd, r = make_room(ring, in_blocks(0));
+	uint64_t sequence;
 
-	if (r >= 0)
-		r = make_room(ring, in_blocks(0), 0);
 	if (r < 0)
 		return r;
-	do
-		fd = file_create_at(ring->folder_fd,
-				    ring_name(RING_SEGMENT, ring->segments.next++).text);
-	while (fd == -EEXIST);
+	do {
+		sequence = ring->segments.next++;
+		fd = file_create_at(ring->folder_fd, ring_name(RING_SEGMENT, sequence).text);
+	} while (fd == -EEXIST);
 	if (fd < 0)
 		return fd;
-	r = dup3(fd, ring->fd, O_CLOEXEC) < 0 ? -errno : file_sync(ring->folder_fd);
-	close(fd);
-	ring->writing = true;
-	return r < 0 ? r : add_segment(&ring->segments, ring->segments.next - 1, 0);
+	if (ring->fd < 0)
+		ring->unsynced = sequence;
+	else if (close(ring->fd) < 0)
+		r = -errno;
+	ring->fd = fd;
+	ring->writing = sequence;
+	return r < 0 ? r : add_segment(&ring->segments, sequence, 0);
 }
 
 static struct segment *last_segment(struct ring *ring)
@@ -242,20 +245,55 @@ static struct segment *last_segment(struct ring *ring)
 	return &ring->segments.items[ring->segments.count - 1];
 }
 
+static bool is_deleted(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && !status.st_nlink;
+}
+
 int ring_write(struct ring *ring, struct span piece, bool starts_chunk)
 {
-	int64_t size;
-	int r = 0;
+	bool has_none = ring->fd < 0 || is_deleted(ring->fd);
+	bool starts = has_none ||
+		      (starts_chunk && last_segment(ring)->size >= ring->limit / SEGMENTS_PER_RING);
+	int64_t size = starts ? 0 : last_segment(ring)->size;
+	int r;
 
-	if (!ring->writing ||
-	    (starts_chunk && last_segment(ring)->size >= ring->limit / SEGMENTS_PER_RING))
-		r = start_segment(ring);
+	if (has_none && !starts_chunk)
+		return RING_WANTS_CHUNK;
+	if (in_blocks(size + piece.size) > ring->limit)
+		return -EMSGSIZE;
+	r = starts ? start_segment(ring) : 0;
 	if (r < 0)
 		return r;
-	size = last_segment(ring)->size;
-	r = make_room(ring, in_blocks(size + piece.size) - in_blocks(size), 1);
+	r = make_room(ring, in_blocks(size + piece.size) - in_blocks(size));
 	last_segment(ring)->size += piece.size;
 	return r < 0 ? r : file_write(ring->fd, piece);
+}
+
+/* By name, since the thread that writes closes a segment without waiting for this one. */
+int ring_sync(struct ring *ring)
+{
+	uint64_t last = ring->writing;
+	int r = 0;
+
+	if (!last)
+		return 0;
+	for (uint64_t sequence = ring->unsynced; r >= 0 && sequence <= last; sequence++) {
+		int fd = open_file(ring->folder_fd, RING_SEGMENT, sequence);
+
+		if (fd >= 0) {
+			r = file_sync(fd);
+			close(fd);
+		} else if (fd != -ENOENT && fd != -ELOOP && fd != -EACCES) {
+			r = fd; /* and not because it is deleted or another's */
+		}
+	}
+	if (r >= 0 && ring->in_synced_folder < last)
+		r = file_sync(ring->folder_fd);
+	ring->unsynced = ring->in_synced_folder = last;
+	return r;
 }
 
 int ring_open_newest(int folder_fd)
@@ -325,39 +363,63 @@ int ring_save(int folder_fd, int fd)
 	struct listing segments;
 	struct chunk last = { 0 };
 	int r = list_files(folder_fd, RING_SEGMENT, &segments);
+	int *fds = calloc(segments.count + 1, sizeof(*fds));
+	size_t opened = 0;
 
-	for (size_t i = 0; r >= 0 && i < segments.count; i++) {
-		const struct segment *segment = &segments.items[i];
-		struct file_view view = { open_file(folder_fd, RING_SEGMENT, segment->sequence),
-					  segment->size };
+	if (!fds)
+		r = -ENOMEM;
+	/* All are opened first, since the ring may move on faster than @fd takes them. */
+	for (; r >= 0 && opened < segments.count; opened++) {
+		fds[opened] = open_file(folder_fd, RING_SEGMENT, segments.items[opened].sequence);
+		r = fds[opened] == -ENOENT ? 0 : fds[opened];
+	}
+	for (size_t i = 0; i < opened; i++) {
+		struct file_view view = { fds[i], segments.items[i].size };
 
-		if (view.fd < 0) {
-			r = view.fd == -ENOENT ? 0 : view.fd; /* the ring has moved on */
+		if (view.fd < 0)
 			continue;
-		}
-		r = copy_segment(&view, i + 1 == segments.count, &last, fd);
+		if (r >= 0)
+			r = copy_segment(&view, i + 1 == segments.count, &last, fd);
 		close(view.fd);
 		buffer_free(&view.window);
 	}
+	free(fds);
 	free(segments.items);
 	if (r >= 0)
 		r = last.header.version ? write_end(&last, fd) : -ENODATA;
 	return r < 0 ? r : file_sync(fd);
 }
 
-int ring_save_inside(int folder_fd, uint64_t *sequence)
+/* For a copy of the ring and for what the ring has yet to grow, which together are its limit. */
+static bool has_room_for_copy(const struct ring *ring, const struct listing *saved)
+{
+	int64_t needed = ring->limit + ring->limit / SEGMENTS_PER_RING;
+	struct statvfs disk;
+
+	if (saved->count >= RING_MAX_SAVED)
+		needed -= saved->items[0].size;
+	return fstatvfs(ring->folder_fd, &disk) < 0 || !disk.f_blocks ||
+	       (double)disk.f_bavail * (double)disk.f_frsize >= (double)needed;
+}
+
+int ring_save_inside(const struct ring *ring, uint64_t *sequence)
 {
 	struct listing saved;
-	int fd, r = list_files(folder_fd, RING_SAVED, &saved);
+	int fd, r = list_files(ring->folder_fd, RING_SAVED, &saved);
+	struct label name = ring_name(RING_SAVED, saved.next);
 
+	if (r >= 0 && !has_room_for_copy(ring, &saved))
+		r = -ENOSPC;
 	while (r >= 0 && saved.count >= RING_MAX_SAVED)
-		r = delete_oldest(folder_fd, RING_SAVED, &saved);
+		r = delete_oldest(ring->folder_fd, RING_SAVED, &saved);
 	free(saved.items);
 	*sequence = saved.next;
-	fd = r < 0 ? r : file_create_at(folder_fd, ring_name(RING_SAVED, saved.next).text);
+	fd = r < 0 ? r : file_create_at(ring->folder_fd, name.text);
 	if (fd < 0)
 		return fd;
-	r = ring_save(folder_fd, fd);
+	r = ring_save(ring->folder_fd, fd);
 	close(fd);
-	return r < 0 ? r : file_sync(folder_fd);
+	if (r < 0)
+		unlinkat(ring->folder_fd, name.text, 0);
+	return r < 0 ? r : file_sync(ring->folder_fd);
 }

@@ -4,26 +4,30 @@
 #include "format/record.h"
 
 #define RING_MAX_SAVED 4
+#define RING_WANTS_CHUNK 1
 
 struct ring;
 
 /* Makes the directory if need be, and locks it. NULL after a message. */
 struct ring *ring_open(const char *path, int64_t limit);
 void ring_close(struct ring *ring);
-/* Its absolute path, and a descriptor that always stands for the segment being written. */
+/* Its absolute path. */
 const char *ring_path(const struct ring *ring);
-int ring_fd(const struct ring *ring);
-int ring_folder_fd(const struct ring *ring);
 /* A chunk should stay about this small, so that a segment is a small part of the ring. */
 size_t ring_chunk_limit(const struct ring *ring);
 
 /* These return 0 or a negative errno, and report nothing. */
 
-/* Appends a piece, first deleting the oldest segments to make room. -EMSGSIZE if it cannot fit. */
+/*
+ * Appends a piece, first deleting the oldest segments to make room. -EMSGSIZE if it cannot fit, and
+ * RING_WANTS_CHUNK if somebody deleted the start of its chunk.
+ */
 int ring_write(struct ring *ring, struct span piece, bool starts_chunk);
+/* Makes what was written durable. One other thread may call it meanwhile. */
+int ring_sync(struct ring *ring);
 /* Opens the newest segment of a directory for reading. */
 int ring_open_newest(int folder_fd);
 /* Writes every segment to @fd as one recording, and ends the newest run there. */
 int ring_save(int folder_fd, int fd);
 /* The same into a new file in the directory, of which the last RING_MAX_SAVED are kept. */
-int ring_save_inside(int folder_fd, uint64_t *sequence);
+int ring_save_inside(const struct ring *ring, uint64_t *sequence);

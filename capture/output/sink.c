@@ -39,12 +39,15 @@ static void note_failure(struct sink *sink, int error)
 static void write_piece(struct sink *sink, const struct queued_piece *piece)
 {
 	struct span bytes = { piece->data, piece->size };
+	int r;
 
 	if (sink->error)
 		return;
-	note_failure(sink, sink->ring ? ring_write(sink->ring, bytes, piece->starts_chunk)
-				      : file_write(sink->fd, bytes));
-	sink->written += sink->error ? 0 : piece->size;
+	r = sink->ring ? ring_write(sink->ring, bytes, piece->starts_chunk)
+		       : file_write(sink->fd, bytes);
+	sink->wants_chunk = r == RING_WANTS_CHUNK;
+	note_failure(sink, r);
+	sink->written += r ? 0 : piece->size;
 }
 
 static void *write_pieces(void *arg)
@@ -105,7 +108,8 @@ static void *sync_pieces(void *arg)
 		deadline_ns = deadline_in(SYNC_EVERY_NS);
 		written = sink->written;
 		if (written > synced)
-			note_failure(sink, file_sync(sink->fd));
+			note_failure(sink,
+				     sink->ring ? ring_sync(sink->ring) : file_sync(sink->fd));
 		synced = written;
 	}
 	if (!sink->ring && close(sink->fd) < 0)
@@ -121,31 +125,37 @@ int sink_open(struct sink *sink, const char *path, const struct options *options
 {
 	int r;
 
-	*sink = (struct sink){ path, .last = &sink->first };
+	*sink = (struct sink){ path, .fd = -1, .last = &sink->first };
 	monitor_init(&sink->monitor);
 	monitor_init(&sink->sync_monitor);
 	if (options->ring_bytes) {
 		sink->ring = ring_open(path, options->ring_bytes);
-		sink->fd = sink->ring ? ring_fd(sink->ring) : -EINVAL;
 	} else {
 		sink->fd = file_open_output(path, options->force);
 	}
-	r = sink->fd < 0 ? sink->fd : thread_start(&sink->writing, "write", write_pieces, sink);
+	if (!sink->ring && sink->fd < 0)
+		return -EIO;
+	r = thread_start(&sink->writing, "write", write_pieces, sink);
 	return r < 0 ? r : thread_start(&sink->syncing, "sync", sync_pieces, sink);
 }
 
 int sink_put(void *arg, struct span bytes, bool starts_chunk)
 {
-	struct queued_piece *piece = malloc(sizeof(*piece) + bytes.size);
+	struct queued_piece *piece;
 	struct sink *sink = arg;
 	bool full;
 
+	/* A writer whose piece is refused starts a chunk. */
+	if (atomic_exchange(&sink->wants_chunk, false) && !starts_chunk)
+		return -EAGAIN;
+	piece = malloc(sizeof(*piece) + bytes.size);
 	if (!piece)
 		return -ENOMEM;
 	*piece = (struct queued_piece){ NULL, starts_chunk, bytes.size };
 	memcpy(piece->data, bytes.data, bytes.size);
 	monitor_lock(&sink->monitor);
 	full = sink->queued >= QUEUE_BOUND && !sink->unbounded;
+	sink->dropped |= full;
 	if (!full) {
 		*sink->last = piece;
 		sink->last = &piece->next;

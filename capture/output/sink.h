@@ -15,14 +15,15 @@ struct queued_piece;
 struct sink {
 	const char *path;
 	struct ring *ring; /* NULL for one file */
-	int fd;
+	int fd;		   /* -1 for a ring */
+	atomic_bool wants_chunk;
 	atomic_llong written; /* bytes */
 
 	struct monitor monitor, sync_monitor;
 	pthread_t writing, syncing;
 	struct queued_piece *first, **last;
 	size_t queued; /* bytes, with those being written */
-	bool unbounded, closing, synced;
+	bool dropped, unbounded, closing, synced;
 	atomic_int error;
 };
 

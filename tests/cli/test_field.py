@@ -5,6 +5,7 @@ import signal
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 from tests.support import MS, REC, SANITIZED, SECOND, Case, needs_root, preload, wait_for
 
@@ -118,6 +119,7 @@ class Failures(Field):
         gaps = self.rows("SELECT t_ns, dt_ns FROM problems WHERE kind = 'dropped'", path)
         self.assertGreater(sum(dt_ns for _, dt_ns in gaps), 500 * MS)
         self.assertIn("dropped", self.an("verify", path).stdout)
+        self.assertIn(b"dropped", process.stderr.read())
 
     def test_a_pipe_that_nobody_reads_does_not_keep_it_from_stopping(self):
         self.add_noise(100_000)
@@ -141,9 +143,9 @@ class Failures(Field):
 
 
 class Ring(Field):
-    def start_ring(self, *args):
+    def start_ring(self, *args, **options):
         before = set(self.segments())
-        process = self.start(REC, *self.source, "--ring", "1M", "-o", "ring", *args)
+        process = self.start(REC, *self.source, "--ring", "1M", "-o", "ring", *args, **options)
         wait_for(lambda: any(self.size(p) for p in set(self.segments()) - before), "a segment")
         return process
 
@@ -219,3 +221,89 @@ class Ring(Field):
         self.an("verify", saved[-1])
         [(detail,)] = self.rows("SELECT detail FROM problems WHERE kind = 'crash_dump'", saved[-1])
         self.assertIn("devcd2", detail)
+
+    def test_segments_turn_while_a_sync_stalls_and_are_synced_after(self):
+        stall, log = self.write(""), self.dir / "syncs"
+        self.add_noise(5000)
+        process = self.start_ring("-i", "20ms", env=preload(
+            "faulty_disk", SYNC_STALL=str(stall), SYNC_LOG=str(log)))
+        wait_for(lambda: len(self.segments()) >= 3, "segments to turn")
+        stall.unlink()
+        process.terminate()
+        self.assertEqual(process.wait(), 0)
+        self.assertLessEqual({path.stat().st_size for path in self.segments()},
+                             set(map(int, log.read_text().split()[1::2])))
+
+    def test_each_write_may_fail(self):
+        for turn in range(1, 9):
+            done = self.rec(*self.source, "--ring", "1M", "-o", turn, "-d", "100ms",
+                            env=preload("faulty_disk", FAIL_FROM=str(turn)), status=(0, 2))
+            if not done.returncode:
+                break
+            self.assertIn("No space left", done.stderr)
+            self.an("info", turn, status=0 if turn > 1 else 2)
+        self.assertEqual(turn, 5)  # the first sample, the rest, the end, the sync
+        self.start_ring()
+        for turn in range(1, 9):
+            done = self.rec("-o", "ring", "--save", "saved", status=(0, 2),
+                            env=preload("faulty_disk", FAIL_FROM=str(turn)))
+            self.assertEqual((self.dir / "saved").exists(), not done.returncode)
+            if not done.returncode:
+                break
+        self.assertEqual(turn, 4)  # the segment, the end, the sync
+
+    def test_a_slow_save_has_all_that_was_there_when_it_began(self):
+        self.add_noise(20_000)
+        self.start_ring("-i", "5ms")
+        wait_for(lambda: len(self.segments()) > 5, "several segments")
+        saving = self.start(REC, "-o", "ring", "--mark", "hang", "--save", "-",
+                            stdout=subprocess.PIPE)
+        first, newest = saving.stdout.read(1), self.segments()[-1]
+        wait_for(lambda: not newest.exists(), "the ring to move on")
+        saved = self.write(first + saving.stdout.read())
+        self.assertEqual(saving.wait(), 0)
+        self.an("verify", saved)
+        self.assertIn('@mark phase "hang"', self.an("dump", saved).stdout)
+
+    def test_it_goes_on_after_its_files_are_deleted_or_moved(self):
+        self.start_ring()
+        self.segments()[0].unlink()
+        wait_for(lambda: any(map(self.size, self.segments())), "a new segment", seconds=10)
+        run = self.recording("ring")["run"]
+        (self.dir / "ring").rename(self.dir / "moved")
+        self.start_ring()
+        self.rec("-o", "moved", "--save", "saved")
+        self.assertEqual(self.recording("saved")["run"], run)
+
+    def test_a_sample_too_large_for_it_costs_no_history(self):
+        self.rec(*self.source, "--ring", "1M", "-o", "ring", "-d", "100ms")
+        before = self.segments()
+        for name in ("big1", "big2"):
+            self.root.file(name, os.urandom(700_000))
+        self.assertRefused(self.rec(*self.source, "-f", "/big*", "--ring", "1M", "-o", "ring",
+                                    status=2), "too small")
+        self.assertEqual(self.segments(), before)
+
+    def test_a_segment_with_a_damaged_start_still_counts(self):
+        self.rec(*self.source, "--ring", "1M", "-o", "ring", "-d", "100ms")
+        [old] = self.segments()
+        old.write_bytes(b"\x88" + old.read_bytes()[1:].ljust(RING_SIZE - 1))
+        self.rec(*self.source, "--ring", "1M", "-o", "ring", "-d", "100ms")
+        self.assertFalse(old.exists())
+
+    @needs_root
+    def test_a_crash_dump_does_not_take_the_room_that_the_ring_needs(self):
+        (self.dir / "disk").mkdir()
+        if self.run_program("unshare", "-m", "true", status=None).returncode:
+            self.skipTest("mount namespaces are not allowed")
+        self.add_noise(20_000)
+        script = 'mount -t tmpfs -o size=1600k none disk && exec "$@"'
+        process = self.start("unshare", "-m", "sh", "-c", script, "sh", REC, *self.source,
+                             "-i", "5ms", "--ring", "1M", "-o", "disk/ring")
+        ring = Path(f"/proc/{process.pid}/cwd/disk/ring")
+        wait_for(lambda: len(list(ring.glob("ring-*"))) > 8, "the ring to fill")
+        self.root.file("sys/class/devcoredump/devcd1/data", "new")
+        self.assertIn(b"cannot be saved: No space left", process.stderr.readline())
+        self.assertEqual(list(ring.glob("saved-*")), [])
+        process.terminate()
+        self.assertEqual(process.wait(), 0)

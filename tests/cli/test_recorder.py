@@ -126,6 +126,28 @@ class Recorder(Case):
             self.an("verify", "run.pcrec")
             (self.dir / "run.pcrec").unlink()
 
+    def test_a_signal_that_it_was_told_to_ignore_does_not_end_it(self):
+        process = self.start_recording(
+            preexec_fn=lambda: signal.signal(signal.SIGUSR1, signal.SIG_IGN))
+        process.send_signal(signal.SIGUSR1)
+        self.assertRaises(subprocess.TimeoutExpired, process.wait, 0.3)
+
+    def test_it_dies_of_a_ctrl_c_that_killed_the_command(self):
+        process = self.start_recording("--", "sh", "-c", "touch ran; exec sleep 60",
+                                       start_new_session=True)
+        wait_for((self.dir / "ran").exists, "the command")
+        os.killpg(process.pid, signal.SIGINT)
+        self.assertEqual(process.wait(), -signal.SIGINT)
+        self.an("verify", "run.pcrec")
+
+    def test_force_replaces_nothing_for_a_command_that_cannot_run(self):
+        old = self.write("mine")
+        self.rec(*self.source, "--force", "-o", old, "--", "no-such-program", status=127)
+        self.assertEqual(old.read_text(), "mine")
+        self.rec(*self.source, "--force", "-o", old, "--", "true")
+        self.an("verify", old)
+        self.assertEqual(list(self.dir.glob(f"{old.name}*")), [old])
+
     def test_files_come_and_go(self):
         path = self.record(*self.source, "-f", "/new*", "-i", "10ms", "--", "sh", "-c",
                            f"cd {self.root.path}; echo 7 >new.1; rm level; sleep 0.05")

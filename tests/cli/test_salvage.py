@@ -6,6 +6,7 @@ from tests.planted import USAGE, usage_rows
 from tests.support import FIXTURES, SANITIZED, SECOND, Case, preload
 
 GAPS = "SELECT kind, t_ns, dt_ns FROM problems WHERE kind IN ('damage', 'missing', 'suspend')"
+COMPLETE = "SELECT complete FROM recordings"
 
 
 def with_bad_header(data):
@@ -54,7 +55,7 @@ class Salvage(Case):
         piece, path = self.flipped(70)
         self.assertEqual(self.rows(USAGE, path, status=3), usage_rows(0, 69) + usage_rows(119, 150))
         self.assertEqual(self.rows(GAPS, path, status=3), [("damage", 69 * SECOND, 50 * SECOND)])
-        self.assertEqual(self.value("SELECT complete FROM recordings", path, status=3), 0)
+        self.assertEqual(self.value(COMPLETE, path, status=3), 0)
         said = self.an("verify", path, status=3).stdout
         self.assertIn(f"offset {piece.offset}", said)
         self.assertIn("no samples from 69s to 119s", said)
@@ -92,7 +93,7 @@ class Salvage(Case):
             (self.write(b"\x88" + self.data[1:]), ["--to", "100"], 0),
         ]:
             self.an("cut", path, "-o", "x", "--force", *options, status=(0, 3))
-            self.assertEqual(self.value("SELECT complete FROM recordings", "x"), complete, options)
+            self.assertEqual(self.value(COMPLETE, "x"), complete, options)
 
     def test_a_cut_that_starts_or_ends_in_a_gap_is_not_whole(self):
         for inputs in [self.flipped(70)[1]], [self.cut("--to", "69"), self.cut("--from", "119")]:
@@ -101,7 +102,7 @@ class Salvage(Case):
                 with self.subTest(start=start, end=end):
                     done = self.an("cut", *inputs, "--from", start, "--to", end, "-o", "x",
                                    "--force", status=(0, 3))
-                    self.assertEqual(self.value("SELECT complete FROM recordings", "x"),
+                    self.assertEqual(self.value(COMPLETE, "x"),
                                      0 if complaint else 1)
                     self.assertIn(f"{complaint} in a gap" if complaint else "", done.stderr)
 
@@ -121,7 +122,7 @@ class Salvage(Case):
                                  usage_rows(0, start) + usage_rows(end, 150))
                 self.assertEqual(self.rows(GAPS, *inputs, status=3), [
                     ("damage", start * SECOND, (end - start) * SECOND if place < 2 else 0)])
-                self.assertEqual(self.value("SELECT complete FROM recordings", *inputs, status=3), 0)
+                self.assertEqual(self.value(COMPLETE, *inputs, status=3), 0)
 
     def test_a_run_that_is_lost_altogether_leaves_a_problem_and_spares_the_others(self):
         other = planted.packed(self, planted.run_text(5, run="f" * 32)).read_bytes()
@@ -131,7 +132,7 @@ class Salvage(Case):
                            [self.write(self.data + lost)]):
                 self.assertEqual(self.rows(USAGE, *inputs, status=3), usage_rows(0, 150))
                 self.assertEqual(self.rows(GAPS, *inputs, status=3), [("damage", 150 * SECOND, 0)])
-                self.assertEqual(self.value("SELECT complete FROM recordings", *inputs, status=3), 1)
+                self.assertEqual(self.value(COMPLETE, *inputs, status=3), 1)
             self.assertRefused(self.an("report", self.write(lost), status=2), "first sample on")
 
     def test_an_unfinished_recording_is_ordinary_except_to_verify(self):
@@ -146,7 +147,7 @@ class Salvage(Case):
         other = planted.packed(self, planted.run_text(5, run="f" * 32)).read_bytes()
         joined = self.write(self.data[:-25] + other + self.data[:99] + other)
         self.assertEqual(self.rows(USAGE, joined), usage_rows(0, 149) + usage_rows(0, 5))
-        self.assertEqual(self.rows("SELECT complete FROM recordings", joined), [(0,), (1,)])
+        self.assertEqual(self.rows(COMPLETE, joined), [(0,), (1,)])
         self.assertRefused(self.an("cut", joined, "-o", "x", status=2), "2 runs", "--run")
         for name in ("2", "ffffffff"):
             self.an("cut", joined, "--run", name, "-o", "x", "--force")
@@ -258,3 +259,15 @@ class Salvage(Case):
              ("work", 40)])
         self.assertEqual(self.rows(phases, self.cut("--from", "13")), [("a", 13, 7, None)])
         self.assertEqual(self.rows(phases, self.cut("--from", "9")), [("a", 9, 11, 10)])
+        self.assertEqual(self.rows(phases, self.cut("--from", "10")), [("a", 10, 10, None)])
+
+    def test_a_phase_whose_end_may_be_in_a_gap_has_no_duration(self):
+        self.path = self.write(planted.run_text(20, events={
+            2: '@mark phase "a"\n', 8: '@mark phase "lost"\n', 11: '@mark phase "c"\n'}))
+        parts = self.cut("--to", "6"), self.cut("--from", "13")
+        self.assertEqual(self.rows("SELECT phase, t_ns / 1e9, dt_ns / 1e9 FROM phases", *parts),
+                         [("a", 2, 4), ("c", 11, 9)])
+        self.assertEqual(
+            self.rows("SELECT phase, value / 1e9, coverage FROM summary "
+                      "WHERE metric = 'duration_ns' ORDER BY 1", *parts),
+            [("", 20, 1), ("a", None, 0), ("c", 9, 1)])

@@ -1,9 +1,11 @@
 /*
  * Makes every fdinfo file that of a client which is busy half of the time. Every third read
- * returns 30 ms after its text was made, as if the reader had been stopped in between.
+ * returns 30 ms after its text was made, as if the reader had been stopped in between. While the
+ * path in HOLD exists, a read hangs before its text is made.
  */
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,6 +23,7 @@ static int is_fdinfo(int fd)
 ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
 {
 	__typeof__(&pread64) real = dlsym(RTLD_NEXT, "pread64");
+	const char *hold = getenv("HOLD");
 	static unsigned reads;
 	struct timespec now;
 	int size;
@@ -29,6 +32,8 @@ ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
 		return real(fd, buf, nbytes, offset);
 	if (offset)
 		return 0;
+	while (hold && access(hold, F_OK) == 0)
+		usleep(1000);
 	clock_gettime(CLOCK_BOOTTIME, &now);
 	size = snprintf(buf, nbytes,
 			"drm-driver:\tv3d\ndrm-client-id:\t1\ndrm-engine-bin:\t%lld ns\n",

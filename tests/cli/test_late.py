@@ -1,0 +1,68 @@
+"""Reads that come late or never return, of a client that is busy exactly half of the time."""
+import signal
+import time
+
+from tests.gpu_tree import Gpu, Process
+from tests.support import MS, REC, SECOND, Case, preload, wait_for
+
+MEANS = "SELECT phase, value, coverage FROM summary WHERE metric = 'gpu_utilization' ORDER BY 1"
+LATE = "SELECT t_ns / 1e9, dt_ns / 1e9 FROM problems WHERE kind = 'late'"
+
+
+class Planted(Case):
+    def text(self, read_s, marks=()):
+        """read_s maps each sample's deadline to the time at which it was read."""
+        lines = [f'@sample {t}s run\n@mark phase "{name}"\n' for t, name in marks]
+        for t, at in read_s.items():
+            lines.append(f"@sample {t}s\n@file /proc/7/fdinfo/3 at={at}s\ndrm-driver:\tv3d\n"
+                         f"drm-client-id:\t1\ndrm-engine-bin:\t{int(at * SECOND / 2)} ns\n")
+        return self.write("".join(lines))
+
+    def test_a_late_read_within_a_phase_loses_nothing(self):
+        path = self.text({0: 0, 1: 3.5, 4: 4, 5: 5})
+        self.assertEqual(self.rows(MEANS, path), [("", 0.5, 1)])
+        self.assertEqual(self.rows(LATE, path), [])
+
+    def test_a_read_beyond_a_mark_counts_for_neither_phase(self):
+        path = self.text({0: 0, 1: 1, 2: 5.5, 4: 5.5, 6: 6, 8: 8}, [(0, "a"), (4, "b")])
+        self.assertEqual(self.rows(MEANS, path),
+                         [("", 0.5, 3 / 8), ("a", 0.5, 1 / 4), ("b", 0.5, 2 / 4)])
+        self.assertEqual(self.rows(LATE, path), [(1, 5)])
+
+    def test_nor_does_one_at_either_end_count_for_the_run(self):
+        for read_s, gap in ({0: 1.5, 2: 2, 4: 4}, (0, 2)), ({0: 0, 2: 2, 4: 5.5}, (2, 2)):
+            path = self.text(read_s)
+            self.assertEqual(self.rows(MEANS, path), [("", 0.5, 0.5)])
+            self.assertEqual(self.rows(LATE, path), [gap])
+
+
+class Live(Case):
+    def start_recorder(self, *args):
+        tree = self.tree()
+        gpu = Gpu(tree)
+        Process(tree, 10).open(3, gpu, gpu.fdinfo(1))
+        process = self.start(REC, "--root", tree.path, "-s", "gpu", "-o", "run", *args,
+                             env=preload("stalling_fdinfo", HOLD="hold"))
+        wait_for(lambda: not self.an("info", "run", status=None).returncode, "the first sample")
+        return process
+
+    def test_a_hung_read_shows_although_no_other_source_goes_on(self):
+        self.start_recorder("--ring", "1M")
+        (self.dir / "hold").touch()
+        time.sleep(1.5)
+        self.rec("-o", "run", "--save", "saved")
+        [(dt_ns,)] = self.rows("SELECT dt_ns FROM problems WHERE kind = 'stuck'", "saved")
+        self.assertGreaterEqual(dt_ns, 1400 * MS)
+        self.assertGreaterEqual(self.value("SELECT duration_ns FROM recordings", "saved"), dt_ns)
+        self.assertIn("A read hung", self.an("report", "saved").stdout)
+
+    def test_a_run_that_ends_late_is_as_long_as_it_was(self):
+        process = self.start_recorder("-i", "2s", "-d", "2s")
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(2.5)
+        process.send_signal(signal.SIGCONT)
+        self.assertEqual(process.wait(), 0)
+        self.assertGreater(self.value("SELECT duration_ns FROM recordings", "run"), 2500 * MS)
+        [(_, mean, coverage)] = self.rows(MEANS, "run")
+        self.assertNear(mean, 0.5, 0.1)
+        self.assertEqual(coverage, 1)

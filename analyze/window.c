@@ -185,41 +185,6 @@ static const char *given_wall_time(const struct arguments *arguments, struct wal
 									      : NULL;
 }
 
-/* A database with the clocks of @only, or else of all runs, numbered as the reader has them. */
-static int load_clocks(struct db *db, struct reader *reader, const struct run_info *only)
-{
-	const struct run_info *run;
-	int r = database_empty(db);
-
-	if (r >= 0)
-		r = db_script(db, "BEGIN");
-	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++)
-		if (!only || run == only)
-			r = replay_run(reader, run, &(struct import){ db, (int64_t)i + 1 }, true);
-	return r;
-}
-
-/* A time from the start needs the chunks' headers only; a time of day needs the run's clock. */
-int window_resolve_run(struct reader *reader, const struct run_info *run,
-		       const struct arguments *arguments, struct window *window)
-{
-	struct extent extent = { NULL, 1, run->first_ns, run->last_ns };
-	struct wall_time time;
-	struct db db;
-	int r;
-
-	if (!given_wall_time(arguments, &time))
-		return resolve(&extent, arguments, window);
-	r = load_clocks(&db, reader, run);
-	if (r >= 0) {
-		extent.db = &db;
-		extent.recording = db_int(&db, "SELECT recording FROM recordings");
-		r = resolve(&extent, arguments, window);
-	}
-	db_close(&db);
-	return r;
-}
-
 /* Looks for the run that is meant, among candidates offered one by one. */
 struct choice {
 	const char *typed; /* --run */
@@ -291,24 +256,46 @@ int window_recording(struct db *db, const struct arguments *arguments, int64_t *
 	return decide(&choice);
 }
 
-int window_choose_run(struct reader *reader, const struct arguments *arguments,
-		      const struct run_info **run)
+/* A database with the clocks of @only, or else of all runs, numbered as the reader has them. */
+static int load_clocks(struct db *db, struct reader *reader, const struct run_info *only)
+{
+	const struct run_info *run;
+	int r = database_empty(db);
+
+	if (r >= 0)
+		r = db_script(db, "BEGIN");
+	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++)
+		if (!only || run == only)
+			r = replay_run(reader, run, &(struct import){ db, (int64_t)i + 1 }, true);
+	return r;
+}
+
+/* A time from the start needs the chunks' headers only; a time of day needs the runs' clocks. */
+int window_of_reader(struct reader *reader, const struct arguments *arguments,
+		     const struct run_info **run, struct window *window)
 {
 	struct choice choice = { arguments->run };
 	struct wall_time time;
-	struct db db;
-	int r;
+	bool needs_clock = given_wall_time(arguments, &time);
+	bool by_clock = needs_clock && !choice.typed && reader_run(reader, 1);
+	struct db db = { 0 };
+	int r = 0;
 
-	if (!choice.typed && reader_run(reader, 1) && given_wall_time(arguments, &time)) {
-		r = load_clocks(&db, reader, NULL);
-		if (r >= 0)
-			r = window_recording(&db, arguments, &choice.chosen);
-		db_close(&db);
-	} else {
+	if (!by_clock) {
 		for (size_t i = 0; (*run = reader_run(reader, i)); i++)
 			offer(&choice, (int64_t)i + 1, run_name(&(*run)->run).text, true, "");
 		r = decide(&choice);
 	}
+	if (r >= 0 && needs_clock)
+		r = load_clocks(&db, reader,
+				by_clock ? NULL : reader_run(reader, choice.chosen - 1));
+	if (r >= 0 && by_clock)
+		r = window_recording(&db, arguments, &choice.chosen);
 	*run = reader_run(reader, choice.chosen - 1);
+	if (r >= 0)
+		r = resolve(&(struct extent){ needs_clock ? &db : NULL, choice.chosen,
+					      (*run)->first_ns, (*run)->last_ns },
+			    arguments, window);
+	db_close(&db);
 	return r;
 }

@@ -20,8 +20,6 @@ int window_recording(struct db *db, const struct arguments *arguments, int64_t *
 int window_resolve(struct db *db, int64_t recording, const struct arguments *arguments,
 		   struct window *window);
 
-/* The same for subcommands that read frames and not a database. @run is set to the chosen run. */
-int window_choose_run(struct reader *reader, const struct arguments *arguments,
-		      const struct run_info **run);
-int window_resolve_run(struct reader *reader, const struct run_info *run,
-		       const struct arguments *arguments, struct window *window);
+/* Both, for subcommands that read frames and not a database. */
+int window_of_reader(struct reader *reader, const struct arguments *arguments,
+		     const struct run_info **run, struct window *window);

@@ -177,10 +177,8 @@ int command_cut(const struct arguments *arguments)
 	struct output output = { 0 };
 	const struct run_info *run;
 	struct window window;
-	int r = reader ? window_choose_run(reader, arguments, &run) : -EINVAL;
+	int r = reader ? window_of_reader(reader, arguments, &run, &window) : -EINVAL;
 
-	if (r >= 0)
-		r = window_resolve_run(reader, run, arguments, &window);
 	if (r >= 0)
 		r = output_open(&output, arguments->output, false, arguments);
 	if (r >= 0)

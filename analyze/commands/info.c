@@ -140,17 +140,14 @@ static void print_info(const struct info *info, const struct run_info *run,
 }
 
 /* Returns 1 if the run had any frames. */
-static int describe_run(struct reader *reader, size_t index, const struct arguments *arguments)
+static int describe_run(struct reader *reader, size_t index, struct window window)
 {
 	const struct run_info *run = reader_run(reader, index);
 	struct info info = { 0 };
-	struct window window;
 	struct frame frame;
 	bool any = false;
-	int r = window_resolve_run(reader, run, arguments, &window);
+	int r;
 
-	if (r < 0)
-		return r;
 	reader_start(reader, run, window.from_ns, window.to_ns);
 	while ((r = input_next(reader, run, &frame)) > 0) {
 		any = true;
@@ -172,13 +169,16 @@ int command_info(const struct arguments *arguments)
 {
 	struct reader *reader = input_open(&arguments->inputs);
 	const struct run_info *run, *chosen = NULL;
+	struct window window;
 	int r = reader ? 0 : -EINVAL, status;
 	bool any = false;
 
 	if (r >= 0 && (arguments->run || arguments->from || arguments->to))
-		r = window_choose_run(reader, arguments, &chosen);
+		r = window_of_reader(reader, arguments, &chosen, &window);
 	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++) {
-		r = !chosen || run == chosen ? describe_run(reader, i, arguments) : 0;
+		if (!chosen)
+			window = (struct window){ 1, run->first_ns, run->last_ns, .whole = true };
+		r = !chosen || run == chosen ? describe_run(reader, i, window) : 0;
 		any |= r > 0;
 	}
 	if (r >= 0 && !any)

@@ -3,7 +3,8 @@
 #include "capture/clock.h"
 #include "capture/message.h"
 #include "capture/output/file.h"
-#include "capture/output/ring.h"
+#include "capture/output/ring_files.h"
+#include "capture/output/ring_save.h"
 #include "format/container/layout.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "capture/crash_watch.h"
 
 #include "capture/message.h"
-#include "capture/output/ring.h"
+#include "capture/output/ring_save.h"
 #include "format/ring.h"
 
 #include <dirent.h>

@@ -3,7 +3,6 @@
 
 #include "format/record.h"
 
-#define RING_MAX_SAVED 4
 #define RING_WANTS_CHUNK 1
 
 struct ring;
@@ -13,6 +12,8 @@ struct ring *ring_open(const char *path, int64_t limit);
 void ring_close(struct ring *ring);
 /* Its absolute path. */
 const char *ring_path(const struct ring *ring);
+int ring_folder_fd(const struct ring *ring);
+int64_t ring_limit(const struct ring *ring);
 /* A chunk should stay about this small, so that a segment is a small part of the ring. */
 size_t ring_chunk_limit(const struct ring *ring);
 
@@ -25,9 +26,3 @@ size_t ring_chunk_limit(const struct ring *ring);
 int ring_write(struct ring *ring, struct span piece, bool starts_chunk);
 /* Makes what was written durable. One other thread may call it meanwhile. */
 int ring_sync(struct ring *ring);
-/* Opens the newest segment of a directory for reading. */
-int ring_open_newest(int folder_fd);
-/* Writes every segment to @fd as one recording, and ends the newest run there. */
-int ring_save(int folder_fd, int fd);
-/* The same into a new file in the directory, of which the last RING_MAX_SAVED are kept. */
-int ring_save_inside(const struct ring *ring, uint64_t *sequence);

@@ -1,0 +1,107 @@
+#include "capture/output/ring_files.h"
+
+#include "format/container/layout.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int ring_open_file(int folder_fd, const char *kind, uint64_t sequence)
+{
+	int fd = openat(folder_fd, ring_name(kind, sequence).text,
+			O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* As a recording does, but for one damaged byte; or as a crash leaves one: short or zeroed. */
+static bool starts_as_ours(const char start[CHUNK_MAGIC_SIZE])
+{
+	size_t written = CHUNK_MAGIC_SIZE, wrong = 0;
+
+	while (written && !start[written - 1])
+		written--;
+	for (size_t i = 0; i < written; i++)
+		wrong += start[i] != CHUNK_MAGIC[i];
+	return wrong <= (written == CHUNK_MAGIC_SIZE);
+}
+
+/* Its size, or -1 if it is not ours. */
+static int64_t size_if_ours(int folder_fd, const char *kind, uint64_t sequence)
+{
+	char start[CHUNK_MAGIC_SIZE] = { 0 };
+	struct stat status;
+	bool ours;
+	int fd;
+
+	if (fstatat(folder_fd, ring_name(kind, sequence).text, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(status.st_mode) || (fd = ring_open_file(folder_fd, kind, sequence)) < 0)
+		return -1;
+	ours = read(fd, start, CHUNK_MAGIC_SIZE) >= 0 && starts_as_ours(start);
+	close(fd);
+	return ours ? status.st_size : -1;
+}
+
+int ring_list_add(struct listing *listing, uint64_t sequence, int64_t size)
+{
+	listing->next = MAX(listing->next, sequence + 1);
+	if (size < 0)
+		return 0;
+	if (array_reserve(listing->items, listing->capacity, listing->count + 1) < 0)
+		return -ENOMEM;
+	listing->items[listing->count++] = (struct segment){ sequence, size };
+	return 0;
+}
+
+static int compare_segments(const void *left, const void *right)
+{
+	const struct segment *a = left, *b = right;
+
+	return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+int ring_list(int folder_fd, const char *kind, struct listing *listing)
+{
+	int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), r = 0;
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	uint64_t sequence;
+
+	*listing = (struct listing){ .next = 1 };
+	if (!folder)
+		return -errno;
+	while (r >= 0 && (entry = readdir(folder)))
+		if (ring_name_parse(kind, entry->d_name, &sequence))
+			r = ring_list_add(listing, sequence,
+					  size_if_ours(folder_fd, kind, sequence));
+	closedir(folder);
+	if (listing->count)
+		qsort(listing->items, listing->count, sizeof(*listing->items), compare_segments);
+	return r;
+}
+
+int ring_delete_oldest(int folder_fd, const char *kind, struct listing *listing)
+{
+	if (unlinkat(folder_fd, ring_name(kind, listing->items[0].sequence).text, 0) < 0 &&
+	    errno != ENOENT)
+		return -errno;
+	memmove(listing->items, listing->items + 1, --listing->count * sizeof(*listing->items));
+	return 0;
+}
+
+int ring_open_newest(int folder_fd)
+{
+	struct listing segments;
+	int r = ring_list(folder_fd, RING_SEGMENT, &segments);
+
+	if (r >= 0 && !segments.count)
+		r = -ENODATA;
+	if (r >= 0)
+		r = ring_open_file(folder_fd, RING_SEGMENT,
+				   segments.items[segments.count - 1].sequence);
+	free(segments.items);
+	return r;
+}

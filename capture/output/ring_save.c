@@ -1,0 +1,130 @@
+#include "capture/output/ring_save.h"
+
+#include "capture/output/file.h"
+#include "capture/output/ring_files.h"
+#include "format/container/scan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define MAX_SAVED 4
+#define COPY_SIZE (64 << 10)
+
+static int note_chunk(void *arg, const struct chunk *chunk)
+{
+	*(struct chunk *)arg = *chunk;
+	return 0;
+}
+
+static int ignore_damage(void *arg UNUSED, int64_t offset UNUSED, int64_t size UNUSED,
+			 const char *reason UNUSED)
+{
+	return 0;
+}
+
+/* Copies a segment as it is. Of the @newest, which may be growing, only whole pieces are taken. */
+static int copy_segment(struct file_view *view, bool newest, struct chunk *last, int fd)
+{
+	const struct scan_listener listener = { note_chunk, ignore_damage, last };
+	struct error error;
+	int r;
+
+	last->end = 0;
+	r = scan_file(view, &listener, &error);
+	if (newest)
+		view->size = last->end;
+	if (r == -EPROTONOSUPPORT)
+		r = 0;
+	for (int64_t offset = 0; r >= 0 && offset < view->size; offset += COPY_SIZE) {
+		struct span part = { NULL, MIN(view->size - offset, COPY_SIZE) };
+
+		r = file_view_read(view, offset, part.size, &part.data);
+		if (r >= 0)
+			r = file_write(fd, part);
+	}
+	return r;
+}
+
+/* A chunk with no frames, only the end. */
+static int write_end(const struct chunk *last, int fd)
+{
+	struct piece_header end = { PIECE_END, .last_ns = last->last_ns };
+	struct chunk_header header = last->header;
+	char bytes[CHUNK_HEADER_SIZE + PIECE_HEADER_SIZE];
+
+	header.sequence++;
+	header.first_ns = last->last_ns;
+	chunk_header_store(&header, bytes);
+	piece_header_store(&end, header.checksum, bytes + CHUNK_HEADER_SIZE);
+	return file_write(fd, (struct span){ bytes, sizeof(bytes) });
+}
+
+int ring_save(int folder_fd, int fd)
+{
+	struct listing segments;
+	struct chunk last = { 0 };
+	int r = ring_list(folder_fd, RING_SEGMENT, &segments);
+	int *fds = calloc(segments.count + 1, sizeof(*fds));
+	size_t opened = 0;
+
+	if (!fds)
+		r = -ENOMEM;
+	/* All are opened first, since the ring may move on faster than @fd takes them. */
+	for (; r >= 0 && opened < segments.count; opened++) {
+		fds[opened] =
+			ring_open_file(folder_fd, RING_SEGMENT, segments.items[opened].sequence);
+		r = fds[opened] == -ENOENT ? 0 : fds[opened];
+	}
+	for (size_t i = 0; i < opened; i++) {
+		struct file_view view = { fds[i], segments.items[i].size };
+
+		if (view.fd < 0)
+			continue;
+		if (r >= 0)
+			r = copy_segment(&view, i + 1 == segments.count, &last, fd);
+		close(view.fd);
+		buffer_free(&view.window);
+	}
+	free(fds);
+	free(segments.items);
+	if (r >= 0)
+		r = last.header.version ? write_end(&last, fd) : -ENODATA;
+	return r < 0 ? r : file_sync(fd);
+}
+
+static bool has_room(int folder_fd, int64_t needed, const struct listing *saved)
+{
+	struct statvfs disk;
+
+	if (saved->count >= MAX_SAVED)
+		needed -= saved->items[0].size;
+	return fstatvfs(folder_fd, &disk) < 0 || !disk.f_blocks ||
+	       (double)disk.f_bavail * (double)disk.f_frsize >= (double)needed;
+}
+
+int ring_save_inside(const struct ring *ring, uint64_t *sequence)
+{
+	/* For the copy and for what the ring has yet to grow, which together are its limit. */
+	int64_t needed = ring_limit(ring) + (int64_t)ring_chunk_limit(ring);
+	int folder_fd = ring_folder_fd(ring);
+	struct listing saved;
+	int fd, r = ring_list(folder_fd, RING_SAVED, &saved);
+	struct label name = ring_name(RING_SAVED, saved.next);
+
+	if (r >= 0 && !has_room(folder_fd, needed, &saved))
+		r = -ENOSPC;
+	while (r >= 0 && saved.count >= MAX_SAVED)
+		r = ring_delete_oldest(folder_fd, RING_SAVED, &saved);
+	free(saved.items);
+	*sequence = saved.next;
+	fd = r < 0 ? r : file_create_at(folder_fd, name.text);
+	if (fd < 0)
+		return fd;
+	r = ring_save(folder_fd, fd);
+	close(fd);
+	if (r < 0)
+		unlinkat(folder_fd, name.text, 0);
+	return r < 0 ? r : file_sync(folder_fd);
+}

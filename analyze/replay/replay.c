@@ -109,6 +109,13 @@ static void note_break(struct replay *replay, struct track *track, const struct 
 	replay->missing |= track->gap == &missing_gap;
 }
 
+static bool holds_amounts(const struct frame *frame, const struct record *record)
+{
+	return record->kind == RECORD_COUNTS || record->kind == RECORD_DUMP ||
+	       (frame->source == SOURCE_GPU && record->kind == RECORD_FILE &&
+		strstr(record->name, "/fdinfo/"));
+}
+
 /*
  * Amounts lie between reads, but are booked between deadlines. That evens out, unless the read is
  * beyond a point at which sums are split: a mark, the run's end, or the start of the intervals.
@@ -123,7 +130,8 @@ static bool is_late(const struct replay *replay, const struct track *track,
 	if (track->sample_ns < 0 || track->gap)
 		split_ns = frame->t_ns;
 	for (size_t i = 0; i < frame->count; i++)
-		if (frame->records[i].time_ns - split_ns > LATE_NS)
+		if (frame->records[i].time_ns - split_ns > LATE_NS &&
+		    holds_amounts(frame, &frame->records[i]))
 			return true;
 	return false;
 }

@@ -23,6 +23,11 @@ class Planted(Case):
         self.assertEqual(self.rows(MEANS, path), [("", 0.5, 1)])
         self.assertEqual(self.rows(LATE, path), [])
 
+    def test_nor_does_a_late_read_of_what_is_no_counter(self):
+        path = self.text({0: 0, 1: 1})
+        path.write_text(path.read_text() + '@file /proc/7/comm at=3s "slow\\n"\n')
+        self.assertEqual([row[1:] for row in self.rows(MEANS, path)], [(0.5, 1)])
+
     def test_a_read_beyond_a_mark_counts_for_neither_phase(self):
         path = self.text({0: 0, 1: 1, 2: 5.5, 4: 5.5, 6: 6, 8: 8}, [(0, "a"), (4, "b")])
         self.assertEqual(self.rows(MEANS, path),

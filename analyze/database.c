@@ -299,6 +299,8 @@ static int import_into_new(const char *path, const struct job *job, bool exists_
 	if (r >= 0)
 		r = import_runs(&db, job);
 	db_close(&db);
+	if (r >= 0 && file_type_at(path) != FILE_DATABASE)
+		r = remove_journals(path);
 	moved = output_finish(&output, r >= 0);
 	if (moved == -EEXIST && file_type_at(path) == FILE_DATABASE)
 		return import_into_existing(path, job); /* another import was faster */
@@ -318,8 +320,6 @@ int database_import(const char *path, const struct arguments *arguments)
 		return fail(STATUS_UNUSABLE, "%s %s; it is left as it is", path,
 			    access(path, R_OK) < 0 ? "cannot be read"
 						   : "is not a database that pcap-an import made");
-	if (!ours && remove_journals(path) < 0)
-		return STATUS_UNUSABLE;
 	r = job_open(&job, &arguments->inputs, arguments);
 	if (r >= 0)
 		r = ours ? import_into_existing(path, &job) : import_into_new(path, &job, exists);

@@ -71,11 +71,32 @@ static int pack_text(int fd, const char *name, struct span head)
 	return r < 0 ? fail(r, "%s: %s", name, error.text) : r;
 }
 
-/* Takes over @fd. A ring's segment is one by its name: it may be empty, as a crash leaves it. */
-static int add_file(struct reader *reader, int fd, const char *name)
+struct inputs {
+	struct reader *reader;
+	struct buffer next_segment; /* the path that would follow the last file in its ring */
+};
+
+/* A file is a ring's segment by its name, also if the shell has listed the ring. */
+static bool take_as_segment(struct inputs *inputs, const char *path)
 {
+	const char *name = basename(path);
 	uint64_t sequence;
-	bool segment = ring_name_parse(RING_SEGMENT, basename(name), &sequence);
+
+	if (!strcmp(path, buffer_text(&inputs->next_segment)))
+		reader_continue(inputs->reader);
+	buffer_clear(&inputs->next_segment);
+	if (!ring_name_parse(RING_SEGMENT, name, &sequence))
+		return false;
+	buffer_printf(&inputs->next_segment, "%.*s%s", (int)(name - path), path,
+		      ring_name(RING_SEGMENT, sequence + 1).text);
+	return true;
+}
+
+/* Takes over @fd. A segment may be empty, as a crash leaves it. */
+static int add_file(struct inputs *inputs, int fd, const char *name)
+{
+	bool segment = take_as_segment(inputs, name);
+	struct reader *reader = inputs->reader;
 	char bytes[FILE_HEAD_SIZE];
 	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
 	struct span head = { bytes, MAX(size, 0) };
@@ -109,7 +130,7 @@ static int is_segment(const struct dirent *entry)
 	return ring_name_parse(RING_SEGMENT, entry->d_name, &sequence);
 }
 
-static int add_segment(struct reader *reader, const char *ring, const char *name)
+static int add_segment(struct inputs *inputs, const char *ring, const char *name)
 {
 	struct buffer path = { 0 };
 	int fd, r = 0;
@@ -117,14 +138,14 @@ static int add_segment(struct reader *reader, const char *ring, const char *name
 	buffer_printf(&path, "%s/%s", ring, name);
 	fd = open(buffer_text(&path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd >= 0)
-		r = add_file(reader, fd, path.data);
+		r = add_file(inputs, fd, path.data);
 	else if (errno != ENOENT) /* the recorder has just deleted it */
 		r = fail(-errno, "cannot read %s: %s", buffer_text(&path), strerror(errno));
 	buffer_free(&path);
 	return r;
 }
 
-static int add_ring(struct reader *reader, const char *path)
+static int add_ring(struct inputs *inputs, const char *path)
 {
 	struct dirent **entries;
 	int count = scandir(path, &entries, is_segment, alphasort), r = 0;
@@ -133,7 +154,7 @@ static int add_ring(struct reader *reader, const char *path)
 		return fail(-errno, "cannot read %s: %s", path, strerror(errno));
 	for (int i = 0; i < count; i++) {
 		if (r >= 0)
-			r = add_segment(reader, path, entries[i]->d_name);
+			r = add_segment(inputs, path, entries[i]->d_name);
 		free(entries[i]);
 	}
 	free(entries);
@@ -142,7 +163,7 @@ static int add_ring(struct reader *reader, const char *path)
 			    path);
 }
 
-static int add_input(struct reader *reader, const char *path)
+static int add_input(struct inputs *inputs, const char *path)
 {
 	bool standard = !strcmp(path, "-");
 	const char *name = standard ? "the standard input" : path;
@@ -154,7 +175,7 @@ static int add_input(struct reader *reader, const char *path)
 		return fail(-EINVAL,
 			    "the standard input is a terminal; pipe a recording in, or name one");
 	if (!standard && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		return add_ring(reader, path);
+		return add_ring(inputs, path);
 	stream = standard ? stdin : fopen(path, "re");
 	if (!stream)
 		return fail(-errno, "cannot read %s: %s", path, strerror(errno));
@@ -164,7 +185,7 @@ static int add_input(struct reader *reader, const char *path)
 		message("cannot read %s: %s", path, strerror(errno));
 	if (!standard)
 		fclose(stream);
-	return fd < 0 ? fd : add_file(reader, fd, name);
+	return fd < 0 ? fd : add_file(inputs, fd, name);
 }
 
 int input_refuse_empty(const struct reader *reader)
@@ -177,17 +198,19 @@ int input_refuse_empty(const struct reader *reader)
 		    damage->file, damage->offset, damage->reason);
 }
 
-struct reader *input_open(const struct word_list *inputs)
+struct reader *input_open(const struct word_list *paths)
 {
 	struct reader *reader = reader_new();
+	struct inputs inputs = { reader };
 	int r = reader ? 0 : fail(-ENOMEM, "out of memory");
 
-	for (size_t i = 0; r >= 0 && i < inputs->count; i++)
-		r = add_input(reader, inputs->items[i]);
+	for (size_t i = 0; r >= 0 && i < paths->count; i++)
+		r = add_input(&inputs, paths->items[i]);
+	buffer_free(&inputs.next_segment);
 	if (r >= 0 && !reader_run(reader, 0))
 		r = reader_damage(reader, 0)
 			    ? input_refuse_empty(reader)
-			    : fail(-ENODATA, "%s holds no recording yet", inputs->items[0]);
+			    : fail(-ENODATA, "%s holds no recording yet", paths->items[0]);
 	if (r >= 0)
 		return reader;
 	reader_free(reader);

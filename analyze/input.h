@@ -5,7 +5,7 @@
 #include "format/container/reader.h"
 
 /* Returns a reader that has at least one run, or NULL after a message. */
-struct reader *input_open(const struct word_list *inputs);
+struct reader *input_open(const struct word_list *paths);
 /* Says why it gave no frame at all, and returns -ENODATA. */
 int input_refuse_empty(const struct reader *reader);
 /* Reports a failure of reader_next(), and passes any result on. */

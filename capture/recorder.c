@@ -153,7 +153,6 @@ static int start(struct recorder *recorder)
 	if (r >= 0 && recorder->sink.ring)
 		r = crash_watch_start(&recorder->crash_watch, samplers, &recorder->sink,
 				      recorder->root_fd);
-	spool_flush(&recorder->spool);
 	return r;
 }
 
@@ -363,7 +362,8 @@ int recorder_run(const struct options *options, int root_fd)
 	}
 	running = command_release(&recorder->command) >= 0;
 	if (running) {
-		file_let_go(recorder->old_output);
+		file_let_go(recorder->old_output); /* first, as the disk may be full */
+		spool_flush(&recorder->spool);
 		wait_for_end(recorder);
 	} else if (!recorder->sink.ring) {
 		file_discard(recorder->sink.path, recorder->sink.fd);

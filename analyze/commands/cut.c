@@ -24,6 +24,9 @@ struct cut {
 	struct prelude preludes[SOURCE_LIMIT];
 	bool started, passed_end;
 	bool has_start, has_end; /* the input is unbroken there */
+	/* Of each source's latest frame, while that is before the end. */
+	bool before_end[SOURCE_LIMIT];
+	int64_t slept_ns[SOURCE_LIMIT];
 	size_t frames;
 };
 
@@ -71,21 +74,32 @@ static int start(struct cut *cut)
 	return r;
 }
 
+static void watch_end(struct cut *cut, const struct frame *frame)
+{
+	int64_t to_ns = cut->window.to_ns;
+
+	if (frame->t_ns >= to_ns && !cut->passed_end)
+		cut->has_end |= !(frame->flags & FRAME_CARRIED) || frame->t_ns == to_ns;
+	if (frame->t_ns > to_ns && cut->before_end[frame->source] &&
+	    frame->slept_after_ns != cut->slept_ns[frame->source])
+		cut->has_end = false;
+	cut->passed_end |= frame->t_ns > to_ns;
+	cut->before_end[frame->source] = frame->t_ns < to_ns;
+	cut->slept_ns[frame->source] = frame->slept_before_ns;
+}
+
 static int take(struct cut *cut, struct frame *frame, bool from_start)
 {
-	bool after_gap = frame->flags & FRAME_CARRIED;
+	bool early = !cut->started && !from_start;
 	int r = 0;
 
-	if (!cut->started && !from_start && frame->t_ns <= cut->window.from_ns)
+	watch_end(cut, frame);
+	if (early && frame->t_ns <= cut->window.from_ns)
 		return skip(&cut->preludes[frame->source], frame);
-	if (!cut->started && !from_start && after_gap)
+	if (early && frame->flags & FRAME_CARRIED)
 		cut->has_start = false;
-	if (frame->t_ns >= cut->window.to_ns && !cut->passed_end)
-		cut->has_end |= !after_gap || frame->t_ns == cut->window.to_ns;
-	if (frame->t_ns > cut->window.to_ns) {
-		cut->passed_end = true;
+	if (frame->t_ns > cut->window.to_ns)
 		return 0;
-	}
 	if (!cut->started)
 		r = start(cut);
 	return r < 0 ? r : put(cut, frame);

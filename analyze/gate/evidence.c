@@ -55,6 +55,7 @@ static const struct {
 	{ "pmu_latency", "pmu_count" },
 	{ "pmu_mean", "pmu_mean" },
 	{ "duration_ns", "duration_ns" },
+	{ "phases", "duration_ns" },
 	{ "recorder_cpu_ns", "duration_ns" },
 };
 
@@ -107,7 +108,7 @@ static bool is_known(const struct query *query, const char *metric, bool in_phas
 		"SELECT recording, printf('knows %s of %s for %d %% of %s', metric, subject,"
 		"  100 * known, iif(phase = '', 'the time', 'phase ' || phase))"
 		" FROM (SELECT *, iif(value IS NULL, 0, coverage) AS known FROM summary) s"
-		" WHERE metric = ? AND known < ? AND (phase = '' OR ? AND ? <= (SELECT value"
+		" WHERE metric = ? AND known < ? AND (phase = '' OR ? AND ?4 <= (SELECT ifnull(value, ?4)"
 		"  FROM summary WHERE (recording, phase, subject, metric) ="
 		"  (s.recording, s.phase, 'run', 'duration_ns'))) LIMIT 1",
 		TEXT(metric), REAL(LEAST_COVERAGE - ROUNDING), INT(in_phases),

@@ -37,8 +37,8 @@ static const struct gap missing_gap = {
 };
 static const struct gap late_gap = {
 	"late",
-	"A sample was read well after a mark or an end of the recording, so what it found cannot be "
-	"put on either side. A read blocked, or the recorder was stopped or starved."
+	"A sample was read well after a mark, a gap or an end of the recording, so what it found "
+	"cannot be put on either side. A read blocked, or the recorder was held up."
 };
 
 /* One source's progress. */
@@ -59,6 +59,7 @@ struct replay {
 	const struct run_info *run;
 	struct import *import;
 	bool clock_only, any_frame, any_sample, any_gap, missing, told_unknown;
+	int64_t alive_ns; /* the latest new frame: the run's own go on if every source is stuck */
 	struct run_model run_model;
 	struct track tracks[SOURCE_KNOWN];
 	struct readings readings;
@@ -136,17 +137,27 @@ static bool is_late(const struct replay *replay, const struct track *track,
 	return false;
 }
 
+/* The recorder samples at each mark, but a source that was held up serves only the last one. */
+static bool spans_mark(const struct replay *replay, const struct track *track,
+		       const struct frame *frame)
+{
+	return replay->import->interval_ns && frame->source != SOURCE_FILES &&
+	       phases_next_mark_ns(&replay->run_model.phases, track->phase_cursor,
+				   track->sample_ns + 1) < frame->t_ns - LATE_NS;
+}
+
 /* Decides whether a sample closes a known interval, or a gap. */
 static void close_interval(struct replay *replay, struct track *track, const struct frame *frame,
 			   struct step *step)
 {
 	struct import *import = replay->import;
 	int64_t t_ns = track->sample_ns, dt_ns = frame->t_ns - t_ns;
-	bool late = is_late(replay, track, frame);
+	bool late;
 
 	if ((!track->gap || track->gap == &late_gap) && frame->slept_after_ns != track->slept_ns)
 		track->gap = &suspend_gap;
-	if (!track->gap && late)
+	late = is_late(replay, track, frame);
+	if (!track->gap && (late || spans_mark(replay, track, frame)))
 		track->gap = &late_gap;
 	if (t_ns >= 0 && track->gap) {
 		import_problem(import, frame->source, track->gap->kind, t_ns, dt_ns, "%s",
@@ -203,6 +214,8 @@ static int take_frame(struct replay *replay, const struct frame *frame)
 		note_break(replay, track, frame);
 	}
 	track->frame_ns = frame->t_ns;
+	if (!step.carried)
+		replay->alive_ns = MAX(replay->alive_ns, frame->t_ns);
 	track->missed = frame->missed - track->first_missed;
 	if (frame->source != SOURCE_RUN && !step.between)
 		close_interval(replay, track, frame, &step);
@@ -248,16 +261,14 @@ static void report_silence(struct replay *replay, unsigned source)
 	const struct track *track = &replay->tracks[source];
 	struct import *import = replay->import;
 	int64_t from_ns = track->samples ? track->sample_ns : import->first_ns;
-	/* The run's own records go on even if every source is stuck. */
-	int64_t end_ns = replay->missing ? import->last_ns : replay->run->last_ns;
+	int64_t end_ns = replay->alive_ns;
 	struct span status;
 
 	if (!track->seen && run_source_error(import->run, source, &status))
 		return;
-	if (!import->interval_ns || replay->run->damaged ||
-	    end_ns - from_ns <= 2 * import->interval_ns + NS_PER_S)
+	if (!import->interval_ns || end_ns - from_ns <= 2 * import->interval_ns + NS_PER_S)
 		return;
-	import->last_ns = end_ns;
+	import->last_ns = MAX(import->last_ns, end_ns);
 	import_problem(import, source, "stuck", from_ns, end_ns - from_ns,
 		       "A read did not return, so this source has no samples from here on. The "
 		       "kernel log may show a hung driver.");

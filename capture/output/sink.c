@@ -45,7 +45,10 @@ static void write_piece(struct sink *sink, const struct queued_piece *piece)
 		return;
 	r = sink->ring ? ring_write(sink->ring, bytes, piece->starts_chunk)
 		       : file_write(sink->fd, bytes);
-	sink->wants_chunk = r == RING_WANTS_CHUNK;
+	if (r == RING_WANTS_CHUNK && !sink->cut_off)
+		message("the segment that was being written to %s was deleted; a few seconds are lost",
+			sink->path);
+	sink->wants_chunk = sink->cut_off = r == RING_WANTS_CHUNK;
 	note_failure(sink, r);
 	sink->written += r ? 0 : piece->size;
 }

@@ -16,6 +16,7 @@ struct sink {
 	const char *path;
 	struct ring *ring; /* NULL for one file */
 	int fd;		   /* -1 for a ring */
+	bool cut_off;	   /* the last piece had no chunk to go on with */
 	atomic_bool wants_chunk;
 	atomic_llong written; /* bytes */
 

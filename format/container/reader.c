@@ -36,12 +36,12 @@ struct reader {
 	struct file_view view;
 	size_t view_file;
 
-	/* While files are scanned. One goes on from the one before, as a ring's segments do. */
+	/* While files are scanned. One may go on from the one before. */
 	struct run_chunks *scanned_run; /* of the last chunk, unless that ended it */
 	int64_t scanned_ns;
 	uint32_t scanned_sequence;
 	int scanned_chunks; /* in this file */
-	bool after_damage;
+	bool continues, after_damage;
 	size_t damage_before; /* how much was listed before the last chunk */
 	/* The first unfinished end of a file since that chunk. Its size is 0 if there is none. */
 	struct damage torn;
@@ -149,7 +149,6 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 	/* A run that goes on was not killed, so that end was no unfinished one. */
 	if (reader->torn.size && run == reader->scanned_run &&
 	    chunk->header.sequence > reader->scanned_sequence &&
-	    chunk->header.first_ns > reader->scanned_ns &&
 	    add_damage(reader, run, reader->torn) < 0)
 		return -ENOMEM;
 	reader->torn.size = 0;
@@ -204,11 +203,22 @@ static int add_file(struct reader *reader, int fd, const char *name)
 	return 0;
 }
 
+void reader_continue(struct reader *reader)
+{
+	reader->continues = true;
+}
+
 int reader_add(struct reader *reader, int fd, const char *name, struct error *error)
 {
 	const struct scan_listener listener = { found_chunk, found_damage, reader };
 	int r = add_file(reader, fd, name);
 
+	if (!reader->continues) {
+		reader->scanned_run = NULL;
+		reader->scanned_ns = reader->torn.size = reader->after_damage = 0;
+		reader->damage_before = reader->damage_count;
+	}
+	reader->continues = false;
 	if (r >= 0) {
 		reader->scanned_chunks = 0;
 		view_file(reader, reader->file_count - 1);

@@ -34,6 +34,8 @@ void reader_free(struct reader *reader);
  * @error. The file is read only as far as it goes now.
  */
 int reader_add(struct reader *reader, int fd, const char *name, struct error *error);
+/* Says that the next file was written right after the last one, as in a ring. */
+void reader_continue(struct reader *reader);
 /* In order of first appearance; NULL after the last. */
 const struct run_info *reader_run(const struct reader *reader, size_t index);
 size_t reader_damage_count(const struct reader *reader);

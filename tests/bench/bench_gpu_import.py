@@ -97,6 +97,14 @@ def run(bench):
         yield Limit(f"{name}, with a short-lived client each minute",
                     query_ms(churn.db, sql, seconds), "ms", target)
 
+    for clients in seconds // 16, seconds:
+        many = Load(bench, "-c", 2, "-d", clients, "-s", clients)
+        many.run_import()
+        yield Limit(f"Import of {clients:,} short-lived clients, peak RSS", many.rss_bytes / 1e6,
+                    "MB", target=64)
+    yield Limit("Their report, peak RSS for each",
+                bench.measure(AN, "report", many.db).rss_bytes / 1e3 / seconds, "KB")
+
     yield Limit("Import of ten times the length, CPU", day.cpu_s / tenth.cpu_s, "x", target=11)
     yield Limit("Import of ten times the length, peak RSS", day.rss_bytes / tenth.rss_bytes, "x")
     yield Limit("Import of ten times the clients, CPU", crowded.cpu_s / tenth.cpu_s, "x", target=11)

@@ -1,4 +1,5 @@
 """pcap-an check: rules, how people type them, and what must never pass."""
+from tests import planted
 from tests.benchmark_run import Phase, benchmark_run
 from tests.support import Case
 
@@ -95,6 +96,14 @@ class Check(Case):
         self.check(3, "-- Allow unknown programs 60 %\n" + HOLDS, blind)
         self.assertRegex(self.check(3, f"CREATE TEMP VIEW v AS {HOLDS}SELECT * FROM v",
                                     blind).stdout, "unknown .*CREATE")
+
+    def test_a_phase_whose_end_was_dropped_does_not_pass(self):
+        text = planted.run_text(100, events={2: '@mark phase "load"\n', 50: "DROPPED"}).replace(
+            "@sample 50s run\nDROPPED", '@sample 50s run carried dropped\n@mark phase "b"\n')
+        path = self.write(text)
+        for rule in ("summary WHERE metric = 'duration_ns' AND value", "phases WHERE dt_ns"):
+            done = self.check(3, f"SELECT * FROM {rule} > 200e9;", path)
+            self.assertIn("phase load", done.stderr)
 
     def test_figures_known_for_part_of_the_time(self):
         def blind(seconds):

@@ -98,6 +98,17 @@ class Failures(Field):
         self.assertEqual(self.size("run"), 400 << 10)
         self.assertGreater(self.recording("run")["samples"], 20)
 
+    @needs_root
+    def test_force_gets_the_room_of_the_file_that_it_replaces(self):
+        (self.dir / "disk").mkdir()
+        if self.run_program("unshare", "-m", "true", status=None).returncode:
+            self.skipTest("mount namespaces are not allowed")
+        script = ('mount -t tmpfs -o size=64k none disk && head -c 64k /dev/zero >disk/run && '
+                  '"$@" && cp disk/run .')
+        self.run_program("unshare", "-m", "sh", "-c", script, "sh", REC, *self.source,
+                         "--force", "-o", "disk/run", "--", "true")
+        self.an("verify", "run")
+
     def test_a_closed_pipe_ends_it(self):
         process = self.start(REC, *self.source, "-o", "-", stdout=subprocess.PIPE)
         self.assertTrue(process.stdout.read(1))
@@ -266,8 +277,9 @@ class Ring(Field):
         self.assertIn('@mark phase "hang"', self.an("dump", saved).stdout)
 
     def test_it_goes_on_after_its_files_are_deleted_or_moved(self):
-        self.start_ring()
+        process = self.start_ring()
         self.segments()[0].unlink()
+        self.assertIn(b"was deleted", process.stderr.readline())
         wait_for(lambda: any(map(self.size, self.segments())), "a new segment", seconds=10)
         run = self.recording("ring")["run"]
         (self.dir / "ring").rename(self.dir / "moved")

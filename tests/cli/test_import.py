@@ -205,6 +205,8 @@ class Import(Case):
             left = journal.read_bytes()
         self.db.unlink()
         journal.write_bytes(left)
+        self.an("import", "absent", "-o", self.db, status=2)
+        self.assertEqual(journal.read_bytes(), left)
         self.an("import", self.second, "-o", self.db)
         self.assertEqual(self.rows(USAGE, self.db), usage_rows(0, 5))
         self.assertEqual(self.value("SELECT count(*) FROM stored_gpu_work", self.db), 5)

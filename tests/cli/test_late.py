@@ -12,7 +12,8 @@ LATE = "SELECT t_ns / 1e9, dt_ns / 1e9 FROM problems WHERE kind = 'late'"
 class Planted(Case):
     def text(self, read_s, marks=()):
         """read_s maps each sample's deadline to the time at which it was read."""
-        lines = [f'@sample {t}s run\n@mark phase "{name}"\n' for t, name in marks]
+        lines = ["@sample 0s run\n@note recorder\ninterval_ns: 1000000000\n"]
+        lines += [f'@sample {t}s run\n' * bool(t) + f'@mark phase "{name}"\n' for t, name in marks]
         for t, at in read_s.items():
             lines.append(f"@sample {t}s\n@file /proc/7/fdinfo/3 at={at}s\ndrm-driver:\tv3d\n"
                          f"drm-client-id:\t1\ndrm-engine-bin:\t{int(at * SECOND / 2)} ns\n")
@@ -40,6 +41,17 @@ class Planted(Case):
             self.assertEqual(self.rows(MEANS, path), [("", 0.5, 0.5)])
             self.assertEqual(self.rows(LATE, path), [gap])
 
+    def test_nor_one_after_a_suspend(self):
+        text = self.text({0: 0, 1: 1, 5: 5.9, 6: 6, 7: 7}).read_text()
+        path = self.write(text.replace("@sample 5s", "@sample 5s slept_before=4 slept_after=4"))
+        self.assertEqual(self.rows(MEANS, path), [("", 0.5, 2 / 7)])
+        self.assertEqual(self.rows(LATE, path), [(5, 1)])
+
+    def test_an_interval_that_spans_a_mark_counts_for_no_phase(self):
+        path = self.text({0: 0, 1: 1, 6: 6, 7: 7}, [(0, "a"), (2, "b"), (6, "c")])
+        self.assertEqual(self.rows(MEANS, path),
+                         [("", 0.5, 2 / 7), ("a", 0.5, 1 / 2), ("b", None, 0), ("c", 0.5, 1)])
+
 
 class Live(Case):
     def start_recorder(self, *args):
@@ -62,12 +74,12 @@ class Live(Case):
         self.assertIn("A read hung", self.an("report", "saved").stdout)
 
     def test_a_run_that_ends_late_is_as_long_as_it_was(self):
-        process = self.start_recorder("-i", "2s", "-d", "2s")
+        process = self.start_recorder("-i", "4s", "-d", "4s")
         process.send_signal(signal.SIGSTOP)
-        time.sleep(2.5)
+        time.sleep(4.3)
         process.send_signal(signal.SIGCONT)
         self.assertEqual(process.wait(), 0)
-        self.assertGreater(self.value("SELECT duration_ns FROM recordings", "run"), 2500 * MS)
+        self.assertGreater(self.value("SELECT duration_ns FROM recordings", "run"), 4300 * MS)
         [(_, mean, coverage)] = self.rows(MEANS, "run")
         self.assertNear(mean, 0.5, 0.1)
         self.assertEqual(coverage, 1)

@@ -1,5 +1,6 @@
 """Torn, damaged, joined and overlapping input; cut; and the times that --from takes."""
 import concurrent.futures
+import re
 
 from tests import planted, reference_reader
 from tests.planted import USAGE, usage_rows
@@ -104,7 +105,31 @@ class Salvage(Case):
                                    "--force", status=(0, 3))
                     self.assertEqual(self.value(COMPLETE, "x"),
                                      0 if complaint else 1)
-                    self.assertIn(f"{complaint} in a gap" if complaint else "", done.stderr)
+                    self.assertEqual(re.findall(r"(\w+) in a gap", done.stderr),
+                                     [complaint] if complaint else [])
+
+    def test_nor_is_one_that_ends_in_a_suspend(self):
+        self.path = self.write(planted.run_text(40, step=10).replace(
+            "@sample 30s", "@sample 30s slept_before=9 slept_after=9"))
+        for end, complete in (20, 1), (25, 0), (35, 1):
+            self.assertEqual(self.value(COMPLETE, self.cut("--to", end)), complete, end)
+
+    def test_damage_stays_in_its_file(self):
+        other = self.write(planted.run_text(150, run="f" * 32))
+        self.an("cut", other, "--from", 1, "-o", "other")
+        late = (self.dir / "other").read_bytes()
+        late = late[max(piece.chunk_offset for piece in reference_reader.pieces(late)):]
+        self.assertEqual(self.rows(COMPLETE, self.write(self.data[:-5] + b"junk!"),
+                                   self.write(late), status=3), [(0,), (1,)])
+        tail = self.data[max(piece.chunk_offset for piece in reference_reader.pieces(self.data)):]
+        self.assertEqual(self.value(COMPLETE, self.write(self.data[:1000]), self.write(tail),
+                                    self.path), 1)
+
+    def test_a_hung_read_shows_beside_damage(self):
+        text = planted.run_text(20).replace("@end", "@sample 30s run\n" + planted.clock(30))
+        path = self.write(planted.packed(self, text).read_bytes() + b"junk")
+        self.assertEqual(self.rows("SELECT t_ns, dt_ns FROM problems WHERE kind = 'stuck'", path,
+                                   status=3), [(20 * SECOND, 10 * SECOND)])
 
     def test_a_ring_s_segments_are_judged_as_if_joined(self):
         starts = sorted({piece.chunk_offset for piece in reference_reader.pieces(self.data)})

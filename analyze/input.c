@@ -188,6 +188,32 @@ static int add_input(struct inputs *inputs, const char *path)
 	return fd < 0 ? fd : add_file(inputs, fd, name);
 }
 
+static int compare_paths(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static bool are_of_one_ring(const char *a, const char *b)
+{
+	size_t folder = basename(a) - a;
+	uint64_t sequence;
+
+	return ring_name_parse(RING_SEGMENT, a + folder, &sequence) && !strncmp(a, b, folder) &&
+	       ring_name_parse(RING_SEGMENT, b + folder, &sequence);
+}
+
+/* Only in their order do segments tell whose a lost one was. */
+static void sort_segments(const struct word_list *paths)
+{
+	for (size_t first = 0, end; first < paths->count; first = end) {
+		for (end = first + 1;
+		     end < paths->count && are_of_one_ring(paths->items[first], paths->items[end]);
+		     end++)
+			;
+		qsort(paths->items + first, end - first, sizeof(*paths->items), compare_paths);
+	}
+}
+
 int input_refuse_empty(const struct reader *reader)
 {
 	const struct damage *damage = reader_damage(reader, 0);
@@ -204,6 +230,7 @@ struct reader *input_open(const struct word_list *paths)
 	struct inputs inputs = { reader };
 	int r = reader ? 0 : fail(-ENOMEM, "out of memory");
 
+	sort_segments(paths);
 	for (size_t i = 0; r >= 0 && i < paths->count; i++)
 		r = add_input(&inputs, paths->items[i]);
 	buffer_free(&inputs.next_segment);

@@ -4,7 +4,7 @@
 #include "analyze/arguments.h"
 #include "format/container/reader.h"
 
-/* Returns a reader that has at least one run, or NULL after a message. */
+/* Returns a reader that has at least one run, or NULL after a message. May reorder @paths. */
 struct reader *input_open(const struct word_list *paths);
 /* Says why it gave no frame at all, and returns -ENODATA. */
 int input_refuse_empty(const struct reader *reader);

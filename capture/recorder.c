@@ -153,6 +153,8 @@ static int start(struct recorder *recorder)
 	if (r >= 0 && recorder->sink.ring)
 		r = crash_watch_start(&recorder->crash_watch, samplers, &recorder->sink,
 				      recorder->root_fd);
+	if (!recorder->old_output) /* which may hold the last room on the disk */
+		spool_flush(&recorder->spool);
 	return r;
 }
 
@@ -225,9 +227,9 @@ static void wait_for_end(struct recorder *recorder)
 			clock_due_ns = t_ns;
 		}
 		if (t_ns >= clock_due_ns) {
-			/* On the grid if on time, so that a cut there takes it with that sample. */
+			/* On the grid, so that a cut there takes it with that sample. */
 			run_log_clock(&recorder->log,
-				      t_ns - clock_due_ns < NS_PER_S ? clock_due_ns : t_ns);
+				      MAX(clock_due_ns, t_ns - t_ns % options->interval_ns));
 			clock_due_ns = (t_ns / CLOCK_EVERY_NS + 1) * CLOCK_EVERY_NS;
 		}
 		if (progress)
@@ -362,8 +364,10 @@ int recorder_run(const struct options *options, int root_fd)
 	}
 	running = command_release(&recorder->command) >= 0;
 	if (running) {
-		file_let_go(recorder->old_output); /* first, as the disk may be full */
-		spool_flush(&recorder->spool);
+		if (recorder->old_output) {
+			file_let_go(recorder->old_output);
+			spool_flush(&recorder->spool);
+		}
 		wait_for_end(recorder);
 	} else if (!recorder->sink.ring) {
 		file_discard(recorder->sink.path, recorder->sink.fd);

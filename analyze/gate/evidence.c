@@ -55,7 +55,6 @@ static const struct {
 	{ "pmu_latency", "pmu_count" },
 	{ "pmu_mean", "pmu_mean" },
 	{ "duration_ns", "duration_ns" },
-	{ "phases", "duration_ns" },
 	{ "recorder_cpu_ns", "duration_ns" },
 };
 
@@ -126,6 +125,9 @@ bool rule_has_evidence(const struct query *query)
 	bool reads_summary = mentions(query, "summary"), names_any = false;
 	bool in_phases = reads_summary || mentions(query, "phases");
 
+	/* A phase that lost its end is only a part, however well that part is known. */
+	if (in_phases && !is_known(query, "duration_ns", true))
+		return false;
 	for (size_t i = 0; i < COUNT_OF(measured); i++) {
 		const char *glob = measured[i].glob, *metric = measured[i].metric;
 

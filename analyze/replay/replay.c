@@ -2,15 +2,13 @@
 
 #include "analyze/input.h"
 #include "analyze/message.h"
+#include "analyze/replay/lateness.h"
 #include "analyze/replay/problems.h"
 #include "analyze/replay/readings.h"
 #include "analyze/run/run.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-/* Less than this in the wrong phase is a smaller error than dropping two intervals would be. */
-#define LATE_NS (250 * NS_PER_MS)
 
 static const struct model *const models[] = {
 	&gpu_model, &pcie_model, &mali_model, &pmu_model, &files_model,
@@ -53,6 +51,7 @@ struct track {
 	const struct gap *gap;	      /* since that sample */
 	int64_t samples, first_missed, missed;
 	size_t phase_cursor;
+	struct lateness lateness;
 };
 
 struct replay {
@@ -110,40 +109,18 @@ static void note_break(struct replay *replay, struct track *track, const struct 
 	replay->missing |= track->gap == &missing_gap;
 }
 
-static bool holds_amounts(const struct frame *frame, const struct record *record)
+static bool is_late(const struct replay *replay, struct track *track, const struct frame *frame)
 {
-	return record->kind == RECORD_COUNTS || record->kind == RECORD_DUMP ||
-	       (frame->source == SOURCE_GPU && record->kind == RECORD_FILE &&
-		strstr(record->name, "/fdinfo/"));
-}
+	const struct phases *phases = &replay->run_model.phases;
+	struct splits splits = { INT64_MAX,
+				 phases_next_mark_ns(phases, track->phase_cursor, frame->t_ns),
+				 replay->run->last_ns };
 
-/*
- * Amounts lie between reads, but are booked between deadlines. That evens out, unless the read is
- * beyond a point at which sums are split: a mark, the run's end, or the start of the intervals.
- */
-static bool is_late(const struct replay *replay, const struct track *track,
-		    const struct frame *frame)
-{
-	int64_t split_ns =
-		MIN(replay->run->last_ns, phases_next_mark_ns(&replay->run_model.phases,
-							      track->phase_cursor, frame->t_ns));
-
-	if (track->sample_ns < 0 || track->gap)
-		split_ns = frame->t_ns;
-	for (size_t i = 0; i < frame->count; i++)
-		if (frame->records[i].time_ns - split_ns > LATE_NS &&
-		    holds_amounts(frame, &frame->records[i]))
-			return true;
-	return false;
-}
-
-/* The recorder samples at each mark, but a source that was held up serves only the last one. */
-static bool spans_mark(const struct replay *replay, const struct track *track,
-		       const struct frame *frame)
-{
-	return replay->import->interval_ns && frame->source != SOURCE_FILES &&
-	       phases_next_mark_ns(&replay->run_model.phases, track->phase_cursor,
-				   track->sample_ns + 1) < frame->t_ns - LATE_NS;
+	/* A recorder samples at each mark, unless it is held up. Typed text need not. */
+	if (replay->import->interval_ns)
+		splits.inner_mark_ns =
+			phases_next_mark_ns(phases, track->phase_cursor, track->sample_ns + 1);
+	return lateness_take(&track->lateness, frame, splits, track->sample_ns >= 0 && !track->gap);
 }
 
 /* Decides whether a sample closes a known interval, or a gap. */
@@ -152,12 +129,10 @@ static void close_interval(struct replay *replay, struct track *track, const str
 {
 	struct import *import = replay->import;
 	int64_t t_ns = track->sample_ns, dt_ns = frame->t_ns - t_ns;
-	bool late;
 
-	if ((!track->gap || track->gap == &late_gap) && frame->slept_after_ns != track->slept_ns)
+	if (!track->gap && frame->slept_after_ns != track->slept_ns)
 		track->gap = &suspend_gap;
-	late = is_late(replay, track, frame);
-	if (!track->gap && (late || spans_mark(replay, track, frame)))
+	if (is_late(replay, track, frame) && !track->gap)
 		track->gap = &late_gap;
 	if (t_ns >= 0 && track->gap) {
 		import_problem(import, frame->source, track->gap->kind, t_ns, dt_ns, "%s",
@@ -169,7 +144,7 @@ static void close_interval(struct replay *replay, struct track *track, const str
 		rows_add(replay->samples,
 			 (int64_t[]){ import->recording, frame->source, t_ns, dt_ns });
 	}
-	track->gap = late ? &late_gap : NULL;
+	track->gap = NULL;
 	track->sample_ns = frame->t_ns;
 	track->slept_ns = frame->slept_before_ns;
 	track->samples++;
@@ -260,7 +235,9 @@ static void report_silence(struct replay *replay, unsigned source)
 {
 	const struct track *track = &replay->tracks[source];
 	struct import *import = replay->import;
-	int64_t from_ns = track->samples ? track->sample_ns : import->first_ns;
+	int64_t from_ns =
+		track->seen ? track->frame_ns
+			    : MAX(import->first_ns, run_source_opened_ns(import->run, source));
 	int64_t end_ns = replay->alive_ns;
 	struct span status;
 

@@ -1,6 +1,7 @@
 #include "analyze/run/run.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The kernel slews all three clocks alike, so any change of their offsets is a step. */
@@ -34,6 +35,16 @@ int run_source_error(const struct snapshot *run, unsigned source, struct span *s
 	if (!span_field(note, "errno", &text) || span_to_u64(text, 10, &error) < 0)
 		return -1;
 	return (int)MIN(error, INT32_MAX);
+}
+
+int64_t run_source_opened_ns(const struct snapshot *run, unsigned source)
+{
+	const struct entry *note;
+	char name[32];
+
+	snprintf(name, sizeof(name), "source/%s", source_name(source));
+	note = snapshot_get(run, name);
+	return note ? entry_record(note).time_ns : 0;
 }
 
 static bool continues(const struct clock_reading *stretch, const struct clock_reading *clock)

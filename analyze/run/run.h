@@ -33,6 +33,8 @@ void run_free(struct run_model *model, struct import *import);
 
 /* The recorder's note on opening a source: its errno, or -1 without a note. */
 int run_source_error(const struct snapshot *run, unsigned source, struct span *status);
+/* When the recorder last tried to open it, or 0. */
+int64_t run_source_opened_ns(const struct snapshot *run, unsigned source);
 /* A line of the `recorder` note, or of a file, trimmed. Its .data is NULL if it is not there. */
 struct span run_recorder_field(const struct snapshot *run, const char *key);
 struct span run_kernel_file(const struct snapshot *run, const char *name);

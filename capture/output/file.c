@@ -139,8 +139,7 @@ void file_put_back(char *aside, const char *path)
 
 void file_let_go(char *aside)
 {
-	if (aside)
-		unlink(aside);
+	unlink(aside);
 	free(aside);
 }
 

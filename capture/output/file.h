@@ -16,7 +16,7 @@ int file_create_at(int folder_fd, const char *name);
 int file_open_output(const char *path, bool force);
 /* Undoes that, for a regular file that holds nothing of value. */
 void file_discard(const char *path, int fd);
-/* Renames a regular file, and returns its new name for one of the next two; or NULL. */
+/* Renames a regular file, and returns its new name for one of the next two to free; or NULL. */
 char *file_set_aside(const char *path, const char *tag);
 void file_put_back(char *aside, const char *path);
 void file_let_go(char *aside);

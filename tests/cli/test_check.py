@@ -101,7 +101,8 @@ class Check(Case):
         text = planted.run_text(100, events={2: '@mark phase "load"\n', 50: "DROPPED"}).replace(
             "@sample 50s run\nDROPPED", '@sample 50s run carried dropped\n@mark phase "b"\n')
         path = self.write(text)
-        for rule in ("summary WHERE metric = 'duration_ns' AND value", "phases WHERE dt_ns"):
+        for rule in ("summary WHERE metric = 'duration_ns' AND value", "phases WHERE dt_ns",
+                     "summary WHERE metric = 'gpu_busy_ns' AND value"):
             done = self.check(3, f"SELECT * FROM {rule} > 200e9;", path)
             self.assertIn("phase load", done.stderr)
 

@@ -29,6 +29,10 @@ class Planted(Case):
         path.write_text(path.read_text() + '@file /proc/7/comm at=3s "slow\\n"\n')
         self.assertEqual([row[1:] for row in self.rows(MEANS, path)], [(0.5, 1)])
 
+    def test_nor_does_a_steady_lag(self):
+        path = self.text({t: t + 0.5 for t in range(5)})
+        self.assertEqual(self.rows(MEANS, path), [("", 0.5, 1)])
+
     def test_a_read_beyond_a_mark_counts_for_neither_phase(self):
         path = self.text({0: 0, 1: 1, 2: 5.5, 4: 5.5, 6: 6, 8: 8}, [(0, "a"), (4, "b")])
         self.assertEqual(self.rows(MEANS, path),
@@ -51,6 +55,14 @@ class Planted(Case):
         path = self.text({0: 0, 1: 1, 6: 6, 7: 7}, [(0, "a"), (2, "b"), (6, "c")])
         self.assertEqual(self.rows(MEANS, path),
                          [("", 0.5, 2 / 7), ("a", 0.5, 1 / 2), ("b", None, 0), ("c", 0.5, 1)])
+
+    def test_silence_counts_from_the_last_sign_of_life(self):
+        text = self.text({0: 0, 1: 1}).read_text() + (
+            "@sample 9s between\n@same /proc/7/fdinfo/3\n"
+            "@sample 9s run\n@note source/pcie\nerrno: 0\n@sample %ds run\n@work work 1\n")
+        stuck = "SELECT source, t_ns / 1e9 FROM problems WHERE kind = 'stuck' ORDER BY 1"
+        self.assertEqual(self.rows(stuck, self.write(text % 10)), [])
+        self.assertEqual(self.rows(stuck, self.write(text % 20)), [("gpu", 9), ("pcie", 9)])
 
 
 class Live(Case):

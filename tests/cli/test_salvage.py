@@ -142,7 +142,7 @@ class Salvage(Case):
             for n, chunk in enumerate([*chunks, b""]):
                 (ring / f"ring-{n:010}.pcrec").write_bytes(spoiled if n == place else chunk)
             start, end = spans[place]
-            for inputs in [ring], sorted(ring.iterdir()):
+            for inputs in [ring], sorted(ring.iterdir(), reverse=True):
                 self.assertEqual(self.rows(USAGE, *inputs, status=3),
                                  usage_rows(0, start) + usage_rows(end, 150))
                 self.assertEqual(self.rows(GAPS, *inputs, status=3), [

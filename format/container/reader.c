@@ -43,7 +43,8 @@ struct reader {
 	int scanned_chunks; /* in this file */
 	bool continues, after_damage;
 	size_t damage_before; /* how much was listed before the last chunk */
-	/* The first unfinished end of a file since that chunk. Its size is 0 if there is none. */
+	/* The first unfinished end of a file since that chunk. Its file is NULL if there is none.
+	 */
 	struct damage torn;
 
 	/* While a run is read. Times are -1 before a source's first frame. */
@@ -147,11 +148,11 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 			reader->damages[i].run = reader->damages[i].run ?: info;
 	}
 	/* A run that goes on was not killed, so that end was no unfinished one. */
-	if (reader->torn.size && run == reader->scanned_run &&
+	if (reader->torn.file && run == reader->scanned_run &&
 	    chunk->header.sequence > reader->scanned_sequence &&
 	    add_damage(reader, run, reader->torn) < 0)
 		return -ENOMEM;
-	reader->torn.size = 0;
+	reader->torn.file = NULL;
 	reader->after_damage = false;
 	reader->damage_before = reader->damage_count;
 	reader->scanned_sequence = chunk->header.sequence;
@@ -166,7 +167,7 @@ static int found_damage(void *arg, int64_t offset, int64_t size, const char *rea
 	struct reader *reader = arg;
 
 	if (!reason) {
-		if (!reader->torn.size)
+		if (!reader->torn.file)
 			reader->torn = (struct damage){ reader->files[reader->view_file].name,
 							"a piece is cut short", offset, size,
 							.t_ns = reader->scanned_ns };
@@ -215,14 +216,16 @@ int reader_add(struct reader *reader, int fd, const char *name, struct error *er
 
 	if (!reader->continues) {
 		reader->scanned_run = NULL;
-		reader->scanned_ns = reader->torn.size = reader->after_damage = 0;
+		reader->torn.file = NULL;
+		reader->scanned_ns = reader->after_damage = 0;
 		reader->damage_before = reader->damage_count;
 	}
 	reader->continues = false;
 	if (r >= 0) {
 		reader->scanned_chunks = 0;
 		view_file(reader, reader->file_count - 1);
-		r = scan_file(&reader->view, &listener, error);
+		r = reader->view.size ? scan_file(&reader->view, &listener, error)
+				      : found_damage(reader, 0, 0, NULL);
 	}
 	if (r < 0 && r != -EPROTONOSUPPORT)
 		error_print(error, "%s", strerror(-r));

@@ -136,7 +136,7 @@ class Salvage(Case):
         chunks = [self.data[a:b] for a, b in zip(starts, starts[1:] + [len(self.data)])]
         spans = [(0, 59), (59, 119), (119, 150)]
         for place, spoiled in [(n, with_bad_header(chunks[n])) for n in range(3)] + [
-                (1, bytes(len(chunks[1]))), (1, chunks[1][:60])]:
+                (1, bytes(len(chunks[1]))), (1, chunks[1][:60]), (1, b"")]:
             ring = self.new_name("-ring")
             ring.mkdir()
             for n, chunk in enumerate([*chunks, b""]):

@@ -92,6 +92,11 @@ void db_make_roomy(struct db *db)
  */
 void db_make_tight(struct db *db)
 {
+	/* The cache can only give up pages that are written. Busy, they are written later. */
+	int code = db->failed ? SQLITE_OK : sqlite3_db_cacheflush(db->handle);
+
+	if (code != SQLITE_OK && code != SQLITE_BUSY)
+		db_fail(db, code);
 	db_script(db, "PRAGMA cache_size = -256");
 	sqlite3_soft_heap_limit64(4 << 20);
 }

@@ -320,8 +320,7 @@ int database_import(const char *path, const struct arguments *arguments)
 		return fail(STATUS_UNUSABLE, "%s %s; it is left as it is", path,
 			    access(path, R_OK) < 0 ? "cannot be read"
 						   : "is not a database that pcap-an import made");
-	/* Sorters then fit in the holes that the page cache leaves. It would slow a user's query.
-	 */
+	/* So that sorters fit in the holes that the page cache leaves. It would slow a query. */
 	sqlite3_config(SQLITE_CONFIG_SMALL_MALLOC, 1);
 	r = job_open(&job, &arguments->inputs, arguments);
 	if (r >= 0)

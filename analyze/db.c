@@ -42,7 +42,7 @@ int db_open(struct db *db, const char *path, int flags)
 {
 	int code;
 
-	*db = (struct db){ .name = *path ? path : "the temporary database" };
+	*db = (struct db){ .name = *path ? path : "the temporary database", .temporary = !*path };
 	/* Otherwise "file:x" and ":memory:" would not be the files of those names. */
 	buffer_printf(&db->scratch, "%s%s", *path && *path != '/' ? "./" : "", path);
 	if (db->scratch.failed)
@@ -86,15 +86,28 @@ void db_make_roomy(struct db *db)
 	sqlite3_soft_heap_limit64(0);
 }
 
+/* A temporary database has no file until it outgrows its cache. */
+static bool is_all_in_memory(struct db *db)
+{
+	int written, most;
+
+	sqlite3_db_status(db->handle, SQLITE_DBSTATUS_CACHE_WRITE, &written, &most, false);
+	return db->temporary && !written;
+}
+
 /*
  * Each ORDER BY, GROUP BY and window of a statement may take as much as the page cache. Each of its
  * temporary tables has a cache of its own, which only the heap limit restrains.
  */
 void db_make_tight(struct db *db)
 {
-	/* The cache can only give up pages that are written. Busy, they are written later. */
-	int code = db->failed ? SQLITE_OK : sqlite3_db_cacheflush(db->handle);
+	int code;
 
+	/* What is that small can be replayed on a device whose disk is full. */
+	if (db->failed || is_all_in_memory(db))
+		return;
+	/* The cache can only give up pages that are written. Busy, they are written later. */
+	code = sqlite3_db_cacheflush(db->handle);
 	if (code != SQLITE_OK && code != SQLITE_BUSY)
 		db_fail(db, code);
 	db_script(db, "PRAGMA cache_size = -256");

@@ -164,19 +164,35 @@ class Import(Case):
             unchanged()
         self.fail("the import never worked")
 
-    @needs_root
-    def test_a_full_folder_for_temporary_files_is_named(self):
+    def without_temporary_space(self, *args, **options):
         if self.run_program("unshare", "-m", "true", status=None).returncode:
             self.skipTest("mount namespaces are not allowed")
-        with open(self.dir / "churn", "wb") as out:
-            self.run_program(tool("synth_gpu"), "-c", 0, "-d", 300, "-s", 3000, stdout=out)
+        script = 'mkdir -p tiny && mount -t tmpfs -o size=4k none tiny && SQLITE_TMPDIR=tiny "$@"'
+        return self.run_program("unshare", "-m", "sh", "-c", script, "sh", AN, *args, **options)
+
+    def synthesized(self, *args):
+        """Returns the recording and the busy time that is planted in it."""
+        made = self.run_program(tool("synth_gpu"), *args, binary=True)
+        return self.write(made.stdout), int(made.stderr)
+
+    @needs_root
+    def test_a_full_folder_for_temporary_files_is_named(self):
+        churn, _ = self.synthesized("-c", 0, "-d", 300, "-s", 3000)
         self.an("import", self.first, "-o", self.db)
         before = self.db.read_bytes()
-        script = 'mkdir small && mount -t tmpfs -o size=4k none small && SQLITE_TMPDIR=small "$@"'
-        done = self.run_program("unshare", "-m", "sh", "-c", script, "sh", AN, "import", "churn",
-                                "-o", self.db, status=2)
+        done = self.without_temporary_space("import", churn, "-o", self.db, status=2)
         self.assertRefused(done, "disk is full", "$SQLITE_TMPDIR")
         self.assertEqual(self.db.read_bytes(), before)
+
+    @needs_root
+    def test_a_short_recording_needs_no_temporary_space(self):
+        path, busy_ns = self.synthesized("-c", 20, "-d", 600, "-s", 100)
+        query = "SELECT sum(busy_ns) FROM gpu_totals WHERE pid IS NOT NULL"
+        self.without_temporary_space("import", path, "-o", self.db)
+        for source in (path, self.db):
+            done = self.without_temporary_space("sql", "--csv", query, source)
+            self.assertEqual(done.stdout.split()[-1], str(busy_ns))
+            self.assertIn("Findings", self.without_temporary_space("report", source).stdout)
 
     def test_each_write_to_a_new_database_may_fail(self):
         self.fail_each_write(lambda: self.assertEqual(list(self.dir.glob("runs*")), []))

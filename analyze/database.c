@@ -158,11 +158,14 @@ static void report_lost_run(struct db *db, int64_t recording)
 	problems_close(&import);
 }
 
-/* Without its COMMIT, closing the database undoes all of it. */
+/*
+ * Without its COMMIT, closing the database undoes all of it. With a weaker lock, each statement
+ * that overflows the cache would wait for readers anew.
+ */
 static int import_runs(struct db *db, const struct job *job)
 {
 	const struct run_info *run;
-	int r = db_script(db, "BEGIN IMMEDIATE");
+	int r = db_script(db, "BEGIN EXCLUSIVE");
 	bool lost_run = has_damage_of_no_run(job->reader);
 	int64_t last = 0;
 

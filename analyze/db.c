@@ -106,9 +106,9 @@ void db_make_tight(struct db *db)
 	/* What is that small can be replayed on a device whose disk is full. */
 	if (db->failed || is_all_in_memory(db))
 		return;
-	/* The cache can only give up pages that are written. Busy, they are written later. */
+	/* The cache can only give up pages that are written. */
 	code = sqlite3_db_cacheflush(db->handle);
-	if (code != SQLITE_OK && code != SQLITE_BUSY)
+	if (code != SQLITE_OK)
 		db_fail(db, code);
 	db_script(db, "PRAGMA cache_size = -256");
 	sqlite3_soft_heap_limit64(4 << 20);

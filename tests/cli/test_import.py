@@ -153,6 +153,19 @@ class Import(Case):
             self.assertEqual(process.wait(), 0, process.stderr.read())
         self.assertEqual(self.value("SELECT count(*) FROM recordings", self.db), 4)
 
+    def test_import_waits_once_for_a_reader_and_then_gives_up(self):
+        self.an("import", self.first, "-o", self.db)
+        before = self.db.read_bytes()
+        large, _ = self.synthesized("-c", 20, "-d", 8640)
+        with contextlib.closing(sqlite3.connect(self.db)) as reader:
+            reader.execute("BEGIN").execute("SELECT * FROM recordings")
+            for path in (self.second, large):
+                # The wait of 30 s takes 0.6 s.
+                done = self.an("import", path, "-o", self.db, status=2, timeout=10,
+                               env=preload("fast_clock"))
+                self.assertRefused(done, "database is locked")
+        self.assertEqual(self.db.read_bytes(), before)
+
     def fail_each_write(self, unchanged):
         for turn in range(1, 1000):
             done = self.an("import", self.second, "-o", self.db, status=(0, 2),

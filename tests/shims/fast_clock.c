@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <sys/timerfd.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SPEED 50
 #define NS_PER_S INT64_C(1000000000)
@@ -60,4 +61,11 @@ int timerfd_settime(int ufd, int flags, const struct itimerspec *utmr, struct it
 	if (flags == TFD_TIMER_ABSTIME)
 		timer.it_value = scaled(&utmr->it_value, 1, SPEED);
 	return real_settime(ufd, flags, &timer, otmr);
+}
+
+int usleep(useconds_t useconds)
+{
+	int64_t ns = useconds * INT64_C(1000) / SPEED;
+
+	return nanosleep(&(struct timespec){ ns / NS_PER_S, ns % NS_PER_S }, NULL);
 }

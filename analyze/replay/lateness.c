@@ -25,13 +25,14 @@ bool lateness_take(struct lateness *lateness, const struct frame *sample, struct
 {
 	int64_t read_ns = counters_read_ns(sample), lag_ns = read_ns - sample->t_ns;
 	/* At either end a lag that is the same at the other does no harm. */
-	bool started_late = lateness->was_start && lateness->lag_ns - lag_ns > LATE_NS;
+	bool started_late = lateness->start_lag_ns - lag_ns > LATE_NS;
 	bool beyond = read_ns - LATE_NS > splits.next_mark_ns ||
 		      read_ns - lateness->lag_ns - LATE_NS > splits.end_ns;
 	bool spans_mark = sample->t_ns - LATE_NS > splits.inner_mark_ns;
 	bool spoilt = sample->source != SOURCE_FILES &&
 		      (started_late || beyond || spans_mark || lateness->was_beyond);
 
-	*lateness = (struct lateness){ lag_ns, spoilt || !closes, beyond };
+	*lateness = (struct lateness){ lag_ns, spoilt || !closes ? lag_ns : lateness->start_lag_ns,
+				       beyond };
 	return spoilt;
 }

@@ -8,9 +8,9 @@
 
 /* One source's. Starts as { 0 }. */
 struct lateness {
-	int64_t lag_ns;	 /* of the last sample's counters */
-	bool was_start;	 /* that sample closed no known interval */
-	bool was_beyond; /* it was read well after a split */
+	int64_t lag_ns;	      /* of the last sample's counters */
+	int64_t start_lag_ns; /* of the last sample that closed no known interval */
+	bool was_beyond;      /* the last sample was read well after a split */
 };
 
 struct splits {

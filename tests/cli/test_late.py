@@ -45,6 +45,13 @@ class Planted(Case):
             self.assertEqual(self.rows(MEANS, path), [("", 0.5, 0.5)])
             self.assertEqual(self.rows(LATE, path), [gap])
 
+    def test_nor_a_lag_that_is_there_at_the_start_and_goes_later(self):
+        for read_s, coverage, gap in (({0: 1.5, 2: 3.5, 4: 4, 5: 5}, 3 / 5, (2, 2)),
+                                      ({0: 0.9, 1: 1.9, 2: 2.9, 3: 3}, 2 / 3, (2, 1))):
+            path = self.text(read_s)
+            self.assertEqual(self.rows(MEANS, path), [("", 0.5, coverage)])
+            self.assertEqual(self.rows(LATE, path), [gap])
+
     def test_nor_one_after_a_suspend(self):
         text = self.text({0: 0, 1: 1, 5: 5.9, 6: 6, 7: 7}).read_text()
         path = self.write(text.replace("@sample 5s", "@sample 5s slept_before=4 slept_after=4"))

@@ -158,21 +158,17 @@ static void report_lost_run(struct db *db, int64_t recording)
 	problems_close(&import);
 }
 
-/*
- * Without its COMMIT, closing the database undoes all of it. With a weaker lock, each statement
- * that overflows the cache would wait for readers anew.
- */
+/* In a transaction. Without its COMMIT, closing the database undoes all of it. */
 static int import_runs(struct db *db, const struct job *job)
 {
 	const struct run_info *run;
-	int r = db_script(db, "BEGIN EXCLUSIVE");
 	bool lost_run = has_damage_of_no_run(job->reader);
 	int64_t last = 0;
+	int r;
 
 	db_make_roomy(db);
-	if (r >= 0)
-		r = db_int(db, "SELECT count(*) FROM sqlite_master") ? check_version(db)
-								     : create_schema(db);
+	r = db_int(db, "SELECT count(*) FROM sqlite_master") ? check_version(db)
+							     : create_schema(db);
 	for (size_t i = 0; r >= 0 && (run = reader_run(job->reader, i)); i++) {
 		int64_t recording = import_run(db, job, run);
 
@@ -187,18 +183,20 @@ static int import_runs(struct db *db, const struct job *job)
 	return db_script(db, "COMMIT");
 }
 
-static int open_unjournaled(struct db *db, const char *path)
+static int begin_unjournaled(struct db *db, const char *path)
 {
 	int r = db_open(db, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
 
-	return r < 0 ? r : db_script(db, UNJOURNALED);
+	return r < 0 ? r : db_script(db, UNJOURNALED "BEGIN");
 }
 
 int database_empty(struct db *db)
 {
-	int r = open_unjournaled(db, "");
+	int r = begin_unjournaled(db, "");
 
-	return r < 0 ? r : create_schema(db);
+	if (r >= 0)
+		r = create_schema(db);
+	return r < 0 ? r : db_script(db, "COMMIT");
 }
 
 static int open_read_only(struct db *db, const char *path)
@@ -235,7 +233,7 @@ int database_load(struct db *db, const struct word_list *inputs, const struct ar
 	}
 	r = job_open(&job, inputs, arguments);
 	if (r >= 0)
-		r = open_unjournaled(db, "");
+		r = begin_unjournaled(db, "");
 	if (r >= 0)
 		r = import_runs(db, &job);
 	return job_close(&job, r);
@@ -261,14 +259,15 @@ static void roll_back(const char *path)
 static int import_into_existing(const char *path, const struct job *job)
 {
 	struct db db;
-	int r = db_open(&db, path, SQLITE_OPEN_READWRITE);
-	bool opened = r >= 0;
+	/* With a weaker lock, each overflow of the cache would wait for readers anew. */
+	bool begun = db_open(&db, path, SQLITE_OPEN_READWRITE) >= 0 &&
+		     db_script(&db, "BEGIN EXCLUSIVE") >= 0;
+	int r;
 
 	output_catch_signals(interrupt);
-	if (opened)
-		r = import_runs(&db, job);
+	r = begun ? import_runs(&db, job) : -EIO;
 	db_close(&db);
-	if (opened && r < 0)
+	if (begun && r < 0)
 		roll_back(path);
 	return r;
 }
@@ -297,7 +296,7 @@ static int import_into_new(const char *path, const struct job *job, bool exists_
 	if (r < 0)
 		return r;
 	output.replaces = exists_empty;
-	r = open_unjournaled(&db, output.temporary);
+	r = begin_unjournaled(&db, output.temporary);
 	db.name = path;
 	if (r >= 0)
 		r = import_runs(&db, job);

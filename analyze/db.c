@@ -42,7 +42,7 @@ int db_open(struct db *db, const char *path, int flags)
 {
 	int code;
 
-	*db = (struct db){ .name = *path ? path : "the temporary database", .temporary = !*path };
+	*db = (struct db){ .name = *path ? path : "the temporary database" };
 	/* Otherwise "file:x" and ":memory:" would not be the files of those names. */
 	buffer_printf(&db->scratch, "%s%s", *path && *path != '/' ? "./" : "", path);
 	if (db->scratch.failed)
@@ -86,13 +86,12 @@ void db_make_roomy(struct db *db)
 	sqlite3_soft_heap_limit64(0);
 }
 
-/* A temporary database has no file until it outgrows its cache. */
-static bool is_all_in_memory(struct db *db)
+static bool has_outgrown_cache(struct db *db)
 {
 	int written, most;
 
 	sqlite3_db_status(db->handle, SQLITE_DBSTATUS_CACHE_WRITE, &written, &most, false);
-	return db->temporary && !written;
+	return written > 0;
 }
 
 /*
@@ -103,8 +102,8 @@ void db_make_tight(struct db *db)
 {
 	int code;
 
-	/* What is that small can be replayed on a device whose disk is full. */
-	if (db->failed || is_all_in_memory(db))
+	/* A short replay needs no temporary file, so it works on a device whose disk is full. */
+	if (db->failed || !has_outgrown_cache(db))
 		return;
 	/* The cache can only give up pages that are written. */
 	code = sqlite3_db_cacheflush(db->handle);

@@ -12,7 +12,6 @@
 struct db {
 	sqlite3 *handle;
 	const char *name; /* for messages */
-	bool temporary;
 	bool failed;
 	struct map statements;
 	struct buffer scratch;

@@ -6,6 +6,7 @@ import resource
 import signal
 import sqlite3
 import struct
+import subprocess
 
 from tests import planted
 from tests.planted import USAGE, usage_rows
@@ -166,6 +167,16 @@ class Import(Case):
                 self.assertRefused(done, "database is locked")
         self.assertEqual(self.db.read_bytes(), before)
 
+    def test_ctrl_c_ends_that_wait(self):
+        self.an("import", self.first, "-o", self.db)
+        with contextlib.closing(sqlite3.connect(self.db)) as reader:
+            reader.execute("BEGIN").execute("SELECT * FROM recordings")
+            process = self.start(AN, "import", self.second, "-o", self.db)
+            with self.assertRaises(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            process.send_signal(signal.SIGINT)
+            self.assertEqual(process.wait(5), -signal.SIGINT)
+
     def fail_each_write(self, unchanged):
         for turn in range(1, 1000):
             done = self.an("import", self.second, "-o", self.db, status=(0, 2),
@@ -180,7 +191,8 @@ class Import(Case):
     def without_temporary_space(self, *args, **options):
         if self.run_program("unshare", "-m", "true", status=None).returncode:
             self.skipTest("mount namespaces are not allowed")
-        script = 'mkdir -p tiny && mount -t tmpfs -o size=4k none tiny && SQLITE_TMPDIR=tiny "$@"'
+        script = ("mkdir -p full && mount -t tmpfs -o size=4k none full && echo >full/filler && "
+                  'SQLITE_TMPDIR=full "$@"')
         return self.run_program("unshare", "-m", "sh", "-c", script, "sh", AN, *args, **options)
 
     def synthesized(self, *args):
@@ -190,7 +202,7 @@ class Import(Case):
 
     @needs_root
     def test_a_full_folder_for_temporary_files_is_named(self):
-        churn, _ = self.synthesized("-c", 0, "-d", 300, "-s", 3000)
+        churn, _ = self.synthesized("-c", 0, "-d", 1000, "-s", 10000)
         self.an("import", self.first, "-o", self.db)
         before = self.db.read_bytes()
         done = self.without_temporary_space("import", churn, "-o", self.db, status=2)
@@ -201,7 +213,8 @@ class Import(Case):
     def test_a_short_recording_needs_no_temporary_space(self):
         path, busy_ns = self.synthesized("-c", 20, "-d", 600, "-s", 100)
         query = "SELECT sum(busy_ns) FROM gpu_totals WHERE pid IS NOT NULL"
-        self.without_temporary_space("import", path, "-o", self.db)
+        for _ in ("new", "replacing"):
+            self.without_temporary_space("import", path, "-o", self.db)
         for source in (path, self.db):
             done = self.without_temporary_space("sql", "--csv", query, source)
             self.assertEqual(done.stdout.split()[-1], str(busy_ns))

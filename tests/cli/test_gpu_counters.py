@@ -85,6 +85,7 @@ class Falls(GpuCase):
              [100 * MS, unknown, 100 * MS]),
             ("never made up", [900 * MS] + [n * MS for n in range(13)], [unknown] + [MS] * 12),
             ("garbage", [5, 2**62, 2**62 + 7], [unknown, 7]),
+            ("idle after a restart", [10 * S, 5, 5], [unknown, 0]),
         ]:
             with self.subTest(name):
                 self.load(one_client("panthor", [busy(ns) for ns in values]))

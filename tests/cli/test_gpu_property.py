@@ -125,6 +125,10 @@ class Properties(GpuCase):
                 self.ask(f"SELECT t_ns / 60000000000, {key}, engine, sum(dt_ns), sum(busy_ns), "
                          f"round(max(utilization), 9) FROM {view} WHERE busy_ns IS NOT NULL "
                          "GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"))
+        self.assertEqual(*(
+            self.ask(f"SELECT t_ns / 60000000000, device, engine, min(complete) FROM {view} "
+                     "GROUP BY 1, 2, 3 HAVING count(busy_ns) ORDER BY 1, 2, 3")
+            for view in ("gpu_device_usage_by_minute", "gpu_device_usage")))
 
     def test_parsing_only_changed_lines_gives_the_same_as_parsing_all(self):
         answers = []

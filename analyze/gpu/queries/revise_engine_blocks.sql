@@ -1,11 +1,27 @@
--- Where a client was unknown, or work was placed late, only the samples tell the whole.
+-- Where a client was unknown, or work was placed late, only the samples tell the whole. These are
+-- sums over gpu_device_usage, but that view searches the block's unknown spans for each sample.
 UPDATE stored_gpu_engine_blocks AS b
 SET (known_ns, complete_ns, peak) = (
-	SELECT coalesce(sum(CASE WHEN utilization IS NOT NULL THEN dt_ns END), 0),
-		coalesce(sum(complete * dt_ns), 0), max(utilization)
-	FROM stored_gpu_engines e CROSS JOIN gpu_device_usage u
-	WHERE e.engine_id = b.engine_id AND u.recording = ?1
-		AND u.device = e.device AND u.engine = e.engine
-		AND u.t_ns >= b.block_ns AND u.t_ns < b.block_ns + b.known_ns
+	WITH unknown AS ( -- each span, less what earlier ones cover
+		SELECT max(from_ns, coalesce(max(to_ns) OVER earlier, 0)) AS from_ns, to_ns
+		FROM stored_gpu_spans INDEXED BY stored_gpu_unknown_spans
+		WHERE recording = ?1 AND block_ns = b.block_ns AND engine_id = b.engine_id
+			AND busy_ns IS NULL
+		WINDOW earlier AS (ORDER BY from_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+	), loads AS NOT MATERIALIZED (
+		SELECT t_ns, dt_ns, (
+			SELECT sum(busy_ns / (s.dt_ns + extra_ns + 0.0)) FROM stored_gpu_work w
+			WHERE (w.recording, w.t_ns, w.engine_id) = (?1, s.t_ns, b.engine_id)
+				AND busy_ns > 0) AS load
+		FROM stored_samples s WHERE recording = ?1 AND source = 1
+	), lost AS (
+		SELECT coalesce(sum(dt_ns), 0) AS partly_ns,
+			coalesce(sum(dt_ns) FILTER (WHERE load IS NULL), 0) AS wholly_ns
+		FROM unknown CROSS JOIN loads ON t_ns >= from_ns AND t_ns < to_ns
+	)
+	SELECT b.known_ns - wholly_ns, whole * (b.known_ns - partly_ns),
+		coalesce((SELECT max(load) FROM loads WHERE t_ns >= b.block_ns AND t_ns < end_ns),
+			 CASE WHEN wholly_ns < b.known_ns THEN 0.0 END)
+	FROM lost CROSS JOIN stored_gpu_blocks k ON k.recording = ?1 AND k.block_ns = b.block_ns
 )
 WHERE recording = ?1 AND revised

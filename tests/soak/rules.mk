@@ -1,4 +1,4 @@
 .PHONY: test-soak
 
-test-soak: test-programs ## Record and import a million samples, watching memory and descriptors
+test-soak: test-programs ## Record and import two million samples, watching memory and descriptors
 	$(Q)$(RUN_TESTS) soak

@@ -1,4 +1,4 @@
-"""A million samples while clients come and go. A preloaded clock makes 1 ms pass in 20 us."""
+"""Two million samples while clients come and go. A preloaded clock makes 1 ms pass in 20 us."""
 import itertools
 import os
 import re
@@ -8,7 +8,8 @@ import time
 from tests.gpu_tree import Gpu, Process
 from tests.support import AN, REC, Case, preload, tool
 
-SAMPLES = 1_000_000
+SAMPLES = 2_000_000
+SQLITE_CACHE_BYTES = 8 << 20
 SLACK_KIB = 1024
 
 
@@ -21,7 +22,10 @@ class Soak(Case):
         """A leak of descriptors fails too: SQLite may need two for each sort of one statement."""
         self.run_program(tool("measure"), "usage", AN, "import", path, "-o", f"{path}.db",
                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
-        return int((self.dir / "usage").read_text().split()[2])
+        cpu_us, _, peak_kib = map(int, (self.dir / "usage").read_text().split())
+        # Under 10 s. Work that goes by samples times clients takes minutes.
+        self.assertLess(cpu_us, 60e6)
+        return peak_kib
 
     def test_memory_and_descriptors_stay_flat(self):
         tree = self.tree()
@@ -53,9 +57,10 @@ class Soak(Case):
         [(duration_ns, clients)] = self.rows(
             "SELECT duration_ns, (SELECT count(*) FROM gpu_clients) FROM recordings", "run.db")
         self.assertGreater(clients, 1000)
-        # The shorter part is long enough to fill SQLite's cache, which has a fixed size.
         self.an("cut", "run", "--to", f"{duration_ns // 2}ns", "-o", "half")
         half_kib = self.import_peak_kib("half")
+        # Memory does grow until the cache is full.
+        self.assertGreater((self.dir / "half.db").stat().st_size, 1.5 * SQLITE_CACHE_BYTES)
         self.assertLess(whole_kib, half_kib + SLACK_KIB)
         print(f"     recorder KiB and descriptors, first and last: {looks[0]}, {looks[-1]}; "
               f"{clients} clients; import KiB, half and whole: {half_kib}, {whole_kib}")

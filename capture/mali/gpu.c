@@ -212,10 +212,11 @@ static int record_dump(struct mali_gpu *gpu, struct source *source)
 	struct span dump;
 	int r;
 
-	if (is_unbound(gpu))
-		return -ENODEV;
 	if (source->resumed || count_suspends(source) != gpu->suspends)
 		return -ESTRPIPE;
+	/* Last, as an unbind between this and the call is still fatal. */
+	if (is_unbound(gpu))
+		return -ENODEV;
 	r = panfrost_dump(gpu->fd, gpu->dump, span);
 	/* The kernel counts a suspend only after it has let us run again. */
 	if (r < 0)

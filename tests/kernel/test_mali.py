@@ -72,7 +72,10 @@ load panfrost unstable_ioctls=1
 until [ -n "$(ls -l /proc/$!/fd | grep renderD)" ]; do usleep 50000; done
 usleep 500000
 gpu=$(basename $(readlink $DEVICE))
-echo $gpu >/sys/bus/platform/drivers/panfrost/unbind
+# So does a dump. Unbind while a FIFO holds the recorder in its last read before one.
+STATS=/sys/power/suspend_stats
+mount -t tmpfs none $STATS; mkfifo $STATS/success
+{ rm $STATS/success; echo $gpu >/sys/bus/platform/drivers/panfrost/unbind; } 3>$STATS/success
 await 'went away'
 echo $gpu >/sys/bus/platform/drivers/panfrost/bind
 until [ $(ls -l /proc/$!/fd | grep -c renderD) = 2 ]; do usleep 50000; done

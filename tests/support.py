@@ -152,6 +152,18 @@ class Case(unittest.TestCase):
     def an(self, *args, **options):
         return self.run_program(AN, *args, **options)
 
+    def synthesized(self, *args):
+        """Runs synth_gpu and returns the recording's path, and the busy time planted in it."""
+        path = self.new_name(".pcrec")
+        with open(path, "wb") as out:
+            return path, int(self.run_program(tool("synth_gpu"), *args, stdout=out).stderr)
+
+    def with_own_mounts(self, script):
+        """Words that run a script in a new mount namespace; those that follow are its "$@"."""
+        if self.run_program("unshare", "-m", "true", status=None).returncode:
+            self.skipTest("mount namespaces are not allowed")
+        return "unshare", "-m", "sh", "-c", script, "sh"
+
     def record(self, *args, **options):
         """Runs pcap-rec to its end and returns the recording's path."""
         path = self.new_name(".pcrec")

@@ -88,11 +88,9 @@ class Failures(Field):
     @needs_root
     def test_a_full_disk_ends_it_with_a_readable_file(self):
         (self.dir / "disk").mkdir()
-        if self.run_program("unshare", "-m", "true", status=None).returncode:
-            self.skipTest("mount namespaces are not allowed")
         self.add_noise(8000)
         script = 'mount -t tmpfs -o size=400k none disk || exit; "$@"; s=$?; cp disk/run .; exit $s'
-        done = self.run_program("unshare", "-m", "sh", "-c", script, "sh", REC, *self.source,
+        done = self.run_program(*self.with_own_mounts(script), REC, *self.source,
                                 "-i", "5ms", "-o", "disk/run", status=2)
         self.assertRefused(done, "disk/run", "No space left")
         self.assertEqual(self.size("run"), 400 << 10)
@@ -101,11 +99,9 @@ class Failures(Field):
     @needs_root
     def test_force_gets_the_room_of_the_file_that_it_replaces(self):
         (self.dir / "disk").mkdir()
-        if self.run_program("unshare", "-m", "true", status=None).returncode:
-            self.skipTest("mount namespaces are not allowed")
         script = ('mount -t tmpfs -o size=64k none disk && head -c 64k /dev/zero >disk/run && '
                   '"$@" && cp disk/run .')
-        self.run_program("unshare", "-m", "sh", "-c", script, "sh", REC, *self.source,
+        self.run_program(*self.with_own_mounts(script), REC, *self.source,
                          "--force", "-o", "disk/run", "--", "true")
         self.an("verify", "run")
 
@@ -306,11 +302,9 @@ class Ring(Field):
     @needs_root
     def test_a_crash_dump_does_not_take_the_room_that_the_ring_needs(self):
         (self.dir / "disk").mkdir()
-        if self.run_program("unshare", "-m", "true", status=None).returncode:
-            self.skipTest("mount namespaces are not allowed")
         self.add_noise(20_000)
         script = 'mount -t tmpfs -o size=1600k none disk && exec "$@"'
-        process = self.start("unshare", "-m", "sh", "-c", script, "sh", REC, *self.source,
+        process = self.start(*self.with_own_mounts(script), REC, *self.source,
                              "-i", "5ms", "--ring", "1M", "-o", "disk/ring")
         ring = Path(f"/proc/{process.pid}/cwd/disk/ring")
         wait_for(lambda: len(list(ring.glob("ring-*"))) > 8, "the ring to fill")

@@ -3,7 +3,7 @@ import random
 from collections import Counter
 
 from tests.gpu_text import GpuCase, Recording, busy, one_client
-from tests.support import MS, SECOND, tool
+from tests.support import MS, SECOND
 
 ENGINES = ("render", "video")
 VIEWS = ("gpu_clients", "gpu_holders", "gpu_usage", "gpu_totals", "gpu_device_usage", "gpu_memory",
@@ -161,7 +161,7 @@ class Properties(GpuCase):
             self.assertEqual(self.ask(query), whole)
 
     def test_the_synthetic_load_gives_what_was_planted(self):
-        done = self.run_program(tool("synth_gpu"), "-d", 200, "-s", 10, binary=True)
-        self.load(self.write(done.stdout, ".pcrec"))
-        self.assertEqual(self.column("SELECT sum(busy_ns) FROM gpu_usage"), [int(done.stderr)])
+        path, busy_ns = self.synthesized("-d", 200, "-s", 10)
+        self.load(path)
+        self.assertEqual(self.column("SELECT sum(busy_ns) FROM gpu_usage"), [busy_ns])
         self.assertEqual(self.problems(), [])

@@ -10,7 +10,7 @@ import subprocess
 
 from tests import planted
 from tests.planted import USAGE, usage_rows
-from tests.support import AN, FIXTURES, Case, needs_root, preload, tool, wait_for
+from tests.support import AN, FIXTURES, Case, needs_root, preload, wait_for
 
 
 def content(path):
@@ -189,16 +189,9 @@ class Import(Case):
         self.fail("the import never worked")
 
     def without_temporary_space(self, *args, **options):
-        if self.run_program("unshare", "-m", "true", status=None).returncode:
-            self.skipTest("mount namespaces are not allowed")
         script = ("mkdir -p full && mount -t tmpfs -o size=4k none full && echo >full/filler && "
                   'SQLITE_TMPDIR=full "$@"')
-        return self.run_program("unshare", "-m", "sh", "-c", script, "sh", AN, *args, **options)
-
-    def synthesized(self, *args):
-        """Returns the recording and the busy time that is planted in it."""
-        made = self.run_program(tool("synth_gpu"), *args, binary=True)
-        return self.write(made.stdout), int(made.stderr)
+        return self.run_program(*self.with_own_mounts(script), AN, *args, **options)
 
     @needs_root
     def test_a_full_folder_for_temporary_files_is_named(self):
@@ -231,10 +224,9 @@ class Import(Case):
     def test_a_failed_import_gives_back_its_space(self):
         self.an("import", self.first, "-o", self.db)
         before = self.db.read_bytes()
-        with open(self.dir / "long.pcrec", "w") as long:
-            self.run_program(tool("synth_gpu"), "-d", "7200", stdout=long)
+        long, _ = self.synthesized("-d", 7200)
         limit = len(before) + 100_000
-        self.an("import", "long.pcrec", "-o", self.db, status=2,
+        self.an("import", long, "-o", self.db, status=2,
                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
         self.assertEqual(list(self.dir.glob("runs*")), [self.db])
         self.assertEqual(self.db.read_bytes(), before)
@@ -256,17 +248,16 @@ class Import(Case):
     def test_an_interrupted_import_changes_nothing(self):
         self.an("import", self.first, "-o", self.db)
         before = self.db.read_bytes()
-        with open(self.dir / "long.pcrec", "w") as long:
-            # So long that the first write comes seconds before the end.
-            self.run_program(tool("synth_gpu"), "-d", "60000", "-c", "12", stdout=long)
+        # So long that the first write comes seconds before the end.
+        long, _ = self.synthesized("-d", 60000, "-c", 12)
         for number in (signal.SIGINT, signal.SIGKILL):
-            process = self.start(AN, "import", "long.pcrec", "-o", self.db)
+            process = self.start(AN, "import", long, "-o", self.db)
             wait_for(lambda: self.db.stat().st_size > len(before), "the import to write")
             process.send_signal(number)
             self.assertNotEqual(process.wait(), 0)
             self.assertEqual(self.rows(USAGE, self.db), usage_rows(0, 100))
             self.assertEqual(self.db.read_bytes(), before)
-        process = self.start(AN, "import", "long.pcrec", "-o", "new.db")
+        process = self.start(AN, "import", long, "-o", "new.db")
         wait_for(lambda: any(path.stat().st_size for path in self.dir.glob("new*")), "the import")
         process.terminate()
         process.wait()

@@ -7,7 +7,7 @@ import unicodedata
 
 from tests.gpu_text import Recording
 from tests.planted_report import GPU, MIB, Client, Port, ReportCase, gpu_text
-from tests.support import FIXTURES, MS, SECOND, tool
+from tests.support import FIXTURES, MS, SECOND
 
 HOSTILE = b'\x1b[2J<b>"=\xff&\n\xe2\x80\xae'
 
@@ -118,10 +118,10 @@ class Figures(ReportCase):
             self.assertAlmostEqual(max(run["timelines"][0]["peak"]), 0.9)
 
     def test_a_crowd_of_clients_is_read_by_minute_with_the_same_sums(self):
-        made = self.run_program(tool("synth_gpu"), "-d", 300, "-c", 200, binary=True)
-        path = self.database(self.write(made.stdout, ".pcrec"))
+        recording, busy_ns = self.synthesized("-d", 300, "-c", 200)
+        path = self.database(recording)
         rows = self.report(path)["sections"]["gpu_processes"]
-        self.assertEqual(sum(row["busy_ns"] for row in rows), int(made.stderr))
+        self.assertEqual(sum(row["busy_ns"] for row in rows), busy_ns)
         self.assertIn("p95 is of one-minute means", self.an(path).stdout)
 
     def test_phases_of_one_name_add_up(self):

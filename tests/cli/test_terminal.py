@@ -9,7 +9,7 @@ import struct
 import termios
 import time
 
-from tests.support import AN, REC, Case, tool, wait_for
+from tests.support import AN, REC, Case, wait_for
 
 CLEAR = "\r\x1b[K"
 
@@ -45,9 +45,7 @@ class Terminal(Case):
         process.send_signal(signal.SIGCONT)
 
     def long_recording(self):
-        with open(self.dir / "long", "w") as file:
-            self.run_program(tool("synth_gpu"), "-d", "10000", "-c", "12", stdout=file)
-        return "long"
+        return self.synthesized("-d", 10000, "-c", 12)[0]
 
     def test_the_recorder_shows_time_clients_and_size_and_then_what_to_run(self):
         shown = self.show(REC, "--root", self.tree().path, "-d", "3", "-o", "run")

@@ -69,14 +69,11 @@ class Soak(Case):
         """A live run has as many clients as the machine's speed allows; these have a set number."""
         peaks_kib = []
         for clients in (5_000, 50_000):
-            name = f"churn{clients}"
-            with open(self.dir / name, "wb") as out:
-                made = self.run_program(tool("synth_gpu"), "-c", 2, "-d", clients, "-s", clients,
-                                        stdout=out)
-            peaks_kib.append(self.import_peak_kib(name))
+            path, busy_ns = self.synthesized("-c", 2, "-d", clients, "-s", clients)
+            peaks_kib.append(self.import_peak_kib(path))
             self.assertEqual(
                 self.rows("SELECT count(DISTINCT client), sum(busy_ns) FROM gpu_totals "
-                          "WHERE pid IS NOT NULL", f"{name}.db"),
-                [(clients + 2, int(made.stderr))])
+                          "WHERE pid IS NOT NULL", f"{path}.db"),
+                [(clients + 2, busy_ns)])
         self.assertLess(peaks_kib[1], peaks_kib[0] + SLACK_KIB)
         print(f"     import KiB, 5,000 and 50,000 clients: {peaks_kib}")

@@ -1,7 +1,7 @@
 /* --list */
-#include "capture/recorder.h"
+#include "capture/core/recorder.h"
 
-#include "capture/sampler.h"
+#include "capture/core/sampler.h"
 #include "format/base/escape.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "capture/control.h"
-#include "capture/message.h"
-#include "capture/recorder.h"
+#include "capture/core/control.h"
+#include "capture/core/message.h"
+#include "capture/core/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "capture/options.h"
 
-#include "capture/message.h"
+#include "capture/core/message.h"
 #include "format/base/units.h"
 #include "format/record.h"
 

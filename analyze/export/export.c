@@ -1,9 +1,9 @@
 /* pcap-an export: the views as the tracks of a Perfetto trace. */
-#include "analyze/database.h"
+#include "analyze/base/message.h"
+#include "analyze/base/output.h"
 #include "analyze/export/perfetto.h"
-#include "analyze/message.h"
-#include "analyze/output.h"
-#include "analyze/window.h"
+#include "analyze/input/database.h"
+#include "analyze/input/window.h"
 
 #include <errno.h>
 #include <inttypes.h>

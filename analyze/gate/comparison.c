@@ -1,6 +1,6 @@
 #include "analyze/gate/comparison.h"
 
-#include "analyze/message.h"
+#include "analyze/base/message.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,8 +1,8 @@
 /* The `summary` rows of several runs, side by side. Run 0 is the new one, the rest baselines. */
 #pragma once
 
-#include "analyze/arguments.h"
-#include "analyze/db.h"
+#include "analyze/base/arguments.h"
+#include "analyze/db/sqlite.h"
 #include "analyze/gate/metric.h"
 
 /* An engine this busy sets the pace: slower work means less of it, not more busy time. */

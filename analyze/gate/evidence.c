@@ -1,6 +1,6 @@
 #include "analyze/gate/evidence.h"
 
-#include "analyze/message.h"
+#include "analyze/base/message.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Whether a recording can show that all is well. Causes are said on stderr. */
 #pragma once
 
-#include "analyze/query.h"
+#include "analyze/db/query.h"
 
 /* The least share of the time for which a figure must be known. */
 #define LEAST_COVERAGE 0.95

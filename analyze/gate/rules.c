@@ -1,6 +1,6 @@
 #include "analyze/gate/rules.h"
 
-#include "analyze/message.h"
+#include "analyze/base/message.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A file of SQL rules for check. Failures are negative errno, and have been reported. */
 #pragma once
 
-#include "analyze/query.h"
+#include "analyze/db/query.h"
 
 /* What the comments above a statement say about it. */
 struct rule {

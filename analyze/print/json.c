@@ -1,6 +1,6 @@
 #include "analyze/print/json.h"
 
-#include "analyze/db.h"
+#include "analyze/db/sqlite.h"
 #include "analyze/print/text.h"
 #include "format/base/escape.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyze/model.h"
+#include "analyze/replay/model.h"
 
 /* Gives the rows of import_problem() their final lengths, and frees what tracked them. */
 void problems_close(struct import *import);

@@ -1,7 +1,7 @@
 /* Applies a frame to a snapshot, and lists for the model what happened. */
 #pragma once
 
-#include "analyze/model.h"
+#include "analyze/replay/model.h"
 
 /* Starts as { 0 }. */
 struct readings {

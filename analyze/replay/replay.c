@@ -1,11 +1,11 @@
 #include "analyze/replay/replay.h"
 
-#include "analyze/input.h"
-#include "analyze/message.h"
+#include "analyze/base/message.h"
+#include "analyze/input/input.h"
 #include "analyze/replay/lateness.h"
 #include "analyze/replay/problems.h"
 #include "analyze/replay/readings.h"
-#include "analyze/run/run.h"
+#include "analyze/replay/run.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -324,9 +324,9 @@ int replay_run(struct reader *reader, const struct run_info *run, struct import 
 	if (r >= 0)
 		r = replay.samples ? take_frames(&replay, reader) : -EIO;
 	if (r >= 0 && replay.any_frame) {
-		db_make_tight(import->db);
+		db_tune_for_queries(import->db);
 		r = finish(&replay);
-		db_make_roomy(import->db);
+		db_tune_for_inserts(import->db);
 	}
 	problems_close(import);
 	free_replay(&replay);

@@ -1,7 +1,7 @@
 /* One run, from frames to rows. */
 #pragma once
 
-#include "analyze/model.h"
+#include "analyze/replay/model.h"
 #include "format/container/reader.h"
 
 #include <signal.h>

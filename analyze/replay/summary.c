@@ -1,4 +1,4 @@
-#include "analyze/model.h"
+#include "analyze/replay/model.h"
 
 #include <errno.h>
 #include <stdlib.h>

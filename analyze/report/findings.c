@@ -1,6 +1,6 @@
 /* The table of rules, what they share, and those that pass on the view problems. */
+#include "analyze/report/humanize.h"
 #include "analyze/report/rules.h"
-#include "analyze/report/words.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -58,7 +58,7 @@ static const struct series *look_closer(struct gathering *g, const struct series
 		suspect->value = NAN;
 	}
 	series_add_all(mixed, minutes);
-	series_settle(mixed, false);
+	series_sort(mixed, false);
 	return mixed;
 }
 

@@ -1,7 +1,7 @@
 /* The run as a whole, and the order of the other steps. */
 #include "analyze/report/gather.h"
 
-#include "analyze/report/words.h"
+#include "analyze/report/humanize.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -85,7 +85,7 @@ static void describe_time(struct gathering *g)
 	buffer_printf(&text, "%s", units_time(MAX(report->duration_ns, 0)).text);
 	if (report->clock_count)
 		buffer_printf(&text, " from %s",
-			      words_wall(report, report->first_ns, "%F %T %z").text);
+			      humanize_wall(report, report->first_ns, "%F %T %z").text);
 	buffer_printf(&text, ", in %" PRId64 " sample%s", report->samples, plural(report->samples));
 	if (report->interval_ns > 0)
 		buffer_printf(&text, " %s apart", units_time(report->interval_ns).text);
@@ -100,11 +100,11 @@ static void describe_time(struct gathering *g)
 		report_fact(report, "Part of the input is damaged or missing.");
 	else if (!report->complete) /* where the machine hung or lost power, this is when */
 		report_fact(report, "The recording is not complete. Its last sample is at %s.",
-			    words_span(report, report->first_ns + report->duration_ns, 0).text);
+			    humanize_span(report, report->first_ns + report->duration_ns, 0).text);
 	if (!window->whole)
-		report_fact(
-			report, "This report covers %s.",
-			words_span(report, window->from_ns, window->to_ns - window->from_ns).text);
+		report_fact(report, "This report covers %s.",
+			    humanize_span(report, window->from_ns, window->to_ns - window->from_ns)
+				    .text);
 	if (report->by_minute)
 		report_fact(report, "Timelines and percentiles are of minutes; "
 				    "--from and --to look closer.");

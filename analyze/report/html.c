@@ -1,6 +1,6 @@
 /* The report as one page that needs no script and fetches nothing. */
+#include "analyze/report/humanize.h"
 #include "analyze/report/svg.h"
-#include "analyze/report/words.h"
 
 #include <math.h>
 
@@ -43,7 +43,7 @@ static void put_findings(FILE *file, const struct report *report)
 			finding->unmeasured ? " unmeasured" : "");
 		put_element(file, "h3", NULL, finding->title);
 		put_element(file, "p", "when",
-			    words_span(report, finding->t_ns, finding->dt_ns).text);
+			    humanize_span(report, finding->t_ns, finding->dt_ns).text);
 		put_element(file, "p", NULL, finding->detail);
 		fputs("</div>\n", file);
 	}
@@ -71,8 +71,8 @@ static void put_timeline(FILE *file, const struct report *report, const struct t
 	fputs("<div class=\"lane\"><div>", file);
 	put_element(file, "b", NULL, timeline->name);
 	fprintf(file, " <small>mean %s, peak %s</small></div>",
-		words_figure(timeline->quantity, timeline->mean).text,
-		words_figure(timeline->quantity, peak).text);
+		humanize_figure(timeline->quantity, timeline->mean).text,
+		humanize_figure(timeline->quantity, peak).text);
 	svg_timeline(file, report, timeline->series, top_of(report, timeline), columns);
 	fputs("</div>\n", file);
 }
@@ -116,7 +116,7 @@ static void put_cell(FILE *file, const struct cell *cell, int depth)
 		markup_text(file, cell->text ? cell->text : "");
 	} else {
 		fprintf(file, "<td class=\"figure%s\">%s", isnan(cell->number) ? " unknown" : "",
-			words_figure(cell->quantity, cell->number).text);
+			humanize_figure(cell->quantity, cell->number).text);
 		if (cell->quantity == AS_SHARE && !isnan(cell->number))
 			fprintf(file, "<i style=\"--share:%.0f%%\"></i>",
 				fmin(cell->number, 1) * 100);
@@ -196,12 +196,12 @@ static void put_report(FILE *file, const struct report *report, int columns)
 		put_section_body(file, section);
 	}
 	for (size_t i = 0; i < MIN(report->phase_count, PHASES_MOST); i++) {
-		const struct phase *phase = &report->phases[i];
+		const struct phase_section *phase = &report->phases[i];
 
 		fputs("<section><h2>Phase ", file);
 		markup_text(file, phase->name);
 		fputs("</h2>", file);
-		put_element(file, "p", "note", words_phase(report, phase).text);
+		put_element(file, "p", "note", humanize_phase(report, phase).text);
 		put_section_body(file, &phase->figures);
 	}
 	put_more(file, report->phase_count, PHASES_MOST);

@@ -1,7 +1,7 @@
 /* The report as JSON, with nothing left out. docs/report.md gives the shape. */
 #include "analyze/print/json.h"
 
-#include "analyze/report/words.h"
+#include "analyze/report/humanize.h"
 
 #include <math.h>
 
@@ -79,7 +79,7 @@ static void put_span(struct writer *out, const struct report *report, int64_t t_
 {
 	put_int(out, "t_ns", t_ns);
 	put_int(out, "dt_ns", dt_ns);
-	put_string(out, "wall_time", words_wall(report, t_ns, ISO_8601).text);
+	put_string(out, "wall_time", humanize_wall(report, t_ns, ISO_8601).text);
 }
 
 static void put_section(struct writer *out, const struct section *section)
@@ -122,7 +122,7 @@ static void put_phases(struct writer *out, const struct report *report)
 {
 	begin(out, "phases", '[', false);
 	for (size_t i = 0; i < report->phase_count; i++) {
-		const struct phase *phase = &report->phases[i];
+		const struct phase_section *phase = &report->phases[i];
 
 		begin(out, NULL, '{', false);
 		put_string(out, "phase", phase->name);
@@ -156,7 +156,7 @@ static void put_timelines(struct writer *out, const struct report *report)
 		begin(out, NULL, '{', true);
 		put_string(out, "group", timeline->group);
 		put_string(out, "name", timeline->name);
-		put_string(out, "unit", words_unit(timeline->quantity));
+		put_string(out, "unit", humanize_unit(timeline->quantity));
 		put_columns(out, report, timeline->series, false);
 		put_columns(out, report, timeline->series, true);
 		end(out, '}');

@@ -1,6 +1,6 @@
 /* A section for each name that was marked, with its headline figures beside the whole run's. */
 #include "analyze/report/gather.h"
-#include "analyze/report/words.h"
+#include "analyze/report/humanize.h"
 
 static const struct column columns[] = {
 	{ "subject", " " },	      { NULL, " " }, { "metric" },   { "value", "This phase" },
@@ -21,7 +21,8 @@ static const struct figure {
 	{ "pmu_per_s", "*", "per second", 2 },
 };
 
-static void add_figures(struct gathering *g, struct phase *phase, const struct figure *figure)
+static void add_figures(struct gathering *g, struct phase_section *phase,
+			const struct figure *figure)
 {
 	sqlite3_stmt *row =
 		db_query(g->db,
@@ -34,15 +35,15 @@ static void add_figures(struct gathering *g, struct phase *phase, const struct f
 			 TEXT(figure->subjects));
 
 	for (size_t i = 0; db_next(g->db, row); i++) {
-		enum quantity quantity = words_quantity(column_text(row, 3));
+		enum quantity quantity = humanize_quantity(column_text(row, 3));
 
 		section_add(&phase->figures,
-			    (struct row){ { WORDS(gather_text(g, row, 0)), WORDS(figure->title),
-					    WORDS(figure->metric),
-					    FIGURE(quantity, column_real(row, 1)),
-					    FIGURE(quantity, column_real(row, 2)),
-					    WORDS(gather_text(g, row, 3)),
-					    FIGURE(AS_SHARE, column_real(row, 4)) },
+			    (struct row){ { CELL_TEXT(gather_text(g, row, 0)),
+					    CELL_TEXT(figure->title), CELL_TEXT(figure->metric),
+					    CELL_NUMBER(quantity, column_real(row, 1)),
+					    CELL_NUMBER(quantity, column_real(row, 2)),
+					    CELL_TEXT(gather_text(g, row, 3)),
+					    CELL_NUMBER(AS_SHARE, column_real(row, 4)) },
 					  .minor = i >= figure->brief });
 	}
 }
@@ -66,13 +67,14 @@ void gather_phases(struct gathering *g)
 		       " HAVING max(t_ns < ?3 AND t_ns + dt_ns > ?2) ORDER BY 2",
 		       WINDOW_OF(report));
 	while (db_next(g->db, row)) {
-		struct phase *phase =
+		struct phase_section *phase =
 			APPEND(report->phases, report->phase_count, report->phase_capacity);
 
-		*phase =
-			(struct phase){ gather_text(g, row, 0), column_int(row, 1),
-					column_int(row, 2),	column_int(row, 3),
-					column_int(row, 4),	{ "figures", .columns = columns } };
+		*phase = (struct phase_section){
+			gather_text(g, row, 0), column_int(row, 1),
+			column_int(row, 2),	column_int(row, 3),
+			column_int(row, 4),	{ "figures", .columns = columns }
+		};
 		if (column_int(row, 5) && !report->window.whole)
 			phase->figures.note =
 				"These figures are for all of the phase, also outside "

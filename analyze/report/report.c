@@ -4,7 +4,7 @@
 
 struct series *report_series(struct report *report)
 {
-	struct series *series = pool_alloc(&report->pool, sizeof(*series));
+	struct series *series = arena_alloc(&report->arena, sizeof(*series));
 
 	*APPEND(report->series, report->series_count, report->series_capacity) = series;
 	return series;
@@ -17,7 +17,7 @@ struct section *report_section(struct report *report, const char *key, const cha
 
 	while (*end)
 		end = &(*end)->next;
-	*end = pool_alloc(&report->pool, sizeof(**end));
+	*end = arena_alloc(&report->arena, sizeof(**end));
 	**end = (struct section){ .key = key, .title = title, .columns = columns };
 	return *end;
 }
@@ -76,5 +76,5 @@ void report_free(struct report *report)
 	free(report->timelines);
 	free(report->marks);
 	free(report->phases);
-	pool_free(&report->pool);
+	arena_free(&report->arena);
 }

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "analyze/report/pool.h"
+#include "analyze/base/arena.h"
+#include "analyze/input/window.h"
 #include "analyze/report/series.h"
-#include "analyze/window.h"
 #include "format/base/units.h"
 
 #include <stdio.h>
@@ -32,9 +32,9 @@ struct cell {
 	const char *text;
 };
 
-#define WORDS(words) ((struct cell){ AS_TEXT, .text = (words) })
-#define FIGURE(quantity, value) ((struct cell){ (quantity), .number = (value) })
-#define BLANK ((struct cell){ 0 })
+#define CELL_TEXT(words) ((struct cell){ AS_TEXT, .text = (words) })
+#define CELL_NUMBER(quantity, value) ((struct cell){ (quantity), .number = (value) })
+#define CELL_BLANK ((struct cell){ 0 })
 
 struct column {
 	const char *key;   /* in JSON; NULL leaves it out there */
@@ -58,7 +58,7 @@ struct section {
 	struct section *next;
 };
 
-struct phase {
+struct phase_section {
 	const char *name;
 	int64_t t_ns, dt_ns; /* its first start, and its total length */
 	int64_t times, work;
@@ -92,7 +92,7 @@ struct wall_clock {
 };
 
 struct report {
-	struct pool pool;
+	struct arena arena;
 	struct window window;
 	const char *run, *host, *kernel, *arch;
 	int64_t first_ns, duration_ns, interval_ns, samples, missed, recorder_cpu_ns;
@@ -110,7 +110,7 @@ struct report {
 	size_t timeline_count, timeline_capacity;
 	struct mark *marks;
 	size_t mark_count, mark_capacity;
-	struct phase *phases;
+	struct phase_section *phases;
 	size_t phase_count, phase_capacity;
 	struct section *sections;
 	struct series **series;
@@ -128,7 +128,7 @@ struct section *report_section(struct report *report, const char *key, const cha
 void section_add(struct section *section, struct row row);
 /* Does nothing for an empty series, or a run of one sample. */
 void report_timeline(struct report *report, struct timeline timeline);
-#define report_text(report, ...) pool_printf(&(report)->pool, __VA_ARGS__)
+#define report_text(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
 #define report_fact(report, ...)                                                   \
 	(*APPEND((report)->facts, (report)->fact_count, (report)->fact_capacity) = \
 		 report_text(report, __VA_ARGS__))

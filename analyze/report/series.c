@@ -1,6 +1,6 @@
 #include "analyze/report/series.h"
 
-#include "analyze/report/pool.h"
+#include "analyze/base/arena.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -79,7 +79,7 @@ static void sort_by_time(struct series *series)
 	}
 }
 
-void series_settle(struct series *series, bool by_minute)
+void series_sort(struct series *series, bool by_minute)
 {
 	struct point *last = series->points;
 

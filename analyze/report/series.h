@@ -23,7 +23,7 @@ struct series {
 	bool transient; /* before its first point and after its last, its subject did not exist */
 };
 
-/* Points may come in any order, and unknown ones are dropped. Call series_settle() after. */
+/* Points may come in any order, and unknown ones are dropped. Call series_sort() after. */
 void series_add(struct series *series, struct point point);
 void series_add_all(struct series *series, const struct series *more);
 /* The same, but joins @point to the last one if it continues it within one minute. */
@@ -35,7 +35,7 @@ void series_cover(struct series *series, int64_t t_ns, int64_t dt_ns);
 void series_cover_rest(struct series *series, const struct series *all, const struct series *less,
 		       int64_t from_ns, int64_t to_ns);
 /* Puts the points in order and, if @by_minute, joins those of one minute. */
-void series_settle(struct series *series, bool by_minute);
+void series_sort(struct series *series, bool by_minute);
 /* The same for points that overlap, which become their sum. */
 void series_stack(struct series *series);
 void series_free(struct series *series);

@@ -1,7 +1,7 @@
 /* Colours are also given as attributes, for the viewers that strip style sheets. */
 #include "analyze/report/svg.h"
 
-#include "analyze/report/words.h"
+#include "analyze/report/humanize.h"
 #include "format/base/escape.h"
 
 #include <math.h>
@@ -74,9 +74,9 @@ void svg_axis(FILE *file, const struct report *report)
 		const char *anchor = at < 0.08 ? "start" : at > 0.92 ? "end" : "middle";
 
 		fprintf(file, "<g text-anchor=\"%s\"><text x=\"%.2f%%\" y=\"13\">%s</text>", anchor,
-			at * 100, words_offset(ticks[i]).text);
+			at * 100, humanize_offset(ticks[i]).text);
 		fprintf(file, "<text class=\"wall\" x=\"%.2f%%\" y=\"28\">%s</text></g>", at * 100,
-			words_wall(report, ticks[i], hours ? "%m-%d %R" : "%T").text);
+			humanize_wall(report, ticks[i], hours ? "%m-%d %R" : "%T").text);
 	}
 	fputs("</svg>", file);
 }

@@ -1,6 +1,6 @@
 /* The report for a terminal or a pipe: only what matters most, within the width. */
 #include "analyze/print/text.h"
-#include "analyze/report/words.h"
+#include "analyze/report/humanize.h"
 #include "format/base/escape.h"
 
 #include <math.h>
@@ -194,7 +194,7 @@ static void put_findings(struct screen *screen)
 		put_wrapped(screen, BOLD, 2, finding->title);
 		buffer_clear(&text);
 		buffer_printf(&text, "%s: %s",
-			      words_span(report, finding->t_ns, finding->dt_ns).text,
+			      humanize_span(report, finding->t_ns, finding->dt_ns).text,
 			      finding->detail);
 		put_paragraph(screen, PLAIN, 2, buffer_text(&text));
 	}
@@ -213,7 +213,7 @@ static const char *cell_text(const struct cell *cell, struct label *storage)
 {
 	if (cell->quantity == AS_TEXT)
 		return cell->text ? cell->text : "";
-	*storage = words_figure(cell->quantity, cell->number);
+	*storage = humanize_figure(cell->quantity, cell->number);
 	return storage->text;
 }
 
@@ -301,7 +301,7 @@ static size_t put_table(struct screen *screen, const struct section *section)
 	size_t hidden = 0;
 
 	for (size_t c = 0; column_exists(&section->columns[c]); c++)
-		header.cells[c] = WORDS(section->columns[c].title);
+		header.cells[c] = CELL_TEXT(section->columns[c].title);
 	if (section->count)
 		put_row(screen, &layout, &header, DIM);
 	for (size_t r = 0; r < section->count; r++) {
@@ -366,8 +366,8 @@ static bool put_bars(struct screen *screen, const struct timeline *timeline, siz
 	put(screen, CHART, buffer_span(&line));
 	screen->owed = 1;
 	put_field(screen, PLAIN,
-		  words_figure(timeline->quantity, series_peak(timeline->series)).text, PEAK_WIDTH,
-		  true);
+		  humanize_figure(timeline->quantity, series_peak(timeline->series)).text,
+		  PEAK_WIDTH, true);
 	end_line(screen);
 	buffer_free(&line);
 	return gaps;
@@ -434,10 +434,10 @@ static void put_timelines(struct screen *screen)
 	}
 	if (report->mark_count)
 		put_marks(screen, name_width, count);
-	put_ends(screen, name_width + 3, count, words_offset(window->from_ns).text,
-		 words_offset(window->to_ns).text);
-	put_ends(screen, name_width + 3, count, words_clock(report, window->from_ns).text,
-		 words_clock(report, window->to_ns).text);
+	put_ends(screen, name_width + 3, count, humanize_offset(window->from_ns).text,
+		 humanize_offset(window->to_ns).text);
+	put_ends(screen, name_width + 3, count, humanize_clock(report, window->from_ns).text,
+		 humanize_clock(report, window->to_ns).text);
 	if (gaps)
 		put_paragraph(screen, DIM, name_width + 3, "· not measured");
 }
@@ -449,10 +449,11 @@ static void put_phases(struct screen *screen)
 	struct buffer title = { 0 };
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct phase *phase = &report->phases[i];
+		const struct phase_section *phase = &report->phases[i];
 
 		buffer_clear(&title);
-		buffer_printf(&title, "Phase %s: %s", phase->name, words_phase(report, phase).text);
+		buffer_printf(&title, "Phase %s: %s", phase->name,
+			      humanize_phase(report, phase).text);
 		put_heading(screen, buffer_text(&title));
 		put_table(screen, &phase->figures);
 		put_note(screen, &phase->figures);

@@ -32,13 +32,13 @@ static struct track *find_track(struct reader *reader, sqlite3_stmt *row)
 	if (track)
 		return track;
 
-	track = pool_alloc(&report->pool, sizeof(*track));
+	track = arena_alloc(&report->arena, sizeof(*track));
 	track->first = report_series(report);
 	track->first->weighted = reader->query->ratio;
 	track->second = report_series(report);
 	track->sampled = report_series(report);
 	track->known = report_series(report);
-	names = pool_alloc(&report->pool, reader->key.size + 1);
+	names = arena_alloc(&report->arena, reader->key.size + 1);
 	memcpy(names, buffer_text(&reader->key), reader->key.size);
 	need_memory(map_put(&reader->by_names, (struct span){ names, reader->key.size }, track) >=
 		    0);
@@ -122,12 +122,12 @@ struct tracks tracks_read_part(struct report *report, struct db *db,
 		read_minutes(&reader, from_ns, to_ns);
 	else
 		read_span(&reader, query->by_sample, from_ns, to_ns);
-	tracks.items = pool_alloc(&report->pool, (reader.by_names.count + 1) * sizeof(track));
+	tracks.items = arena_alloc(&report->arena, (reader.by_names.count + 1) * sizeof(track));
 	while ((track = map_next(&reader.by_names, &cursor))) {
-		series_settle(track->first, by_minute);
-		series_settle(track->second, by_minute);
-		series_settle(track->sampled, false);
-		series_settle(track->known, false);
+		series_sort(track->first, by_minute);
+		series_sort(track->second, by_minute);
+		series_sort(track->sampled, false);
+		series_sort(track->known, false);
 		tracks.items[tracks.count++] = track;
 	}
 	qsort(tracks.items, tracks.count, sizeof(track), compare_names);

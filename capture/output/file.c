@@ -1,7 +1,7 @@
 #include "capture/output/file.h"
 
-#include "capture/message.h"
-#include "capture/signals.h"
+#include "capture/core/message.h"
+#include "capture/core/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "capture/output/ring.h"
 
-#include "capture/message.h"
+#include "capture/core/message.h"
 #include "capture/output/file.h"
 #include "capture/output/ring_files.h"
 

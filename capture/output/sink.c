@@ -1,9 +1,9 @@
 #include "capture/output/sink.h"
 
-#include "capture/message.h"
+#include "capture/core/message.h"
+#include "capture/core/signals.h"
 #include "capture/output/file.h"
 #include "capture/output/ring.h"
-#include "capture/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/clock.h"
+#include "capture/core/clock.h"
 #include "capture/options.h"
 #include "format/container/writer.h"
 

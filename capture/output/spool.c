@@ -1,8 +1,8 @@
 #include "capture/output/spool.h"
 
-#include "capture/message.h"
+#include "capture/core/message.h"
+#include "capture/core/signals.h"
 #include "capture/output/ring.h"
-#include "capture/signals.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Groups of system-wide perf events: opened, read and recorded as format/perf/group.h says. */
 #pragma once
 
-#include "capture/source.h"
+#include "capture/core/source.h"
 #include "format/perf/group.h"
 
 struct counter_group {

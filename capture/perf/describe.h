@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/source.h"
+#include "capture/core/source.h"
 
 /* Its type, cpumask, cpus, format/ and events/. */
 bool describe_pmu(struct source *source, const char *pmu);

@@ -96,7 +96,7 @@ class Redact(Case):
 
     def assertSameFigures(self, original, redacted):
         self.assertEqual(self.count_records(original) - self.count_records(redacted), {},
-                         "analyze/redact.c does not list these records")
+                         "analyze/privacy/redact.c does not list these records")
         before, after = self.figures(original), self.figures(redacted)
         for view in before:
             self.assertTrue(before[view] == after[view],

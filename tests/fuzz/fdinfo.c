@@ -1,6 +1,6 @@
 /* The parsers of format/gpu/ and of -f files on any bytes, and a patch across each '|'. */
-#include "analyze/files/sensors.h"
-#include "analyze/gpu/sheet.h"
+#include "analyze/sources/files/sensors.h"
+#include "analyze/sources/gpu/model/fdinfo_cache.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"

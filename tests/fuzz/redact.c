@@ -1,5 +1,5 @@
 /* The rewriters of cut --redact, on any text. The first byte picks one. */
-#include "analyze/redact/rewrite.h"
+#include "analyze/privacy/rewrite.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* For the targets that make a container: read it as pcap-an would, through every model. */
 #pragma once
 
-#include "analyze/database.h"
+#include "analyze/input/database.h"
 #include "analyze/replay/replay.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A file of rules for check: read, split into statements and parsed. No statement is run. */
 #include "analyze/gate/rules.h"
-#include "analyze/database.h"
 #include "analyze/gate/evidence.h"
+#include "analyze/input/database.h"
 
 #include <stdio.h>
 #include <stdlib.h>

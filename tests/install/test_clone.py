@@ -12,7 +12,7 @@ class Clone(InstallCase):
     def test_installs_and_works_without_the_checkout(self):
         stage = self.dir / "staging area"
         self.make("install-pcap-rec", "CFLAGS=-O0", f"DESTDIR={stage}", "PREFIX=/opt")
-        self.assertFalse((self.checkout / "build/analyze/main.o").exists())
+        self.assertFalse((self.checkout / "build/analyze/cli/main.o").exists())
         self.make("install", "CFLAGS=-O0", f"DESTDIR={stage}", "PREFIX=/opt")
         self.assertEqual(files_under(stage), {f"opt/{path}" for path in INSTALLED})
         self.assertIn('ExecStart="/opt/bin/pcap-rec"', (stage / "opt" / UNIT).read_text())

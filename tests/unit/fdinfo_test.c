@@ -1,5 +1,5 @@
 /* The parsers in format/gpu/, and the shortcut that parses only the lines that changed. */
-#include "analyze/gpu/sheet.h"
+#include "analyze/sources/gpu/model/fdinfo_cache.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"

@@ -1,0 +1,179 @@
+#include "analyze/base/output.h"
+
+#include "analyze/base/message.h"
+#include "analyze/input/file_type.h"
+#include "format/ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *volatile unfinished;
+
+static void remove_unfinished(int number)
+{
+	const char *path = unfinished;
+
+	if (path)
+		unlink(path);
+	raise(number);
+}
+
+void output_catch_signals(void (*handler)(int))
+{
+	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
+	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART },
+			 old;
+
+	for (size_t i = 0; i < COUNT_OF(signals); i++)
+		if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+			sigaction(signals[i], &action, NULL);
+}
+
+static bool is_at(const char *path, const struct stat *file)
+{
+	struct stat found;
+
+	return stat(path, &found) == 0 && found.st_dev == file->st_dev &&
+	       found.st_ino == file->st_ino;
+}
+
+static bool is_input(const char *path, const struct stat *status, const struct word_list *inputs)
+{
+	const char *name = basename(path);
+	uint64_t sequence;
+
+	for (size_t i = 0; i < inputs->count; i++) {
+		char segment[PATH_MAX];
+
+		snprintf(segment, sizeof(segment), "%s/%s", inputs->items[i], name);
+		if (is_at(strcmp(inputs->items[i], "-") ? inputs->items[i] : "/dev/stdin",
+			  status) ||
+		    (ring_name_parse(RING_SEGMENT, name, &sequence) && is_at(segment, status)))
+			return true;
+	}
+	return false;
+}
+
+static int check_existing(const char *path, const struct stat *status, bool replace,
+			  const struct arguments *arguments)
+{
+	enum file_type type = file_type_at(path);
+
+	if (is_input(path, status, &arguments->inputs))
+		return fail(-EEXIST, "%s is an input; write to another file", path);
+	if (arguments->force || !status->st_size)
+		return 0;
+	if (type == FILE_RECORDING || type == FILE_DATABASE || type == FILE_TEXT || !replace)
+		return fail(-EEXIST, "%s exists; choose another name, or add --force", path);
+	return 0;
+}
+
+int output_create(struct output *output, const char *path, mode_t mode)
+{
+	mode_t mask = umask(0);
+	int fd;
+
+	umask(mask);
+	output->path = path;
+	if (asprintf(&output->temporary, "%s.XXXXXX", path) < 0)
+		return fail(-ENOMEM, "out of memory");
+	output_catch_signals(remove_unfinished);
+	fd = mkstemp(output->temporary);
+	if (fd >= 0) {
+		fchmod(fd, mode & ~mask);
+		output->file = fdopen(fd, "w");
+	}
+	if (output->file) {
+		unfinished = output->temporary;
+		return 0;
+	}
+	message("cannot write %s: %s", path, strerror(errno));
+	free(output->temporary);
+	return -EIO;
+}
+
+static bool is_link(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+int output_open(struct output *output, const char *path, bool replace,
+		const struct arguments *arguments)
+{
+	struct stat status = { 0 };
+	bool exists = stat(path, &status) == 0;
+	mode_t mode = replace ? 0666 : 0600;
+	int r;
+
+	*output = (struct output){ .path = path };
+	if (!strcmp(path, "-")) {
+		if (!replace && isatty(STDOUT_FILENO))
+			return fail(-EINVAL, "a recording is binary: send it to a file or a pipe");
+		output->file = stdout;
+		return 0;
+	}
+	if (S_ISBLK(status.st_mode))
+		return fail(-EINVAL, "%s is a disk; name a file", path);
+	/* What a link's file holds must outlast a failure, as any other file's does. */
+	if (S_ISREG(status.st_mode) && status.st_size && is_link(path) &&
+	    realpath(path, output->target))
+		path = output->target;
+	if (S_ISREG(status.st_mode) && check_existing(path, &status, replace, arguments) < 0)
+		return -EEXIST;
+	/* A device, a pipe or a link such as /dev/stdout is written to, not replaced. */
+	if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+		int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, mode);
+
+		output->file = fd < 0 ? NULL : fdopen(fd, "w");
+		return output->file ? 0 : fail(-EIO, "cannot write %s: %s", path, strerror(errno));
+	}
+	r = output_create(output, path, mode);
+	output->replaces = exists;
+	return r;
+}
+
+/* Unlike rename(), link() spares a file that has just appeared. Some file systems lack it. */
+static int move_into_place(const struct output *output)
+{
+	if (!output->replaces && link(output->temporary, output->path) == 0)
+		return unlink(output->temporary) < 0 ? -errno : 0;
+	if (!output->replaces && errno == EEXIST)
+		return -EEXIST;
+	return rename(output->temporary, output->path) < 0 ? -errno : 0;
+}
+
+int output_finish(struct output *output, bool keep)
+{
+	int r = 0;
+
+	if (output->file == stdout)
+		return 0;
+	errno = EIO; /* for a write that failed long ago */
+	if (fflush(output->file) || ferror(output->file) ||
+	    (keep && output->temporary && fsync(fileno(output->file)) < 0))
+		r = -errno;
+	if (fclose(output->file) && r >= 0)
+		r = -errno;
+	if (output->temporary) {
+		if (keep && r >= 0)
+			r = move_into_place(output);
+		if (!keep || r < 0)
+			unlink(output->temporary);
+		unfinished = NULL;
+		free(output->temporary);
+	}
+	return r;
+}
+
+int output_close(struct output *output, bool keep)
+{
+	int r = output_finish(output, keep);
+
+	return keep && r < 0 ? fail(r, "cannot write %s: %s", output->path, strerror(-r)) : r;
+}

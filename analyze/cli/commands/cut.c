@@ -1,0 +1,214 @@
+/* cut, and pack, which is a cut of everything. */
+#include "analyze/base/message.h"
+#include "analyze/base/output.h"
+#include "analyze/input/input.h"
+#include "analyze/input/window.h"
+#include "analyze/privacy/redact.h"
+#include "format/container/writer.h"
+#include "format/snapshot.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* A source up to the start of the cut: its snapshot, and the header of its last frame. */
+struct prelude {
+	bool seen;
+	struct frame last;
+	struct snapshot snapshot;
+};
+
+struct cut {
+	struct window window;
+	struct writer *writer;
+	struct redactor *redactor;
+	struct prelude preludes[SOURCE_LIMIT];
+	bool started, passed_end;
+	bool has_start, has_end; /* the input is unbroken there */
+	/* Of each source's latest frame, while that is before the end. */
+	bool before_end[SOURCE_LIMIT];
+	int64_t slept_ns[SOURCE_LIMIT];
+	size_t frames;
+};
+
+static int put(struct cut *cut, struct frame *frame)
+{
+	int keep = cut->redactor ? redactor_apply(cut->redactor, frame) : 1;
+
+	cut->frames += keep > 0 && frame->source != SOURCE_RUN && !(frame->flags & FRAME_CARRIED);
+	return keep > 0 ? writer_add(cut->writer, frame) : keep;
+}
+
+static int skip(struct prelude *prelude, const struct frame *frame)
+{
+	if (frame->flags & FRAME_CARRIED)
+		snapshot_free(&prelude->snapshot);
+	prelude->seen = true;
+	prelude->last = *frame;
+	for (size_t i = 0; i < frame->count; i++)
+		if (snapshot_apply(&prelude->snapshot, &frame->records[i], NULL) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+static int put_prelude(struct cut *cut, const struct prelude *prelude)
+{
+	struct frame frame = prelude->last;
+	struct record *records = snapshot_records(&prelude->snapshot, &frame.count);
+	int r;
+
+	frame.flags = (frame.flags & FRAME_BETWEEN) | FRAME_CARRIED;
+	frame.records = records;
+	r = records ? put(cut, &frame) : -ENOMEM;
+	free(records);
+	return r;
+}
+
+static int start(struct cut *cut)
+{
+	int r = 0;
+
+	cut->started = true;
+	for (size_t i = 0; i < SOURCE_LIMIT && r >= 0; i++)
+		if (cut->preludes[i].seen)
+			r = put_prelude(cut, &cut->preludes[i]);
+	return r;
+}
+
+static void watch_end(struct cut *cut, const struct frame *frame)
+{
+	int64_t to_ns = cut->window.to_ns;
+
+	if (frame->t_ns >= to_ns && !cut->passed_end)
+		cut->has_end |= !(frame->flags & FRAME_CARRIED) || frame->t_ns == to_ns;
+	if (frame->t_ns > to_ns && cut->before_end[frame->source] &&
+	    frame->slept_after_ns != cut->slept_ns[frame->source])
+		cut->has_end = false;
+	cut->passed_end |= frame->t_ns > to_ns;
+	cut->before_end[frame->source] = frame->t_ns < to_ns;
+	cut->slept_ns[frame->source] = frame->slept_before_ns;
+}
+
+static int take(struct cut *cut, struct frame *frame, bool from_start)
+{
+	bool early = !cut->started && !from_start;
+	int r = 0;
+
+	watch_end(cut, frame);
+	if (early && frame->t_ns <= cut->window.from_ns)
+		return skip(&cut->preludes[frame->source], frame);
+	if (early && frame->flags & FRAME_CARRIED)
+		cut->has_start = false;
+	if (frame->t_ns > cut->window.to_ns)
+		return 0;
+	if (!cut->started)
+		r = start(cut);
+	return r < 0 ? r : put(cut, frame);
+}
+
+/* Its aliases are its own, so it must merge neither with the original nor with another cut. */
+static struct run redacted(struct run run, const struct window *window)
+{
+	uint64_t first = hash_bytes(MAP_KEY(run.id), window->from_ns);
+
+	first = hash_bytes(MAP_KEY(run.id), first ^ window->to_ns);
+	store_le64(run.id + 8, hash_bytes(MAP_KEY(run.id), first));
+	store_le64(run.id, first);
+	return run;
+}
+
+static int copy_frames(struct cut *cut, struct reader *reader, const struct run_info *run)
+{
+	bool from_start = cut->window.from_ns <= run->first_ns;
+	struct frame frame;
+	int r = 0, more;
+
+	cut->has_start = !from_start || !run->lost_start;
+	reader_start(reader, run, cut->window.from_ns, cut->window.to_ns);
+	while (r >= 0 && (more = input_next(reader, run, &frame)))
+		r = more < 0 ? -ECANCELED : take(cut, &frame, from_start);
+	if (r >= 0 && !cut->started)
+		r = start(cut);
+	return r;
+}
+
+/* A gap within a cut shows by itself. One at either end must not let it pass for whole. */
+static bool is_whole(const struct cut *cut, const struct run_info *run)
+{
+	if (cut->window.to_ns < run->last_ns)
+		return cut->has_start && cut->has_end;
+	return cut->has_start && run->ended && !run->damaged;
+}
+
+static void tell_of_gaps(const struct cut *cut, const struct run_info *run)
+{
+	if (!cut->has_start)
+		message("the cut starts in a gap of the input, so it counts as unfinished");
+	else if (!cut->has_end && cut->window.to_ns < run->last_ns)
+		message("the cut ends in a gap of the input, so it counts as unfinished");
+}
+
+static int cut_run(struct reader *reader, const struct run_info *run, const struct window *window,
+		   bool redact, const struct output *output)
+{
+	struct run identity = redact ? redacted(run->run, window) : run->run;
+	struct cut cut = { *window, writer_new(&identity, writer_to_file, output->file),
+			   redact ? redactor_new() : NULL };
+	int r = !cut.writer || (redact && !cut.redactor) ? -ENOMEM : copy_frames(&cut, reader, run);
+
+	if (r >= 0)
+		r = writer_finish(cut.writer, is_whole(&cut, run));
+	if (r == -E2BIG)
+		message("the recording is past a limit: " CONTAINER_LIMITS);
+	else if (r < 0 && r != -ECANCELED && !ferror(stdout)) /* main() reports that */
+		message("cannot write %s: %s", output->path, strerror(-r));
+	else if (r >= 0 && !window->whole && !cut.frames)
+		r = fail(-ENODATA, "no interval ends between --from and --to");
+	else if (r >= 0 && !window->whole)
+		tell_of_gaps(&cut, run);
+
+	for (size_t i = 0; i < SOURCE_LIMIT; i++)
+		snapshot_free(&cut.preludes[i].snapshot);
+	redactor_free(cut.redactor);
+	writer_free(cut.writer);
+	return r;
+}
+
+/* Closes both, and returns the exit status for work that ended with @r. */
+static int conclude(struct reader *reader, struct output *output, int r)
+{
+	int status;
+
+	if (output->file && output_close(output, r >= 0) < 0)
+		r = -EIO;
+	status = r < 0 ? STATUS_UNUSABLE : input_verdict(reader);
+	reader_free(reader);
+	return status;
+}
+
+int command_cut(const struct arguments *arguments)
+{
+	struct reader *reader = input_open(&arguments->inputs);
+	struct output output = { 0 };
+	const struct run_info *run;
+	struct window window;
+	int r = reader ? window_of_reader(reader, arguments, &run, &window) : -EINVAL;
+
+	if (r >= 0)
+		r = output_open(&output, arguments->output, false, arguments);
+	if (r >= 0)
+		r = cut_run(reader, run, &window, arguments->redact, &output);
+	return conclude(reader, &output, r);
+}
+
+int command_pack(const struct arguments *arguments)
+{
+	const struct window everything = { .to_ns = INT64_MAX, .whole = true };
+	struct reader *reader = input_open(&arguments->inputs);
+	struct output output = { 0 };
+	const struct run_info *run;
+	int r = reader ? output_open(&output, arguments->output, false, arguments) : -EINVAL;
+
+	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++)
+		r = cut_run(reader, run, &everything, false, &output);
+	return conclude(reader, &output, r);
+}

@@ -1,6 +1,0 @@
-#include "analyze/database.h"
-
-int command_import(const struct arguments *arguments)
-{
-	return database_import(arguments->output, arguments);
-}

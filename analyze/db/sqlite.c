@@ -1,0 +1,223 @@
+#include "analyze/db/sqlite.h"
+
+#include "analyze/base/message.h"
+#include "format/base/escape.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define BUSY_WAIT_MS 30000
+#define SORTER_LEAST_PAGES 64
+
+struct cached {
+	sqlite3_stmt *statement;
+	char sql[];
+};
+
+int db_fail(struct db *db, int code)
+{
+	bool detailed = db->handle && sqlite3_errcode(db->handle) == code;
+	/* SQLite does not say which of its files it means. */
+	bool of_any_file = code == SQLITE_FULL || code == SQLITE_CANTOPEN;
+
+	if (!db->failed)
+		message("%s: %s%s", db->name,
+			detailed ? sqlite3_errmsg(db->handle) : sqlite3_errstr(code),
+			of_any_file
+				? " (or a temporary file, in $SQLITE_TMPDIR, $TMPDIR or /var/tmp)"
+				: "");
+	db->failed = true;
+	return -EIO;
+}
+
+void db_configure(void)
+{
+	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD); /* or each allocation takes a lock */
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 1); /* which a heap limit needs */
+	sqlite3_config(SQLITE_CONFIG_PMASZ, SORTER_LEAST_PAGES);
+}
+
+int db_open(struct db *db, const char *path, int flags)
+{
+	int code;
+
+	*db = (struct db){ .name = *path ? path : "the temporary database" };
+	/* Otherwise "file:x" and ":memory:" would not be the files of those names. */
+	buffer_printf(&db->scratch, "%s%s", *path && *path != '/' ? "./" : "", path);
+	if (db->scratch.failed)
+		return db_fail(db, SQLITE_NOMEM);
+	code = sqlite3_open_v2(db->scratch.data, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
+	if (code != SQLITE_OK)
+		return db_fail(db, code);
+	sqlite3_busy_timeout(db->handle, BUSY_WAIT_MS);
+	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DDL, 0, NULL);
+	return 0;
+}
+
+static void free_cached(void *pointer)
+{
+	struct cached *cached = pointer;
+
+	sqlite3_finalize(cached->statement);
+	free(cached);
+}
+
+void db_close(struct db *db)
+{
+	map_free(&db->statements, free_cached);
+	buffer_free(&db->scratch);
+	sqlite3_close_v2(db->handle);
+	db->handle = NULL;
+}
+
+int db_script(struct db *db, const char *sql)
+{
+	int code = db->failed ? SQLITE_ERROR : sqlite3_exec(db->handle, sql, NULL, NULL, NULL);
+
+	return code == SQLITE_OK ? 0 : db_fail(db, code);
+}
+
+/* In a database with a journal, each time that the cache overflows may cost an fsync(). */
+void db_tune_for_inserts(struct db *db)
+{
+	db_script(db, "PRAGMA cache_size = -8192");
+	sqlite3_soft_heap_limit64(0);
+}
+
+static bool has_outgrown_cache(struct db *db)
+{
+	int written, most;
+
+	sqlite3_db_status(db->handle, SQLITE_DBSTATUS_CACHE_WRITE, &written, &most, false);
+	return written > 0;
+}
+
+/*
+ * Each ORDER BY, GROUP BY and window of a statement may take as much as the page cache. Each of its
+ * temporary tables has a cache of its own, which only the heap limit restrains.
+ */
+void db_tune_for_queries(struct db *db)
+{
+	int code;
+
+	/* A short replay needs no temporary file, so it works on a device whose disk is full. */
+	if (db->failed || !has_outgrown_cache(db))
+		return;
+	/* The cache can only give up pages that are written. */
+	code = sqlite3_db_cacheflush(db->handle);
+	if (code != SQLITE_OK)
+		db_fail(db, code);
+	db_script(db, "PRAGMA cache_size = -256");
+	sqlite3_soft_heap_limit64(4 << 20);
+}
+
+static int prepare(struct db *db, const char *sql, sqlite3_stmt **statement)
+{
+	struct span text = span_of(sql);
+	struct cached *cached = map_get(&db->statements, text);
+	int code;
+
+	if (!cached) {
+		cached = calloc(1, sizeof(*cached) + text.size + 1);
+		if (!cached)
+			return SQLITE_NOMEM;
+		memcpy(cached->sql, sql, text.size);
+		code = sqlite3_prepare_v2(db->handle, sql, -1, &cached->statement, NULL);
+		if (code == SQLITE_OK && map_put(&db->statements, span_of(cached->sql), cached) < 0)
+			code = SQLITE_NOMEM;
+		if (code != SQLITE_OK) {
+			free_cached(cached);
+			return code;
+		}
+	}
+	*statement = cached->statement;
+	sqlite3_reset(*statement);
+	return sqlite3_clear_bindings(*statement);
+}
+
+static int bind_value(struct db *db, sqlite3_stmt *statement, int place, const struct value *value)
+{
+	if (value->type == SQLITE_INTEGER && value->integer != UNKNOWN)
+		return sqlite3_bind_int64(statement, place, value->integer);
+	if (value->type == SQLITE_FLOAT)
+		return sqlite3_bind_double(statement, place, value->real);
+	if (!value->bytes.data)
+		return sqlite3_bind_null(statement, place);
+	if (value->type == SQLITE_BLOB)
+		return sqlite3_bind_blob64(statement, place, value->bytes.data, value->bytes.size,
+					   SQLITE_TRANSIENT);
+	buffer_clear(&db->scratch);
+	escape_invalid(&db->scratch, value->bytes);
+	if (db->scratch.failed)
+		return SQLITE_NOMEM;
+	return sqlite3_bind_text(statement, place, buffer_text(&db->scratch), (int)db->scratch.size,
+				 SQLITE_TRANSIENT);
+}
+
+sqlite3_stmt *db_query_values(struct db *db, const char *sql, const struct value *values)
+{
+	sqlite3_stmt *statement = NULL;
+	int code = db->failed ? SQLITE_ERROR : prepare(db, sql, &statement);
+
+	for (int i = 0; code == SQLITE_OK && values[i].type; i++)
+		code = bind_value(db, statement, i + 1, &values[i]);
+	if (code == SQLITE_OK)
+		return statement;
+	db_fail(db, code);
+	return NULL;
+}
+
+bool db_next(struct db *db, sqlite3_stmt *statement)
+{
+	int code = statement && !db->failed ? sqlite3_step(statement) : SQLITE_DONE;
+
+	if (code != SQLITE_ROW && code != SQLITE_DONE)
+		db_fail(db, code);
+	return code == SQLITE_ROW;
+}
+
+int db_finish(struct db *db, sqlite3_stmt *statement)
+{
+	while (db_next(db, statement))
+		;
+	return db->failed ? -EIO : 0;
+}
+
+int64_t db_first_int(struct db *db, sqlite3_stmt *statement)
+{
+	int64_t value = db_next(db, statement) ? column_int(statement, 0) : UNKNOWN;
+
+	sqlite3_reset(statement);
+	return value;
+}
+
+double db_first_real(struct db *db, sqlite3_stmt *statement)
+{
+	double value = db_next(db, statement) ? column_real(statement, 0) : NAN;
+
+	sqlite3_reset(statement);
+	return value;
+}
+
+int64_t column_int(sqlite3_stmt *statement, int column)
+{
+	if (sqlite3_column_type(statement, column) == SQLITE_NULL)
+		return UNKNOWN;
+	return sqlite3_column_int64(statement, column);
+}
+
+double column_real(sqlite3_stmt *statement, int column)
+{
+	if (sqlite3_column_type(statement, column) == SQLITE_NULL)
+		return NAN;
+	return sqlite3_column_double(statement, column);
+}
+
+const char *column_text(sqlite3_stmt *statement, int column)
+{
+	const char *text = (const char *)sqlite3_column_text(statement, column);
+
+	return text ? text : "";
+}

@@ -1,0 +1,295 @@
+#include "analyze/input/input.h"
+
+#include "analyze/base/message.h"
+#include "analyze/input/file_type.h"
+#include "format/base/units.h"
+#include "format/container/scan.h"
+#include "format/ring.h"
+#include "format/text/pack.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_DAMAGE_MESSAGES 5
+
+/* Closes the stream, and returns a descriptor of what was written to it or a negative errno. */
+static int finish_temporary(FILE *file, int r)
+{
+	if (r >= 0)
+		r = fflush(file) || ferror(file) ? -errno : fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
+	fclose(file);
+	return r;
+}
+
+/* Parts may come in any order, so a stream is first copied to a file. */
+static int spool(FILE *stream, const char *name)
+{
+	FILE *copy = tmpfile();
+	char block[FILE_HEAD_SIZE];
+	bool promising = false;
+	int64_t total = 0;
+	size_t size;
+	int fd;
+
+	if (!copy)
+		return fail(-errno, "cannot make a temporary file: %s", strerror(errno));
+	/* An endless stream of something else must not fill the disk. */
+	while ((promising || total < FIRST_CHUNK_LIMIT) &&
+	       (size = fread(block, 1, sizeof(block), stream)) && fwrite(block, size, 1, copy)) {
+		enum file_type type =
+			total ? FILE_UNKNOWN : file_type_of((struct span){ block, size });
+
+		if (type == FILE_FOREIGN || type == FILE_DATABASE)
+			break;
+		promising = promising || type == FILE_TEXT ||
+			    memmem(block, size, CHUNK_MAGIC, CHUNK_MAGIC_SIZE);
+		total += size;
+	}
+	fd = finish_temporary(copy, ferror(stream) ? -errno : 0);
+	return fd < 0 ? fail(fd, "cannot take in %s: %s", name, strerror(-fd)) : fd;
+}
+
+/* Takes over @fd, and returns that of the same recording as a container. */
+static int pack_text(int fd, const char *name, struct span head)
+{
+	FILE *text = fdopen(fd, "r"), *packed = text ? tmpfile() : NULL;
+	struct error error = { "cannot write a temporary file" };
+	int r;
+
+	if (!packed)
+		return fail(-errno, "cannot make a temporary file: %s", strerror(errno));
+	rewind(text);
+	r = finish_temporary(packed, text_pack(text, writer_to_file, packed, &error));
+	fclose(text);
+	if (r == -ENOEXEC)
+		return fail(r, "%s %s", name, file_type_complaint(head));
+	return r < 0 ? fail(r, "%s: %s", name, error.text) : r;
+}
+
+struct inputs {
+	struct reader *reader;
+	struct buffer next_segment; /* the path that would follow the last file in its ring */
+};
+
+/* A file is a ring's segment by its name, also if the shell has listed the ring. */
+static bool take_as_segment(struct inputs *inputs, const char *path)
+{
+	const char *name = basename(path);
+	uint64_t sequence;
+
+	if (!strcmp(path, buffer_text(&inputs->next_segment)))
+		reader_continue(inputs->reader);
+	buffer_clear(&inputs->next_segment);
+	if (!ring_name_parse(RING_SEGMENT, name, &sequence))
+		return false;
+	buffer_printf(&inputs->next_segment, "%.*s%s", (int)(name - path), path,
+		      ring_name(RING_SEGMENT, sequence + 1).text);
+	return true;
+}
+
+/* Takes over @fd. A segment may be empty, as a crash leaves it. */
+static int add_file(struct inputs *inputs, int fd, const char *name)
+{
+	bool segment = take_as_segment(inputs, name);
+	struct reader *reader = inputs->reader;
+	char bytes[FILE_HEAD_SIZE];
+	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
+	struct span head = { bytes, MAX(size, 0) };
+	enum file_type type = segment ? FILE_RECORDING : file_type_of(head);
+	size_t known_damage = reader_damage_count(reader);
+	struct error error;
+	int r = 0;
+
+	if (type == FILE_FOREIGN || type == FILE_DATABASE) {
+		close(fd);
+	} else {
+		if (type == FILE_TEXT)
+			fd = pack_text(fd, name, head);
+		if (fd < 0)
+			return fd;
+		r = reader_add(reader, fd, name, &error);
+	}
+	if (r < 0)
+		return fail(r, "cannot read %s: %s", name, error.text);
+	if (r || segment || (type == FILE_RECORDING && reader_damage(reader, known_damage)))
+		return 0;
+	if (type == FILE_TEXT)
+		return fail(-EINVAL, "%s has no '@sample' line", name);
+	return fail(-EINVAL, "%s %s", name, file_type_complaint(head));
+}
+
+static int is_segment(const struct dirent *entry)
+{
+	uint64_t sequence;
+
+	return ring_name_parse(RING_SEGMENT, entry->d_name, &sequence);
+}
+
+static int add_segment(struct inputs *inputs, const char *ring, const char *name)
+{
+	struct buffer path = { 0 };
+	int fd, r = 0;
+
+	buffer_printf(&path, "%s/%s", ring, name);
+	fd = open(buffer_text(&path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd >= 0)
+		r = add_file(inputs, fd, path.data);
+	else if (errno != ENOENT) /* the recorder has just deleted it */
+		r = fail(-errno, "cannot read %s: %s", buffer_text(&path), strerror(errno));
+	buffer_free(&path);
+	return r;
+}
+
+static int add_ring(struct inputs *inputs, const char *path)
+{
+	struct dirent **entries;
+	int count = scandir(path, &entries, is_segment, alphasort), r = 0;
+
+	if (count < 0)
+		return fail(-errno, "cannot read %s: %s", path, strerror(errno));
+	for (int i = 0; i < count; i++) {
+		if (r >= 0)
+			r = add_segment(inputs, path, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return count ? r
+		     : fail(-EINVAL, "%s is a directory, but not a ring: it has no ring-*.pcrec",
+			    path);
+}
+
+static int add_input(struct inputs *inputs, const char *path)
+{
+	bool standard = !strcmp(path, "-");
+	const char *name = standard ? "the standard input" : path;
+	struct stat status = { 0 };
+	FILE *stream;
+	int fd;
+
+	if (standard && isatty(STDIN_FILENO))
+		return fail(-EINVAL,
+			    "the standard input is a terminal; pipe a recording in, or name one");
+	if (!standard && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+		return add_ring(inputs, path);
+	stream = standard ? stdin : fopen(path, "re");
+	if (!stream)
+		return fail(-errno, "cannot read %s: %s", path, strerror(errno));
+	fd = S_ISREG(status.st_mode) ? fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0)
+				     : spool(stream, name);
+	if (fd < 0 && S_ISREG(status.st_mode))
+		message("cannot read %s: %s", path, strerror(errno));
+	if (!standard)
+		fclose(stream);
+	return fd < 0 ? fd : add_file(inputs, fd, name);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static bool are_of_one_ring(const char *a, const char *b)
+{
+	size_t folder = basename(a) - a;
+	uint64_t sequence;
+
+	return ring_name_parse(RING_SEGMENT, a + folder, &sequence) && !strncmp(a, b, folder) &&
+	       ring_name_parse(RING_SEGMENT, b + folder, &sequence);
+}
+
+/* Only in their order do segments tell whose a lost one was. */
+static void sort_segments(const struct word_list *paths)
+{
+	for (size_t first = 0, end; first < paths->count; first = end) {
+		for (end = first + 1;
+		     end < paths->count && are_of_one_ring(paths->items[first], paths->items[end]);
+		     end++)
+			;
+		qsort(paths->items + first, end - first, sizeof(*paths->items), compare_paths);
+	}
+}
+
+int input_refuse_empty(const struct reader *reader)
+{
+	const struct damage *damage = reader_damage(reader, 0);
+
+	if (!damage)
+		return fail(-ENODATA, "the recording ends before its first sample");
+	return fail(-ENODATA, "%s is damaged from its first sample on: at offset %" PRId64 ", %s",
+		    damage->file, damage->offset, damage->reason);
+}
+
+struct reader *input_open(const struct word_list *paths)
+{
+	struct reader *reader = reader_new();
+	struct inputs inputs = { reader };
+	int r = reader ? 0 : fail(-ENOMEM, "out of memory");
+
+	sort_segments(paths);
+	for (size_t i = 0; r >= 0 && i < paths->count; i++)
+		r = add_input(&inputs, paths->items[i]);
+	buffer_free(&inputs.next_segment);
+	if (r >= 0 && !reader_run(reader, 0))
+		r = reader_damage(reader, 0)
+			    ? input_refuse_empty(reader)
+			    : fail(-ENODATA, "%s holds no recording yet", paths->items[0]);
+	if (r >= 0)
+		return reader;
+	reader_free(reader);
+	return NULL;
+}
+
+/* Of all runs, each weighed by its size. */
+static double share_read(const struct reader *reader, const struct run_info *run, int64_t t_ns)
+{
+	double share = (double)(t_ns - run->first_ns) / (double)(run->last_ns - run->first_ns + 1);
+	const struct run_info *other;
+	double done = 0, total = 0;
+
+	for (size_t i = 0; (other = reader_run(reader, i)); i++) {
+		if (other == run)
+			done = total + MAX(share, 0) * (double)run->bytes;
+		total += (double)other->bytes;
+	}
+	return done / total;
+}
+
+int input_next(struct reader *reader, const struct run_info *run, struct frame *frame)
+{
+	int r = reader_next(reader, frame);
+
+	if (r <= 0)
+		progress_end();
+	else if (progress_is_due())
+		progress("reading", share_read(reader, run, frame->t_ns));
+	return r < 0 ? fail(r, "cannot read the recording: %s", strerror(-r)) : r;
+}
+
+int input_verdict(const struct reader *reader)
+{
+	const struct run_info *run;
+	const struct damage *damage;
+	size_t unfinished = 0, runs, count;
+
+	for (runs = 0; (run = reader_run(reader, runs)); runs++)
+		unfinished += !run->ended && !run->damaged;
+	if (unfinished && runs == 1)
+		message("the recording is unfinished: killed, cut short or still being written");
+	else if (unfinished)
+		message("%zu of %zu runs %s unfinished: killed, cut short or still being written",
+			unfinished, runs, unfinished == 1 ? "is" : "are");
+
+	for (count = 0; (damage = reader_damage(reader, count)); count++)
+		if (count < MAX_DAMAGE_MESSAGES)
+			message("%s is damaged: skipped %s from offset %" PRId64 ", where %s",
+				damage->file, units_size(damage->size).text, damage->offset,
+				damage->reason);
+	if (count > MAX_DAMAGE_MESSAGES)
+		message("there is more damage; pcap-an verify lists it");
+	return count ? STATUS_DAMAGED : STATUS_OK;
+}

@@ -1,0 +1,111 @@
+/*
+ * A model turns one source's records into rows. It sees that source's frames in order, each once,
+ * however the input was cut, joined or damaged.
+ *
+ * Its schema holds tables named stored_*, whose rows go when a run is replaced if they have a
+ * `recording` column, and the public views over them. analyze/sources/run/schema.sql shows the
+ * style.
+ */
+#pragma once
+
+#include "analyze/db/sqlite.h"
+#include "format/snapshot.h"
+
+/* A record of the present frame. */
+struct reading {
+	struct record record;
+	/* NULL if the record does not last, or if its name went later in the frame. */
+	struct entry *entry;
+	/* For RECORD_GONE: what the model had left in the entry's @user. */
+	void *user;
+	bool changed; /* its kind or data differs from the name's last record */
+};
+
+struct step {
+	/* With the whole frame applied. Each entry's @user is the model's. */
+	const struct snapshot *snapshot;
+	const struct reading *readings;
+	size_t count;
+
+	int64_t now_ns; /* the frame's time */
+	/*
+	 * The interval that a sample closes. dt_ns is 0, and the readings are only a starting
+	 * point, for the first sample and for the first after a gap (damage, a suspend, a missing
+	 * piece). The gap itself already has its `problems` row.
+	 */
+	int64_t t_ns, dt_ns;
+	size_t phase; /* of that interval: an index for tally_add() and import->phases */
+	/* Not a sample: dt_ns is 0, and amounts belong to the interval that is still open. */
+	bool between;
+	/*
+	 * The readings are the whole snapshot, with their old times, and a RECORD_GONE for what
+	 * went meanwhile: the start of a cut, or the end of a gap.
+	 */
+	bool carried;
+};
+
+/* Marks with equal names share one. Phase 0 is the time before the first mark. */
+struct phase {
+	char *name;
+	int64_t dt_ns; /* final when a model's finish() runs */
+};
+
+struct import {
+	struct db *db;
+	int64_t recording;
+	int64_t interval_ns;		 /* 0 if the recording does not say */
+	int64_t start_ns;		 /* CLOCK_BOOTTIME at the start of the run */
+	int64_t first_ns, last_ns;	 /* the first and the latest sample of any source */
+	const struct snapshot *run;	 /* the run source's: host name, kernel release */
+	const struct pcie_map *pcie_map; /* --pcie-map, or NULL */
+	struct phase *phases;
+	size_t phase_count;
+	struct map problems; /* private */
+};
+
+/* Failures are negative errno; all but -ENOMEM have been reported. The db's are checked for it. */
+struct model {
+	enum source_id source;
+	const char *schema;
+	size_t size; /* of the state that the calls share, which starts zeroed */
+	/* Optional; called before the first step, and only if the run has this source. */
+	int (*start)(void *state, struct import *import);
+	int (*step)(void *state, struct import *import, const struct step *step);
+	int (*finish)(void *state, struct import *import);
+	/* Follows start(), also after a failure. The snapshot still exists. */
+	void (*free)(void *state);
+};
+
+/* One row each in the table of models. */
+extern const struct model gpu_model, pcie_model, mali_model, pmu_model, files_model;
+
+/*
+ * Adds a `problems` row: what could not be known from @t_ns for @dt_ns, why, and what to do.
+ * @kind is a short fixed word. A row that touches or overlaps an equal one extends it, so a lasting
+ * problem may be reported at every step.
+ */
+void import_problem(struct import *import, unsigned source, const char *kind, int64_t t_ns,
+		    int64_t dt_ns, const char *format, ...) PRINTF(6);
+
+/* Sums for `summary`, kept apart by phase. Starts as { 0 }. */
+struct tally_sum {
+	double amount, weight, peak;
+	int64_t known_ns;
+};
+
+struct tally {
+	struct tally_sum *phases;
+	size_t capacity;
+};
+
+/* Adds to the sums of a phase; its peak is the largest amount added. 0 or -ENOMEM. */
+int tally_add(struct tally *tally, size_t phase, double amount, double weight, int64_t known_ns);
+/* The sums for a row of `summary`: the whole run for 0, else that phase. */
+struct tally_sum tally_get(const struct tally *tally, size_t row);
+void tally_free(struct tally *tally);
+
+/* The time that a row of `summary` stands for. Rows run from 0 to import->phase_count - 1. */
+int64_t summary_span_ns(const struct import *import, size_t row);
+/* Call from finish(), once for each row, subject and metric. A NaN is NULL. */
+void summary_put(struct import *import, size_t row, const char *subject, const char *metric,
+		 double value, const char *unit, double coverage);

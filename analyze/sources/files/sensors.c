@@ -1,0 +1,158 @@
+#include "analyze/sources/files/sensors.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+struct sensor {
+	struct buffer path, name, text;
+	const char *device, *unit;
+	struct value value; /* of type 0 while there is none, and for a counter */
+	int error;	    /* why there is none, or 0 */
+	int64_t since_ns;
+	double count; /* a counter's last reading, or NaN */
+	int64_t read_ns;
+};
+
+struct value sensor_parse(struct span content)
+{
+	int64_t integer;
+	double real;
+
+	if (span_to_i64(content, &integer) == 0 && integer != UNKNOWN)
+		return INT(integer);
+	/* Only a decimal fraction: a hex mask or a long serial number would lose digits. */
+	if (content.size && memchr(content.data, '.', content.size) &&
+	    span_to_double(content, &real) == 0)
+		return REAL(real);
+	return SPAN(span_trim(content));
+}
+
+static void sensor_free(void *pointer)
+{
+	struct sensor *sensor = pointer;
+
+	if (!sensor)
+		return;
+	buffer_free(&sensor->path);
+	buffer_free(&sensor->name);
+	buffer_free(&sensor->text);
+	free(sensor);
+}
+
+static struct sensor *sensor_get(struct sensors *sensors, const char *path,
+				 const struct sensor_label *label)
+{
+	struct sensor *sensor = map_get(&sensors->by_path, span_of(path));
+
+	if (sensor)
+		return sensor;
+	sensor = calloc(1, sizeof(*sensor));
+	if (!sensor || buffer_set(&sensor->path, span_of(path)) < 0 ||
+	    buffer_set(&sensor->name, span_of(label->name)) < 0 ||
+	    map_put(&sensors->by_path, buffer_span(&sensor->path), sensor) < 0) {
+		sensor_free(sensor);
+		return NULL;
+	}
+	sensor->device = label->device;
+	sensor->unit = label->unit;
+	sensor->count = NAN;
+	return sensor;
+}
+
+static void put_row(const struct sensor *sensor, struct import *import, int64_t end_ns,
+		    struct value value)
+{
+	if (sensor->error)
+		import_problem(import, SOURCE_FILES, "unreadable", sensor->since_ns,
+			       end_ns - sensor->since_ns, "%s could not be read: %s.",
+			       buffer_text(&sensor->path), strerror(sensor->error));
+	else if (value.type)
+		db_run(import->db, "INSERT INTO stored_sensors VALUES (?, ?, ?, ?, ?, ?, ?)",
+		       INT(import->recording), INT(sensor->since_ns),
+		       INT(end_ns - sensor->since_ns), TEXT(sensor->device),
+		       TEXT(buffer_text(&sensor->name)), value, TEXT(sensor->unit));
+}
+
+int sensors_set(struct sensors *sensors, struct import *import, const char *path,
+		const struct sensor_label *label, int64_t now_ns, struct value value)
+{
+	struct sensor *sensor = sensor_get(sensors, path, label);
+
+	if (!sensor)
+		return -ENOMEM;
+	if (!sensor->error && value.type == sensor->value.type &&
+	    value.integer == sensor->value.integer && value.real == sensor->value.real &&
+	    span_equal(value.bytes, sensor->value.bytes))
+		return 0;
+	if (now_ns > sensor->since_ns)
+		put_row(sensor, import, now_ns, sensor->value);
+	if (buffer_set(&sensor->text, value.bytes) < 0)
+		return -ENOMEM;
+	sensor->error = 0;
+	sensor->value = value;
+	sensor->value.bytes = buffer_span(&sensor->text);
+	sensor->since_ns = now_ns;
+	return 0;
+}
+
+int sensors_count(struct sensors *sensors, struct import *import, const char *path,
+		  const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count)
+{
+	struct sensor *sensor = sensor_get(sensors, path, label);
+
+	if (!sensor)
+		return -ENOMEM;
+	/* A counter that fell was reset, by an unknown amount. */
+	if (count >= sensor->count && read_ns > sensor->read_ns && now_ns > sensor->since_ns)
+		put_row(sensor, import, now_ns,
+			REAL((count - sensor->count) * 1e9 / (double)(read_ns - sensor->read_ns)));
+	sensor->count = count;
+	sensor->read_ns = read_ns;
+	sensor->since_ns = now_ns;
+	return 0;
+}
+
+int sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,
+		 int error)
+{
+	struct sensor *sensor = sensor_get(sensors, path, &(struct sensor_label){ .name = path });
+
+	if (!sensor)
+		return -ENOMEM;
+	if (error == sensor->error)
+		return 0;
+	if (now_ns > sensor->since_ns)
+		put_row(sensor, import, now_ns, sensor->value);
+	sensor->error = error;
+	sensor->value = (struct value){ 0 };
+	sensor->since_ns = now_ns;
+	return 0;
+}
+
+void sensors_drop(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns)
+{
+	struct sensor *sensor = map_remove(&sensors->by_path, span_of(path));
+
+	if (sensor && now_ns > sensor->since_ns)
+		put_row(sensor, import, now_ns, sensor->value);
+	sensor_free(sensor);
+}
+
+void sensors_break(struct sensors *sensors, struct import *import, int64_t end_ns,
+		   int64_t resume_ns)
+{
+	struct sensor *sensor;
+	size_t cursor = 0;
+
+	while ((sensor = map_next(&sensors->by_path, &cursor))) {
+		put_row(sensor, import, end_ns, sensor->value);
+		sensor->since_ns = resume_ns;
+		sensor->count = NAN;
+	}
+}
+
+void sensors_free(struct sensors *sensors)
+{
+	map_free(&sensors->by_path, sensor_free);
+}

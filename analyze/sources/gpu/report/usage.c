@@ -1,0 +1,365 @@
+/* Adds up the GPU clients' work and memory by process and by cgroup. */
+#include "analyze/report/gather.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define USAGE_ROWS_MOST 2e6
+#define WORK(peak) \
+	"SELECT t_ns, dt_ns, utilization, " peak ", 1.0 * busy_ns / dt_ns, NULL, client, engine"
+
+static const struct track_query engine_query = {
+	"SELECT t_ns, dt_ns, utilization, NULL, freq_hz, NULL, device, engine"
+	" FROM gpu_device_usage WHERE" IN_WINDOW,
+	"SELECT t_ns, dt_ns, utilization, peak_utilization, freq_hz, NULL, device, engine"
+	" FROM gpu_device_usage_by_minute WHERE" IN_WINDOW,
+};
+
+static const struct track_query work_query = {
+	WORK("NULL") " FROM gpu_usage WHERE" IN_WINDOW "AND busy_ns > 0",
+	WORK("peak_utilization") " FROM gpu_usage_by_minute WHERE" IN_WINDOW "AND busy_ns > 0",
+};
+
+/* Several times as many rows, which are needed only to tell idle time from unknown time. */
+static const struct track_query work_and_idle_query = {
+	WORK("NULL") " FROM gpu_usage WHERE" IN_WINDOW,
+	WORK("peak_utilization") " FROM gpu_usage_by_minute WHERE" IN_WINDOW,
+	.sparse = true,
+};
+
+static const struct track_query memory_query = {
+	"SELECT t_ns, dt_ns, coalesce(resident_bytes, total_bytes), NULL, NULL, NULL, client, region"
+	" FROM gpu_memory WHERE" OVER_WINDOW,
+	.levels = true,
+	.exact = true,
+};
+
+enum {
+	BY_PROCESS,
+	BY_CGROUP,
+	GROUPINGS
+};
+
+struct client {
+	struct owner *owners[GROUPINGS]; /* NULL without a cgroup */
+	int64_t first_ns, last_ns;
+};
+
+/* A row of gpu_totals. */
+struct total {
+	double utilization, capacity;
+};
+
+struct tally {
+	struct gathering *g;
+	struct usage *usages[GROUPINGS];
+	struct map things; /* of each struct above and in gather.h, by a text that says which */
+	struct buffer key;
+	bool has_unknown_time;
+};
+
+/* Finds the thing with the key that @format gives. If there is none and @size is not 0, makes it.
+ */
+static PRINTF(3) void *find(struct tally *tally, size_t size, const char *format, ...)
+{
+	struct report *report = tally->g->report;
+	va_list args;
+	void *thing;
+
+	buffer_clear(&tally->key);
+	va_start(args, format);
+	buffer_vprintf(&tally->key, format, args);
+	va_end(args);
+	need_memory(!tally->key.failed);
+	thing = map_get(&tally->things, buffer_span(&tally->key));
+	if (thing || !size)
+		return thing;
+	thing = arena_alloc(&report->arena, size);
+	need_memory(map_put(&tally->things, span_of(report_text(report, "%s", tally->key.data)),
+			    thing) >= 0);
+	return thing;
+}
+
+static int compare_engines(const void *left, const void *right)
+{
+	const struct engine *a = *(struct engine *const *)left, *b = *(struct engine *const *)right;
+
+	if (fmax(a->mean, 0) != fmax(b->mean, 0))
+		return fmax(a->mean, 0) > fmax(b->mean, 0) ? -1 : 1;
+	return a->rank < b->rank ? -1 : 1;
+}
+
+static void read_engines(struct tally *tally)
+{
+	struct gathering *g = tally->g;
+	struct tracks tracks = tracks_read(g->report, g->db, &engine_query);
+
+	for (size_t i = 0; i < tracks.count; i++) {
+		const struct track *track = tracks.items[i];
+		const char *device = track->names[0], *name = track->names[1];
+		struct engine *engine = find(tally, sizeof(*engine), "engine %s/%s", device, name);
+		bool several = !tracks_share(tracks.items[0], tracks.items[tracks.count - 1], 1);
+
+		*engine = (struct engine){ device,
+					   name,
+					   track->first,
+					   track->second,
+					   several ? report_text(g->report, "%s %s", device, name)
+						   : name,
+					   track->sampled,
+					   .rank = i };
+		*APPEND(g->engines, g->engine_count, g->engine_capacity) = engine;
+	}
+}
+
+static void rank_engines(struct gathering *g)
+{
+	for (size_t i = 0; i < g->engine_count; i++)
+		g->engines[i]->mean =
+			g->engines[i]->load_ns / (double)series_known_ns(g->engines[i]->busy);
+	if (g->engine_count)
+		qsort(g->engines, g->engine_count, sizeof(*g->engines), compare_engines);
+	for (size_t i = 0; i < g->engine_count; i++)
+		g->engines[i]->rank = i;
+}
+
+static struct owner *find_owner(struct tally *tally, int grouping, const char *device, double pid,
+				const char *name)
+{
+	struct owner *owner =
+		find(tally, sizeof(*owner), "owner %d %.0f %s/%s", grouping, pid, device, name);
+	struct usage *usage = tally->usages[grouping];
+	struct report *report = tally->g->report;
+
+	if (!owner->clients) {
+		*owner = (struct owner){ report_text(report, "%s", name),
+					 report_text(report, "%s", device), pid,
+					 report_series(report) };
+		*APPEND(usage->owners, usage->owner_count, usage->owner_capacity) = owner;
+	}
+	owner->clients++;
+	return owner;
+}
+
+static void read_clients(struct tally *tally)
+{
+	struct gathering *g = tally->g;
+	sqlite3_stmt *row = db_query(
+		g->db,
+		"SELECT client, device, pid, coalesce(comm, '(unnamed)'), cgroup, first_ns, last_ns"
+		" FROM gpu_clients WHERE recording = ?1 AND first_ns <= ?3 + ?4 AND last_ns >= ?2"
+		" ORDER BY client",
+		WINDOW_OF(g->report), INT(MAX(g->report->interval_ns, 0)));
+
+	while (db_next(g->db, row)) {
+		struct client *client =
+			find(tally, sizeof(*client), "client %s", column_text(row, 0));
+		const char *device = column_text(row, 1);
+
+		client->owners[BY_PROCESS] = find_owner(tally, BY_PROCESS, device,
+							column_real(row, 2), column_text(row, 3));
+		if (*column_text(row, 4))
+			client->owners[BY_CGROUP] =
+				find_owner(tally, BY_CGROUP, device, NAN, column_text(row, 4));
+		client->first_ns = column_int(row, 5);
+		client->last_ns = column_int(row, 6);
+	}
+}
+
+static struct use *find_use(struct tally *tally, int grouping, const struct owner *owner,
+			    const struct engine *engine)
+{
+	struct use *use = find(tally, sizeof(*use), "use %p %p", (void *)owner, (void *)engine);
+	struct usage *usage = tally->usages[grouping];
+
+	if (!use->owner) {
+		*use = (struct use){ owner, engine, report_series(tally->g->report),
+				     report_series(tally->g->report), .known_ns = INT64_MAX };
+		*APPEND(usage->uses, usage->use_count, usage->use_capacity) = use;
+	}
+	return use;
+}
+
+/* As in gpu_totals: a client is idle before and after its life, so only that can be unknown. */
+static int64_t unknown_time(const struct tally *tally, const struct client *client,
+			    const struct engine *engine, const struct track *work)
+{
+	int64_t from_ns = client->first_ns, to_ns = client->last_ns;
+
+	if (!tally->has_unknown_time)
+		return 0;
+	return MAX(series_between(engine->sampled, from_ns, to_ns).dt_ns -
+			   series_between(work->known, from_ns, to_ns).dt_ns,
+		   0);
+}
+
+/*
+ * A mean comes from busy time, as in gpu_totals and summary. The mean of the samples' utilization
+ * is not quite that, since each is over the time between two reads, which may have been late.
+ */
+static void add_work(struct tally *tally, const struct client *client, const struct track *work)
+{
+	struct engine *engine =
+		find(tally, 0, "engine %s/%s", client->owners[BY_PROCESS]->device, work->names[1]);
+	const struct total *total = find(tally, 0, "total %s/%s", work->names[0], work->names[1]);
+	double busy_ns = round(series_area(work->second)), utilization;
+	int64_t unknown_ns, known_ns;
+
+	for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
+		client->owners[by]->known |= work->known->count > 0;
+	if (!engine || !total || !work->first->count)
+		return;
+	unknown_ns = unknown_time(tally, client, engine, work);
+	known_ns = series_known_ns(engine->sampled) - unknown_ns;
+	engine->load_ns += busy_ns / total->capacity;
+	utilization = tally->g->report->window.whole ? total->utilization
+						     : busy_ns / total->capacity / (double)known_ns;
+	for (int by = 0; by < GROUPINGS && client->owners[by]; by++) {
+		struct use *use = find_use(tally, by, client->owners[by], engine);
+
+		client->owners[by]->worked = true;
+		series_add_all(use->busy, work->first);
+		if (unknown_ns)
+			series_cover_rest(use->unknown, engine->sampled, work->known,
+					  client->first_ns, client->last_ns);
+		use->busy_ns += busy_ns;
+		use->utilization += utilization;
+		use->known_ns = MIN(use->known_ns, known_ns);
+	}
+}
+
+/* Also notes which clients' idleness is known without reading it, and if any time is unknown. */
+static void read_totals(struct tally *tally)
+{
+	struct gathering *g = tally->g;
+	sqlite3_stmt *row = db_query(g->db,
+				     "SELECT client, engine, utilization, coalesce(capacity, 1),"
+				     " busy_ns IS NOT NULL AND coverage > 0.999999"
+				     " FROM gpu_totals WHERE recording = ?",
+				     INT(g->report->window.recording));
+
+	while (db_next(g->db, row)) {
+		struct client *client = find(tally, 0, "client %s", column_text(row, 0));
+		bool known = column_int(row, 4) == 1;
+		struct total *total;
+
+		if (!client)
+			continue;
+		total = find(tally, sizeof(*total), "total %s/%s", column_text(row, 0),
+			     column_text(row, 1));
+		*total = (struct total){ column_real(row, 2), column_real(row, 3) };
+		tally->has_unknown_time |= !known;
+		for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
+			client->owners[by]->known |= known;
+	}
+}
+
+/* gpu_usage has a row for each engine of each client in each sample, and each costs time. */
+static bool is_crowded(struct gathering *g)
+{
+	const struct report *report = g->report;
+	double lives_ns = db_real(g->db,
+				  "SELECT total(max(min(last_ns, ?3) - max(first_ns, ?2), 0))"
+				  " FROM gpu_totals JOIN gpu_clients USING (recording, client)"
+				  " WHERE recording = ?1",
+				  WINDOW_OF(report));
+
+	return report->window.to_ns - report->window.from_ns > 2 * NS_PER_MINUTE &&
+	       lives_ns / report->duration_ns * report->samples > USAGE_ROWS_MOST;
+}
+
+static void read_work(struct tally *tally)
+{
+	struct track_query query = tally->has_unknown_time ? work_and_idle_query : work_query;
+	struct tracks tracks;
+
+	query.coarse = tally->g->crowded = is_crowded(tally->g);
+	tracks = tracks_read(tally->g->report, tally->g->db, &query);
+
+	for (size_t i = 0; i < tracks.count; i++) {
+		const struct client *client =
+			find(tally, 0, "client %s", tracks.items[i]->names[0]);
+
+		if (client)
+			add_work(tally, client, tracks.items[i]);
+		series_free(tracks.items[i]->first);
+		series_free(tracks.items[i]->second);
+	}
+}
+
+static void read_memory(struct tally *tally)
+{
+	struct tracks tracks = tracks_read(tally->g->report, tally->g->db, &memory_query);
+
+	for (size_t i = 0; i < tracks.count; i++) {
+		const struct client *client =
+			find(tally, 0, "client %s", tracks.items[i]->names[0]);
+		struct series *bytes = tracks.items[i]->first;
+		struct point *last = bytes->count ? &bytes->points[bytes->count - 1] : NULL;
+
+		if (!client || !last)
+			continue;
+		/* A level that the last reading left alone adds to those that it changed. */
+		if (last->t_ns + last->dt_ns == client->last_ns)
+			last->dt_ns++;
+		for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
+			series_add_all(client->owners[by]->memory, bytes);
+		series_free(bytes);
+	}
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+	const struct use *a = *(struct use *const *)left, *b = *(struct use *const *)right;
+	const double keys[][2] = {
+		{ b->utilization, a->utilization },
+		{ b->owner->peak_memory, a->owner->peak_memory },
+		{ a->owner->pid, b->owner->pid },
+		{ a->engine ? a->engine->rank : 0, b->engine ? b->engine->rank : 0 },
+	};
+	int order = strcmp(a->owner->name, b->owner->name);
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (fmax(keys[i][0], 0) != fmax(keys[i][1], 0))
+			return fmax(keys[i][0], 0) < fmax(keys[i][1], 0) ? -1 : 1;
+	return order ? order : strcmp(a->owner->device, b->owner->device);
+}
+
+static void settle(struct tally *tally, int grouping)
+{
+	struct usage *usage = tally->usages[grouping];
+
+	for (size_t i = 0; i < usage->owner_count; i++) {
+		struct owner *owner = usage->owners[i];
+		struct use *use = owner->worked ? NULL : find_use(tally, grouping, owner, NULL);
+
+		series_stack(owner->memory);
+		owner->memory->transient = true;
+		owner->peak_memory = series_peak(owner->memory);
+		owner->memory_area = series_area(owner->memory);
+		if (use)
+			use->busy_ns = use->utilization = owner->known ? 0 : NAN;
+	}
+	for (size_t i = 0; i < usage->use_count; i++) {
+		series_stack(usage->uses[i]->busy);
+		series_stack(usage->uses[i]->unknown);
+	}
+	if (usage->use_count)
+		qsort(usage->uses, usage->use_count, sizeof(*usage->uses), compare_uses);
+}
+
+void gather_usage(struct gathering *g)
+{
+	struct tally tally = { g, { &g->processes, &g->cgroups } };
+
+	read_engines(&tally);
+	read_clients(&tally);
+	read_totals(&tally);
+	read_work(&tally);
+	rank_engines(g);
+	read_memory(&tally);
+	for (int by = 0; by < GROUPINGS; by++)
+		settle(&tally, by);
+	map_free(&tally.things, NULL);
+	buffer_free(&tally.key);
+}

@@ -1,0 +1,67 @@
+#include "analyze/sources/pcie/map.h"
+
+#include "analyze/base/message.h"
+#include "format/pcie/map_file.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_FILE_SIZE (1 << 20)
+
+struct pcie_map {
+	const char *path;
+	struct map_file file;
+};
+
+static int parse_file(struct map_file *map, FILE *file, struct error *error)
+{
+	char *text = malloc(MAX_FILE_SIZE + 1);
+	size_t size = text ? fread(text, 1, MAX_FILE_SIZE + 1, file) : 0;
+	int r;
+
+	if (!text || ferror(file))
+		r = error_set(error, -EIO, "%s", strerror(errno));
+	else if (size > MAX_FILE_SIZE)
+		r = error_set(error, -EFBIG, "it has over 1 MiB, so it is no map");
+	else
+		r = map_file_parse(map, (struct span){ text, size }, error);
+	free(text);
+	return r;
+}
+
+struct pcie_map *pcie_map_load(const char *path)
+{
+	struct pcie_map *map = calloc(1, sizeof(*map));
+	FILE *file = map ? fopen(path, "re") : NULL;
+	struct error error;
+	int r;
+
+	if (file) {
+		map->path = path;
+		r = parse_file(&map->file, file, &error);
+		fclose(file);
+	} else {
+		r = error_set(&error, -EIO, "%s", strerror(errno));
+	}
+	if (!r)
+		return map;
+	message("--pcie-map %s: %s", path, error.text);
+	pcie_map_free(map);
+	return NULL;
+}
+
+void pcie_map_free(struct pcie_map *map)
+{
+	if (map)
+		map_file_free(&map->file);
+	free(map);
+}
+
+int pcie_map_apply(const struct pcie_map *map, struct pcie_machine *machine, bool lenient)
+{
+	struct error error;
+	int r = map_file_apply(&map->file, machine, lenient, &error);
+
+	return r < 0 ? fail(r, "--pcie-map %s: %s", map->path, error.text) : 0;
+}

@@ -1,0 +1,252 @@
+#include "analyze/sources/pcie/model/devices.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* A link is under load when it carries this share of what it could, as trained at that time. */
+#define LOAD_SHARE 0.05
+/* The same for the slowest link that there is, one lane at 2.5 GT/s. */
+#define LEAST_LOAD_BYTES_PER_S (250e6 * LOAD_SHARE)
+
+struct device {
+	struct pci_function function;
+	struct buffer driver, label, slot, pmu;
+	int socket, die;
+	bool slows_when_idle;
+	unsigned generation;	   /* of the last update that found it */
+	int64_t first_ns, gone_ns; /* gone_ns is UNKNOWN while it is there */
+
+	struct pci_link now; /* unknown while it is asleep */
+	struct pci_link best, max, port_max;
+	int64_t loaded_ns; /* when @best was seen under load; UNKNOWN if no reading was */
+};
+
+static void device_free(void *pointer)
+{
+	struct device *device = pointer;
+
+	buffer_free(&device->driver);
+	buffer_free(&device->label);
+	buffer_free(&device->slot);
+	buffer_free(&device->pmu);
+	free(device);
+}
+
+static struct value known_text(const struct buffer *text)
+{
+	return TEXT(text->size ? text->data : NULL);
+}
+
+static struct value known_real(double value)
+{
+	return REAL(value > 0 ? value : NAN);
+}
+
+static int64_t is_degraded(const struct device *device)
+{
+	if (device->loaded_ns == UNKNOWN || !device->max.width)
+		return UNKNOWN;
+	return pci_link_bytes_per_s(device->best) <
+	       pci_link_bytes_per_s(pci_link_common(device->max, device->port_max));
+}
+
+static void store(const struct device *d, struct import *import, int64_t now_ns)
+{
+	const struct pci_function *f = &d->function;
+	struct pci_name address = pci_address_name(f->address), bus = pci_bus_name(f->root_bus);
+	struct pci_name port = pci_address_name(f->root_port);
+
+	db_run(import->db,
+	       "INSERT INTO stored_pcie_devices VALUES "
+	       "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       INT(import->recording), known_name(&address), known_number(f->vendor),
+	       known_number(f->device), known_number(f->class), known_text(&d->driver),
+	       known_text(&d->label), known_text(&d->slot), known_number(d->socket),
+	       known_number(d->die), known_text(&d->pmu), known_name(&bus), known_name(&port),
+	       known_real(pci_link_bytes_per_s(d->best)), known_real(pci_link_bytes_per_s(d->max)),
+	       known_real(d->best.gt_per_s), INT(d->best.width ? d->best.width : UNKNOWN),
+	       known_real(d->max.gt_per_s), INT(d->max.width ? d->max.width : UNKNOWN),
+	       known_real(pci_link_bytes_per_s(d->port_max)), INT(d->loaded_ns),
+	       INT(is_degraded(d)), INT(d->first_ns),
+	       INT(d->gone_ns == UNKNOWN ? now_ns : d->gone_ns));
+}
+
+/* A device that returns keeps its row; another kind at the same address gets a new one. */
+static struct device *find_or_add(struct devices *devices, const struct pci_function *function,
+				  struct import *import, int64_t now_ns)
+{
+	struct device *device = map_get(&devices->by_address, MAP_KEY(function->address));
+
+	if (device && device->function.vendor == function->vendor &&
+	    device->function.device == function->device)
+		return device;
+	if (device) {
+		store(device, import, now_ns);
+		device_free(map_remove(&devices->by_address, MAP_KEY(function->address)));
+	}
+	device = calloc(1, sizeof(*device));
+	if (!device)
+		return NULL;
+	*device = (struct device){ *function, .first_ns = now_ns, .loaded_ns = UNKNOWN };
+	if (map_put(&devices->by_address, MAP_KEY(device->function.address), device) < 0) {
+		free(device);
+		return NULL;
+	}
+	return device;
+}
+
+/* Graphics and compute cards do, with their audio and USB functions. */
+static bool slows_when_idle(const struct pci_tree *tree, const struct pci_function *function)
+{
+	const struct pci_function *main_function = pci_find(tree, function->address & ~INT64_C(7));
+	int kind = (main_function ? main_function : function)->class / 0x10000;
+
+	return kind == 0x03 || kind == 0x12;
+}
+
+static int describe(struct device *device, const struct pcie_machine *machine,
+		    const struct pci_slots *slots, const struct pci_function *function)
+{
+	const struct pcie_unit *unit =
+		pcie_unit_above(machine, function->root_bus, function->root_port);
+	const struct die *die = pcie_die_of_bus(machine, function->root_bus);
+	/* On HiSilicon `die` is the SICL, which only a PMU tells. */
+	bool by_node = die && machine->count && machine->units[0].family != &pcie_hisilicon;
+
+	device->function = *function;
+	device->socket = unit ? unit->socket : die ? die->socket : -1;
+	device->die = unit ? unit->die : by_node ? die->number : -1;
+	device->slows_when_idle = slows_when_idle(&machine->tree, function);
+	device->gone_ns = UNKNOWN;
+	buffer_clear(&device->label);
+	pci_label(&device->label, machine->snapshot, function);
+	if (device->label.failed ||
+	    buffer_set(&device->driver, pci_driver(machine->snapshot, function->address)) < 0 ||
+	    buffer_set(&device->slot, pci_slot(slots, &machine->tree, function)) < 0)
+		return -ENOMEM;
+	return buffer_set(&device->pmu, span_of(unit ? unit->pmu : ""));
+}
+
+int devices_update(struct devices *devices, const struct pcie_machine *machine,
+		   const struct pci_slots *slots, struct import *import, int64_t now_ns)
+{
+	struct device *device;
+	size_t cursor = 0;
+
+	devices->generation++;
+	for (size_t i = 0; i < machine->tree.count; i++) {
+		const struct pci_function *function = &machine->tree.functions[i];
+
+		if (function->role != PCI_ENDPOINT)
+			continue;
+		device = find_or_add(devices, function, import, now_ns);
+		if (!device || describe(device, machine, slots, function) < 0)
+			return -ENOMEM;
+		device->generation = devices->generation;
+	}
+	while ((device = map_next(&devices->by_address, &cursor)))
+		if (device->generation != devices->generation && device->gone_ns == UNKNOWN)
+			device->gone_ns = now_ns;
+	devices_update_links(devices, machine->snapshot);
+	return 0;
+}
+
+static void keep_known(struct pci_link *kept, struct pci_link link)
+{
+	if (link.width)
+		*kept = link;
+}
+
+static bool is_better(struct pci_link a, struct pci_link b)
+{
+	return pci_link_bytes_per_s(a) > pci_link_bytes_per_s(b);
+}
+
+void devices_update_links(struct devices *devices, const struct snapshot *snapshot)
+{
+	struct device *device;
+	size_t cursor = 0;
+
+	while ((device = map_next(&devices->by_address, &cursor))) {
+		int64_t address = device->function.address;
+
+		if (device->gone_ns != UNKNOWN)
+			continue;
+		device->now = pci_link_load(snapshot, address, "current");
+		if (device->loaded_ns == UNKNOWN && is_better(device->now, device->best))
+			device->best = device->now;
+		if (!pci_is_awake(snapshot, address))
+			device->now = (struct pci_link){ 0 };
+		keep_known(&device->max, pci_link_load(snapshot, address, "max"));
+		keep_known(&device->port_max,
+			   pci_link_load(snapshot, device->function.parent, "max"));
+	}
+}
+
+static bool is_one_card(struct pci_run members)
+{
+	const struct pci_function *first = NULL;
+
+	for (const struct pci_function *f = members.begin; f != members.end; f++) {
+		if (f->role != PCI_ENDPOINT)
+			continue;
+		if (!first)
+			first = f;
+		if (f->parent != first->parent)
+			return false;
+	}
+	return true;
+}
+
+void devices_note_load(struct devices *devices, struct pci_run members, double bytes_per_s,
+		       int64_t t_ns)
+{
+	if (!(bytes_per_s >= LEAST_LOAD_BYTES_PER_S))
+		return;
+	for (const struct pci_function *f = members.begin; f != members.end; f++) {
+		struct device *device = f->role == PCI_ENDPOINT && f->parent != PCI_NONE
+						? map_get(&devices->by_address, MAP_KEY(f->address))
+						: NULL;
+
+		if (!device || !device->now.width ||
+		    bytes_per_s < LOAD_SHARE * pci_link_bytes_per_s(device->now) ||
+		    (device->loaded_ns != UNKNOWN && !is_better(device->now, device->best)))
+			continue;
+		/* On a shared link the load may be a neighbour's, while this one idles. */
+		if (device->slows_when_idle && !is_one_card(members) &&
+		    is_better(pci_link_common(device->max, device->port_max), device->now))
+			continue;
+		device->best = device->now;
+		device->loaded_ns = t_ns;
+	}
+}
+
+static int compare_devices(const void *left, const void *right)
+{
+	const struct device *const *a = left, *const *b = right;
+
+	return ((*a)->function.address > (*b)->function.address) -
+	       ((*a)->function.address < (*b)->function.address);
+}
+
+int devices_store(struct devices *devices, struct import *import, int64_t now_ns)
+{
+	size_t count = devices->by_address.count, cursor = 0;
+	struct device **sorted = calloc(count + 1, sizeof(*sorted));
+
+	if (!sorted)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = map_next(&devices->by_address, &cursor);
+	qsort(sorted, count, sizeof(*sorted), compare_devices);
+	for (size_t i = 0; i < count; i++)
+		store(sorted[i], import, now_ns);
+	free(sorted);
+	return 0;
+}
+
+void devices_forget(struct devices *devices)
+{
+	map_free(&devices->by_address, device_free);
+}

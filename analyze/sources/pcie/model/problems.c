@@ -1,0 +1,132 @@
+#include "analyze/sources/pcie/model/problems.h"
+
+#include "format/perf/refusal.h"
+
+#include <errno.h>
+
+#define MAX_BUSES_NAMED 16
+
+struct cause {
+	const char *kind, *text;
+};
+
+static struct cause cause_of(const struct counter *counter, int code)
+{
+	if (!counter->record)
+		return (struct cause){ "unsupported",
+				       "the PMU lacks a field or a filter that its events need" };
+	if (counter->error)
+		return (struct cause){ "refused",
+				       refusal_reason(counter->error, &counter->attr, false) };
+	if (code == -EAGAIN)
+		return (struct cause){
+			"unscheduled",
+			"its events never got the counters; stop other users of the PMU, "
+			"or record with a longer -i or a coarser --pcie-by"
+		};
+	if (code == -ENODEV)
+		return (struct cause){ "stopped",
+				       "its counters stopped, as when their CPU goes offline" };
+	return (struct cause){ "unread",
+			       "its counters were not read at both ends of the interval" };
+}
+
+void problem_of_counter(const struct counter *counter, int code, struct import *import,
+			const struct step *step)
+{
+	const struct pcie_meaning *meaning = &counter->meaning;
+	struct pci_name port = pci_address_name(meaning->target.root_port);
+	struct cause cause = cause_of(counter, code);
+
+	if (!counter->record && meaning->unit->cpu < 0) {
+		import_problem(import, SOURCE_PCIE, "offline", step->t_ns, step->dt_ns,
+			       "The traffic of die%d is unknown: none of its CPUs is online; bring "
+			       "one back",
+			       meaning->unit->die);
+		return;
+	}
+	import_problem(import, SOURCE_PCIE, cause.kind, step->t_ns, step->dt_ns,
+		       "The traffic of %s%s%s on die%d is unknown, and so is the die's total: %s",
+		       meaning->unit->pmu, *port.text ? " at root port " : "", port.text,
+		       meaning->unit->die, cause.text);
+}
+
+static bool has_no_cpu(const struct pcie_machine *machine, const struct pci_function *function)
+{
+	struct span cpus = snapshot_data(machine->snapshot, RECORD_FILE,
+					 NODES_DIR "/node%d/cpulist", function->numa_node);
+
+	return cpus.data && !span_trim(cpus).size;
+}
+
+/* Lists the root buses that have devices and no stack: those without a CPU, or the others. */
+static void list_unmapped(const struct pcie_machine *machine, bool offline, struct buffer *names)
+{
+	int64_t last_bus = PCI_NONE;
+	size_t count = 0;
+
+	for (size_t i = 0; i < machine->tree.count && count <= MAX_BUSES_NAMED; i++) {
+		const struct pci_function *f = &machine->tree.functions[i];
+
+		if (f->role != PCI_ENDPOINT || f->root_bus == last_bus)
+			continue;
+		last_bus = f->root_bus;
+		if (pcie_unit_above(machine, f->root_bus, f->root_port) ||
+		    has_no_cpu(machine, f) != offline)
+			continue;
+		buffer_printf(names, "%s%s", count ? ", " : "",
+			      count < MAX_BUSES_NAMED ? pci_bus_name(f->root_bus).text : "...");
+		count++;
+	}
+}
+
+int doubts_find(struct doubts *doubts, const struct pcie_machine *machine, int64_t now_ns)
+{
+	bool stacks = false, mapped = false;
+
+	doubts_free(doubts);
+	doubts->since_ns = now_ns;
+	for (size_t i = 0; i < machine->count; i++) {
+		stacks |= machine->units[i].family->stacks;
+		mapped |= machine->units[i].mapping == PCIE_MAPPED_BY_USER;
+		doubts->assumed |= machine->units[i].mapping == PCIE_MAPPED_BY_RANK;
+	}
+	if (stacks)
+		list_unmapped(machine, true, &doubts->offline);
+	/* With a map, the user has seen to the buses that matter. */
+	if (stacks && !mapped)
+		list_unmapped(machine, false, &doubts->unmapped);
+	return doubts->offline.failed || doubts->unmapped.failed ? -ENOMEM : 0;
+}
+
+void doubts_store(const struct doubts *doubts, struct import *import, int64_t now_ns)
+{
+	int64_t t_ns = doubts->since_ns, dt_ns = now_ns - t_ns;
+
+	if (doubts->offline.size)
+		import_problem(
+			import, SOURCE_PCIE, "offline", t_ns, dt_ns,
+			"The traffic of root bus %s may be in no row: its NUMA node has no online "
+			"CPU, and a die without one counts nothing; bring one back",
+			doubts->offline.data);
+	if (doubts->unmapped.size)
+		import_problem(
+			import, SOURCE_PCIE, "unmapped", t_ns, dt_ns,
+			"The kernel does not say which stack serves root bus %s, so that traffic "
+			"counts for its die but for no device; `pcap-an map` proposes a file for "
+			"--pcie-map",
+			doubts->unmapped.data);
+	if (doubts->assumed)
+		import_problem(
+			import, SOURCE_PCIE, "assumed", t_ns, dt_ns,
+			"No NUMA node ties the dieN files to CPUs, so the dies are assumed to be "
+			"numbered in order of package; turn on NUMA in the firmware, or confirm "
+			"with `pcap-an map` and --pcie-map");
+}
+
+void doubts_free(struct doubts *doubts)
+{
+	buffer_free(&doubts->offline);
+	buffer_free(&doubts->unmapped);
+	*doubts = (struct doubts){ 0 };
+}

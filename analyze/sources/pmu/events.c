@@ -1,0 +1,261 @@
+#include "analyze/sources/pmu/events.h"
+
+#include "format/perf/generic.h"
+#include "format/perf/hisilicon.h"
+#include "format/perf/resolve.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define IDS_PER_RECORDING 1000000000
+
+/* An event's sums over its series, for one row of `summary`. */
+struct total {
+	double count, per_s, level_ns;
+	double known_ns, measured_ns, open_ns;
+};
+
+static int64_t make_id(const struct import *import, int64_t number)
+{
+	return (import->recording - 1) * IDS_PER_RECORDING + number;
+}
+
+static void event_free(struct pmu_event *event)
+{
+	while (event->series) {
+		struct pmu_series *series = event->series;
+
+		event->series = series->next;
+		tally_free(&series->counted);
+		tally_free(&series->open);
+		free(series);
+	}
+	map_free(&event->series_by_cpu, NULL);
+	buffer_free(&event->key);
+	free(event->unit);
+	free(event);
+}
+
+/* A word may be any 64 bits, UNKNOWN among them, which would be stored as NULL. */
+#define WORD_SQL "coalesce(?, 1 << 63)"
+
+static int store_event(const struct pmu_event *event, struct import *import,
+		       const struct snapshot *snapshot, const struct group_event *opened)
+{
+	struct generic_name generic = generic_name(snapshot, opened->pmu, &opened->attr);
+	const struct pmu_attr *attr = &opened->attr;
+	struct buffer terms = { 0 };
+	uint64_t partner;
+	uint32_t type;
+	bool raw = !pmu_type(snapshot, opened->pmu, &type) && type == attr->type;
+	int r;
+
+	terms_decode(&terms, snapshot, opened->pmu, attr);
+	db_run(import->db,
+	       "INSERT INTO stored_pmu_events (id, recording, pmu, event, typed, type, config,"
+	       " config1, config2, config3, terms, scale, unit, is_level, generic, partner_config)"
+	       " VALUES (?, ?, ?, ?, ?, ?, " WORD_SQL ", " WORD_SQL ", " WORD_SQL ", " WORD_SQL
+	       ", ?, ?, ?, ?, nullif(?, ''), ?)",
+	       INT(event->id), INT(import->recording), TEXT(opened->pmu),
+	       TEXT(pmu_event_name(event)), SPAN(opened->text), INT(attr->type),
+	       INT(attr->config[0]), INT(attr->config[1]), INT(attr->config[2]),
+	       INT(attr->config[3]), TEXT(raw ? buffer_text(&terms) : NULL), REAL(event->scale),
+	       TEXT(event->unit), INT(event->level), TEXT(generic.text),
+	       INT(hisilicon_latency_partner(opened, &partner) ? (int64_t)partner : UNKNOWN));
+	r = terms.failed ? -ENOMEM : 0;
+	buffer_free(&terms);
+	return r;
+}
+
+static int describe_event(struct pmu_event *event, const struct snapshot *snapshot,
+			  const struct group_event *opened)
+{
+	struct event_traits traits = resolve_traits(snapshot, opened);
+
+	event->scale = traits.scale;
+	event->level = traits.level;
+	event->fault = hisilicon_fault(snapshot, opened);
+	event->unit = traits.unit.size ? span_dup(traits.unit) : NULL;
+	return traits.unit.size && !event->unit ? -ENOMEM : 0;
+}
+
+static struct pmu_event *find_event(struct pmu_catalog *catalog, struct import *import,
+				    const struct snapshot *snapshot,
+				    const struct group_event *opened)
+{
+	struct pmu_event *event = calloc(1, sizeof(*event)), *known;
+
+	if (!event)
+		return NULL;
+	resolve_name(&event->key, opened->text);
+	buffer_printf(&event->key, "%c%s", 0, opened->pmu);
+	known = event->key.failed ? NULL : map_get(&catalog->by_key, buffer_span(&event->key));
+	if (known || event->key.failed || describe_event(event, snapshot, opened) < 0 ||
+	    array_reserve(catalog->events, catalog->capacity, catalog->count + 1) < 0 ||
+	    map_put(&catalog->by_key, buffer_span(&event->key), event) < 0) {
+		event_free(event);
+		return known;
+	}
+	catalog->events[catalog->count++] = event;
+	event->id = make_id(import, catalog->count);
+	return store_event(event, import, snapshot, opened) < 0 ? NULL : event;
+}
+
+struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import *import,
+				      const struct snapshot *snapshot,
+				      const struct group_event *opened, int cpu)
+{
+	struct pmu_event *event = find_event(catalog, import, snapshot, opened);
+	const struct die *die = topology_cpu(&catalog->topology, cpu);
+	struct pmu_series *series;
+
+	if (!event)
+		return NULL;
+	series = map_get(&event->series_by_cpu, MAP_KEY(cpu));
+	if (series)
+		return series;
+	series = malloc(sizeof(*series));
+	if (!series)
+		return NULL;
+	*series = (struct pmu_series){ make_id(import, ++catalog->series_count), cpu, event,
+				       event->series };
+	event->series = series;
+	db_run(import->db, "INSERT INTO stored_pmu_series VALUES (?, ?, ?, ?, ?, ?)",
+	       INT(series->id), INT(import->recording), INT(event->id), INT(cpu),
+	       INT(die && die->socket >= 0 ? die->socket : UNKNOWN),
+	       INT(die ? die->number : UNKNOWN));
+	return map_put(&event->series_by_cpu, MAP_KEY(series->cpu), series) < 0 ? NULL : series;
+}
+
+/*
+ * Each CPU is scaled by itself, as perf stat does, and adds to the rate for the share of the time
+ * that it was online. One that was never counted makes the sums NaN.
+ */
+static void add_series(struct total *total, const struct pmu_series *series, size_t row,
+		       double sampled_ns)
+{
+	struct tally_sum counted = tally_get(&series->counted, row);
+	struct tally_sum open = tally_get(&series->open, row);
+	double known_ns = counted.known_ns;
+
+	total->known_ns += known_ns;
+	total->measured_ns += open.amount;
+	total->open_ns += open.known_ns;
+	total->level_ns += counted.amount;
+	if (known_ns) {
+		double stands_for_ns = known_ns + open.weight;
+
+		total->count += counted.amount * (stands_for_ns / known_ns);
+		total->per_s +=
+			counted.amount * NS_PER_S / counted.weight * (stands_for_ns / sampled_ns);
+	} else if (open.weight) {
+		total->count = total->per_s = NAN;
+	}
+}
+
+struct figures {
+	double count, per_s, mean, coverage;
+};
+
+static struct figures sum_events(const struct pmu_catalog *catalog, const struct import *import,
+				 struct pmu_event *const *events, size_t count, size_t row)
+{
+	double sampled_ns = tally_get(&catalog->sampled, row).known_ns;
+	struct figures figures = { NAN, NAN, NAN, 0 };
+	struct total total = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		for (const struct pmu_series *series = events[i]->series; series;
+		     series = series->next)
+			add_series(&total, series, row, sampled_ns);
+	if (!total.known_ns)
+		return figures;
+	figures.coverage = total.measured_ns / total.open_ns *
+			   MIN(sampled_ns / summary_span_ns(import, row), 1);
+	if (events[0]->level) {
+		figures.mean = total.level_ns / total.known_ns;
+	} else {
+		figures.count = total.count;
+		figures.per_s = total.per_s;
+	}
+	return figures;
+}
+
+/* @events have one name: a pattern's PMUs are added up, as by perf stat. */
+static void summarize(const struct pmu_catalog *catalog, struct import *import,
+		      struct pmu_event *const *events, size_t count)
+{
+	const char *name = pmu_event_name(events[0]);
+	const char *unit = events[0]->unit ? events[0]->unit : "events";
+	char rate_unit[128];
+
+	snprintf(rate_unit, sizeof(rate_unit), "%.100s/s", unit);
+	for (size_t row = 0; row < import->phase_count; row++) {
+		struct figures sum = sum_events(catalog, import, events, count, row);
+
+		if (events[0]->level) {
+			summary_put(import, row, name, "pmu_mean", sum.mean, unit, sum.coverage);
+			continue;
+		}
+		summary_put(import, row, name, "pmu_count", sum.count, unit, sum.coverage);
+		summary_put(import, row, name, "pmu_per_s", sum.per_s, rate_unit, sum.coverage);
+	}
+}
+
+static bool is_same_subject(const struct pmu_event *a, const struct pmu_event *b)
+{
+	return !strcmp(pmu_event_name(a), pmu_event_name(b));
+}
+
+static int compare_events(const void *left, const void *right)
+{
+	const struct pmu_event *a = *(struct pmu_event *const *)left;
+	const struct pmu_event *b = *(struct pmu_event *const *)right;
+	int order = strcmp(pmu_event_name(a), pmu_event_name(b));
+
+	return order ? order : (a->id > b->id) - (a->id < b->id);
+}
+
+/* The partner that was opened next to it is the one in its group, if it has one. */
+static const char pair_latencies[] =
+	"UPDATE stored_pmu_events AS d SET partner = (SELECT id FROM ("
+	" SELECT n.id, min(abs(n.id - d.id)) FROM stored_pmu_events n"
+	" WHERE n.recording = d.recording AND n.pmu = d.pmu AND n.config = d.partner_config"
+	" AND n.config1 = d.config1 AND n.config2 = d.config2))"
+	" WHERE recording = ? AND partner_config IS NOT NULL";
+
+int pmu_catalog_finish(struct pmu_catalog *catalog, struct import *import)
+{
+	struct pmu_event **events = catalog->events;
+	size_t first = 0;
+
+	if (!catalog->count)
+		return 0;
+	qsort(events, catalog->count, sizeof(*events), compare_events);
+	for (size_t i = 0; i < catalog->count; i++) {
+		struct figures sum = sum_events(catalog, import, &events[i], 1, 0);
+
+		db_run(import->db,
+		       "UPDATE stored_pmu_events SET count = ?, per_s = ?, mean = ?, coverage = ?"
+		       " WHERE id = ?",
+		       REAL(sum.count), REAL(sum.per_s), REAL(sum.mean), REAL(sum.coverage),
+		       INT(events[i]->id));
+		if (i + 1 == catalog->count || !is_same_subject(events[i], events[i + 1])) {
+			summarize(catalog, import, &events[first], i + 1 - first);
+			first = i + 1;
+		}
+	}
+	return db_run(import->db, pair_latencies, INT(import->recording));
+}
+
+void pmu_catalog_free(struct pmu_catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->count; i++)
+		event_free(catalog->events[i]);
+	free(catalog->events);
+	map_free(&catalog->by_key, NULL);
+	topology_free(&catalog->topology);
+	tally_free(&catalog->sampled);
+}

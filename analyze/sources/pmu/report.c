@@ -1,0 +1,140 @@
+/* The perf events given with -e, and instructions per cycle. */
+#include "analyze/report/gather.h"
+
+#include <math.h>
+
+#define EVENTS_BRIEF 8
+#define DRAWN_BRIEF 2
+#define DRAWN_MOST 8
+/* A timeline reads a row for each CPU in each sample, and there is no roll-up of them. */
+#define DRAWN_MOST_NS (10 * NS_PER_MINUTE)
+
+/* What pmu_totals is for a whole run. */
+#define PART_TOTALS                                                                        \
+	"WITH cpus AS (SELECT pmu, event, sum(count) AS count, avg(count) AS mean,"        \
+	" sum(per_s * dt_ns) / sum(iif(per_s IS NULL, NULL, dt_ns)) AS per_s,"             \
+	" total(coverage * dt_ns) / sum(dt_ns) AS coverage"                                \
+	" FROM pmu_counts WHERE" IN_WINDOW "GROUP BY pmu, event, cpu),"                    \
+	" totals AS (SELECT pmu, event, t.unit, t.generic, avg(c.coverage) AS coverage,"   \
+	" iif(t.mean IS NULL AND count(c.count) = count(*), sum(c.count), NULL) AS count," \
+	" iif(count(c.per_s) = count(*), sum(c.per_s), NULL) AS per_s,"                    \
+	" iif(t.mean IS NULL, NULL, avg(c.mean)) AS mean"                                  \
+	" FROM cpus c JOIN pmu_totals t USING (pmu, event) WHERE t.recording = ?1 GROUP BY 1, 2) "
+#define EVENTS "SELECT event, pmu, count, per_s, mean, unit, coverage FROM "
+
+/* For a whole run, and for a part. */
+static const char *const event_queries[] = {
+	EVENTS "pmu_totals WHERE recording = ?1 AND ?2 < ?3 ORDER BY pmu, event",
+	PART_TOTALS EVENTS "totals ORDER BY pmu, event",
+};
+
+/* One event may have been typed in two ways, so only the first of each kind is taken. */
+static const char *const ipc_queries[] = {
+	"SELECT pmu, instructions_per_cycle FROM pmu_ipc WHERE recording = ?1 AND ?2 < ?3 ORDER BY 1",
+	PART_TOTALS ", first AS (SELECT pmu, generic, per_s, min(event) FROM totals GROUP BY 1, 2)"
+		    " SELECT pmu, i.per_s / c.per_s FROM first i JOIN first c USING (pmu)"
+		    " WHERE i.generic = 'instructions' AND c.generic = 'cycles' ORDER BY 1",
+};
+
+static const struct track_query rate_query = {
+	"SELECT t_ns, max(dt_ns), iif(count(per_s) = count(*), sum(per_s), NULL), NULL, NULL, NULL,"
+	" event FROM pmu_counts WHERE" IN_WINDOW "GROUP BY t_ns, event",
+};
+
+enum {
+	AT_EVENT,
+	AT_PER_S = 3
+};
+
+static const struct column event_columns[] = {
+	{ "event", "Event" },	   { "pmu", "PMU" },
+	{ "count", "Count" },	   { "per_s", "Per second" },
+	{ "level", "Level" },	   { "unit", "Unit" },
+	{ "coverage", "Counted" }, { 0 },
+};
+
+static const struct column ipc_columns[] = {
+	{ "pmu", "PMU" },
+	{ "instructions_per_cycle", "IPC" },
+	{ 0 },
+};
+
+static struct section *list_events(struct gathering *g)
+{
+	struct report *report = g->report;
+	sqlite3_stmt *row =
+		db_query(g->db, event_queries[!report->window.whole], WINDOW_OF(report));
+	struct section *section = NULL;
+
+	while (db_next(g->db, row)) {
+		bool level = !isnan(column_real(row, 4));
+
+		if (!section)
+			section = report_section(report, "events", "Perf events", event_columns);
+		section_add(
+			section,
+			(struct row){
+				{ CELL_TEXT(gather_text(g, row, 0)),
+				  CELL_TEXT(gather_text(g, row, 1)),
+				  level ? CELL_BLANK : CELL_NUMBER(AS_NUMBER, column_real(row, 2)),
+				  level ? CELL_BLANK : CELL_NUMBER(AS_NUMBER, column_real(row, 3)),
+				  level ? CELL_NUMBER(AS_NUMBER, column_real(row, 4)) : CELL_BLANK,
+				  CELL_TEXT(gather_text(g, row, 5)),
+				  CELL_NUMBER(AS_SHARE, column_real(row, 6)) },
+				.minor = section->count >= EVENTS_BRIEF });
+	}
+	return section;
+}
+
+static void list_ipc(struct gathering *g)
+{
+	struct report *report = g->report;
+	sqlite3_stmt *row = db_query(g->db, ipc_queries[!report->window.whole], WINDOW_OF(report));
+	struct section *section = NULL;
+
+	while (db_next(g->db, row)) {
+		if (!section)
+			section = report_section(report, "ipc", "Instructions per cycle",
+						 ipc_columns);
+		section_add(section,
+			    (struct row){ { CELL_TEXT(gather_text(g, row, 0)),
+					    CELL_NUMBER(AS_NUMBER, column_real(row, 1)) } });
+	}
+}
+
+/* The table's rate, which is over the counters' own time rather than the samples'. */
+static double listed_rate(const struct section *events, const char *event)
+{
+	double per_s = 0;
+
+	for (size_t i = 0; i < events->count; i++)
+		if (!strcmp(events->rows[i].cells[AT_EVENT].text, event))
+			per_s += events->rows[i].cells[AT_PER_S].number;
+	return per_s;
+}
+
+static void draw_events(struct gathering *g, const struct section *events)
+{
+	struct tracks tracks = tracks_read(g->report, g->db, &rate_query);
+
+	for (size_t i = 0; i < MIN(tracks.count, DRAWN_MOST); i++)
+		report_timeline(
+			g->report,
+			(struct timeline){ "Perf events, per second", tracks.items[i]->names[0],
+					   AS_RATE, tracks.items[i]->first, i >= DRAWN_BRIEF,
+					   listed_rate(events, tracks.items[i]->names[0]) });
+}
+
+void gather_counters(struct gathering *g)
+{
+	const struct window *window = &g->report->window;
+	struct section *section = list_events(g);
+
+	if (!section)
+		return;
+	list_ipc(g);
+	if (!g->report->by_minute && window->to_ns - window->from_ns <= DRAWN_MOST_NS)
+		draw_events(g, section);
+	else
+		section->note = "For their timelines, choose a shorter time with --from and --to.";
+}

@@ -1,0 +1,43 @@
+#include "capture/core/message.h"
+
+#include "format/base/escape.h"
+
+#include <stdatomic.h>
+#include <unistd.h>
+
+static atomic_bool progress_shown;
+
+/* One write and no lock, so that a stopped terminal holds up only the thread that speaks. */
+__attribute__((format(printf, 2, 0))) static void say(bool progress, const char *format,
+						      va_list args)
+{
+	struct buffer text = { 0 }, line = { 0 };
+	UNUSED ssize_t written;
+
+	buffer_vprintf(&text, format, args);
+	buffer_printf(&line,
+		      "%spcap-rec: ", atomic_exchange(&progress_shown, progress) ? "\r\033[K" : "");
+	escape_terminal(&line, buffer_span(&text));
+	buffer_add(&line, "\n", !progress);
+	written = write(STDERR_FILENO, buffer_text(&line), line.size);
+	buffer_free(&text);
+	buffer_free(&line);
+}
+
+void message(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say(false, format, args);
+	va_end(args);
+}
+
+void message_progress(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say(true, format, args);
+	va_end(args);
+}

@@ -1,0 +1,132 @@
+#include "capture/core/run_log.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#define HOST_FILE "/proc/sys/kernel/hostname"
+#define CLOCK_SPREAD_NS (100 * NS_PER_US)
+
+static const struct source_type run_source = { SOURCE_RUN };
+
+void run_log_init(struct run_log *log, const struct options *options, int root_fd)
+{
+	struct source *source = &log->source;
+	struct utsname machine = { 0 };
+
+	*log = (struct run_log){ .last_ns = -1 };
+	monitor_init(&log->monitor);
+	source_init(source, &run_source, options, root_fd);
+	source_describe(source, HOST_FILE);
+	source_describe(source, "/proc/sys/kernel/osrelease");
+	source_describe(source, "/proc/sys/kernel/random/boot_id");
+	uname(&machine);
+	source_note(source, "recorder", "version: %s\narch: %s\ninterval_ns: %" PRId64 "\n",
+		    VERSION, machine.machine, options->interval_ns);
+	source_put(source, RECORD_NOTE, "running", span_of(""));
+}
+
+void run_log_free(struct run_log *log)
+{
+	source_stop(&log->source);
+}
+
+struct span run_log_host(const struct run_log *log)
+{
+	return span_trim(snapshot_data(&log->source.snapshot, RECORD_FILE, HOST_FILE));
+}
+
+/* Takes the lock, which commit() gives back. */
+static struct source *begin(struct run_log *log)
+{
+	monitor_lock(&log->monitor);
+	source_begin_frame(&log->source, log->spool ? now_ns() - log->source.start_ns : 0, FOREVER);
+	return &log->source;
+}
+
+static void commit(struct run_log *log, int64_t t_ns)
+{
+	struct record_list *records = &log->source.records;
+
+	if (log->spool && records->count) {
+		log->last_ns = MAX(t_ns, log->last_ns + 1);
+		spool_put(log->spool, &(struct frame){ SOURCE_RUN, .t_ns = log->last_ns,
+						       .records = record_list_get(records),
+						       .count = records->count });
+		record_list_clear(records);
+	}
+	monitor_unlock(&log->monitor);
+}
+
+void run_log_start(struct run_log *log, struct spool *spool, int64_t start_ns)
+{
+	log->spool = spool;
+	log->source.start_ns = start_ns;
+	run_log_clock(log, 0);
+}
+
+void run_log_stop(struct run_log *log, int64_t t_ns)
+{
+	source_gone(begin(log), "running");
+	monitor_unlock(&log->monitor);
+	run_log_clock(log, t_ns);
+}
+
+static int64_t utc_offset_s(int64_t unix_ns)
+{
+	time_t seconds = unix_ns / NS_PER_S;
+	struct tm local;
+
+	tzset();
+	return localtime_r(&seconds, &local) ? local.tm_gmtoff : 0;
+}
+
+void run_log_clock(struct run_log *log, int64_t t_ns)
+{
+	struct source *source = begin(log);
+	uint64_t words[CLOCK_WORDS];
+	int64_t boot_ns;
+	int tries = 100;
+
+	/* A pause between the reads would look like a step of the clock. */
+	do {
+		boot_ns = now_ns();
+		words[CLOCK_WORD_MONOTONIC_NS] = clock_ns(CLOCK_MONOTONIC);
+		words[CLOCK_WORD_UNIX_NS] = clock_ns(CLOCK_REALTIME);
+	} while (now_ns() - boot_ns > CLOCK_SPREAD_NS && --tries);
+	words[CLOCK_WORD_UTC_OFFSET_S] = utc_offset_s((int64_t)words[CLOCK_WORD_UNIX_NS]);
+	words[CLOCK_WORD_CPU_NS] = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	source_begin_frame(source, boot_ns - source->start_ns, FOREVER);
+	source_put_words(source, RECORD_CLOCK, "clock", words, CLOCK_WORDS);
+	commit(log, t_ns);
+}
+
+void run_log_mark(struct run_log *log, int64_t t_ns, struct span text)
+{
+	struct source *source = begin(log);
+
+	source_begin_frame(source, t_ns, FOREVER);
+	source_put(source, RECORD_MARK, "phase", text);
+	commit(log, t_ns);
+}
+
+void run_log_work(struct run_log *log, uint64_t count)
+{
+	source_put_words(begin(log), RECORD_WORK, "work", &count, 1);
+	commit(log, log->source.t_ns);
+}
+
+void run_log_source(struct run_log *log, const struct source *source, int error)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "source/%s", source_name(source->type->id));
+	source_note(begin(log), name, "errno: %d\nstatus: %s\n", -error, source->status.text);
+	commit(log, log->source.t_ns);
+}
+
+void run_log_crash_dump(struct run_log *log, const char *name)
+{
+	source_note(begin(log), "devcoredump", "name: %s\n", name);
+	commit(log, log->source.t_ns);
+}

@@ -1,0 +1,321 @@
+#include "capture/core/sampler.h"
+
+#include "capture/core/message.h"
+#include "capture/core/signals.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+
+#define STUCK_NS (2 * NS_PER_S)
+#define END_SLACK_NS (50 * NS_PER_MS)
+#define REOPEN_EVERY_NS (3 * NS_PER_S)
+#define LEAST_SUSPEND_NS (10 * NS_PER_MS)
+
+const struct source_type *source_type_at(size_t index)
+{
+	static const struct source_type *const types[] = {
+		&gpu_source, &pcie_source, &mali_source, &pmu_source, &files_source,
+	};
+
+	return index < COUNT_OF(types) ? types[index] : NULL;
+}
+
+static const char *name_of(const struct sampler *sampler)
+{
+	return source_name(sampler->source.type->id);
+}
+
+static int64_t elapsed_ns(const struct samplers *all)
+{
+	return now_ns() - all->start_ns;
+}
+
+/* Under the lock. Waits until a time in the run, or a wake-up. */
+static void sleep_until(struct samplers *all, int64_t t_ns)
+{
+	monitor_wait(&all->monitor, t_ns == FOREVER ? t_ns : all->start_ns + t_ns - suspended_ns());
+}
+
+/* When to look next between two samples, by even steps. */
+static int64_t next_look_ns(const struct sampler *sampler, int64_t next_sample_ns)
+{
+	int64_t interval_ns = sampler->all->options->interval_ns,
+		gap_ns = sampler->source.max_gap_ns;
+	int64_t step_ns =
+		gap_ns ? interval_ns / ((interval_ns + gap_ns - 1) / gap_ns) : interval_ns;
+	int64_t look_ns = (sampler->done_ns / step_ns + 1) * step_ns;
+
+	return step_ns < interval_ns && look_ns + step_ns / 2 < next_sample_ns ? look_ns : FOREVER;
+}
+
+/* Under the lock. Waits for the next frame to be due, and returns its time. */
+static int64_t wait_for_frame(struct sampler *sampler)
+{
+	struct samplers *all = sampler->all;
+	int64_t interval_ns = all->options->interval_ns;
+	int64_t end_ns = all->options->duration_ns ? all->options->duration_ns : FOREVER;
+	int64_t next_ns = (sampler->done_ns + interval_ns) / interval_ns * interval_ns;
+	int64_t look_ns = next_look_ns(sampler, MIN(next_ns, end_ns));
+
+	sampler->source.between = false;
+	while (all->asked_ns <= sampler->done_ns) {
+		int64_t t_ns = elapsed_ns(all);
+
+		/* Only the latest deadline is served: those before it are missed, not made up. */
+		if (t_ns >= next_ns && t_ns < end_ns)
+			return t_ns - t_ns % interval_ns;
+		if (t_ns >= look_ns && t_ns < end_ns) {
+			sampler->source.between = true;
+			return t_ns;
+		}
+		/* The sample at the very end is asked for by the main thread. */
+		sleep_until(all, t_ns < end_ns ? MIN(next_ns, look_ns) : FOREVER);
+	}
+	sampler->source.last = all->stopping;
+	return all->asked_ns;
+}
+
+/* The total stays as it is unless there really was a suspend, so that it costs nothing to store. */
+static int64_t slept_ns(struct sampler *sampler)
+{
+	int64_t total_ns = suspended_ns() - sampler->all->suspended_ns;
+
+	if (total_ns > sampler->slept_ns + LEAST_SUSPEND_NS)
+		sampler->slept_ns = total_ns;
+	return sampler->slept_ns;
+}
+
+static int take_frame(struct sampler *sampler, int64_t t_ns, int64_t *slept_before_ns)
+{
+	int64_t interval_ns = sampler->all->options->interval_ns;
+	struct source *source = &sampler->source;
+	struct frame frame = { source->type->id, source->between ? FRAME_BETWEEN : 0, t_ns };
+	int r;
+
+	frame.slept_before_ns = slept_ns(sampler);
+	source->resumed = frame.slept_before_ns != *slept_before_ns;
+	*slept_before_ns = frame.slept_before_ns;
+	/* A suspend is a gap of its own kind, and no sign of an interval that is too short. */
+	if (sampler->samples && !source->resumed)
+		sampler->missed += (t_ns - 1) / interval_ns - sampler->done_ns / interval_ns;
+	frame.missed = sampler->missed;
+	/* The intervals around a mark may be very short, so there every read keeps its own time. */
+	source_begin_frame(source, t_ns,
+			   t_ns % interval_ns ? 0 : MIN(interval_ns / 100, NS_PER_MS));
+	r = source->type->sample(source);
+	if (r < 0 || source->error)
+		return r < 0 ? r : source->error;
+
+	frame.slept_after_ns = slept_ns(sampler);
+	frame.records = record_list_get(&source->records);
+	frame.count = source->records.count;
+	if (frame.count || !source->between)
+		spool_put(sampler->all->spool, &frame);
+	record_list_clear(&source->records);
+	sampler->samples += !source->between;
+	return 0;
+}
+
+/* Under the lock. Returns true once a source whose hardware was missing is open. */
+static bool wait_for_hardware(struct sampler *sampler)
+{
+	struct samplers *all = sampler->all;
+
+	while (sampler->error) {
+		int64_t deadline_ns = deadline_in(REOPEN_EVERY_NS);
+		int before = sampler->error;
+
+		while (!all->stopping && monitor_wait(&all->monitor, deadline_ns))
+			;
+		if (all->stopping)
+			return false;
+		monitor_unlock(&all->monitor);
+		source_begin_frame(&sampler->source, elapsed_ns(all), FOREVER);
+		sampler->error = source_start(&sampler->source);
+		if (sampler->error != before) {
+			message("%s: %s", name_of(sampler), sampler->source.status.text);
+			run_log_source(all->log, &sampler->source, sampler->error);
+		}
+		monitor_lock(&all->monitor);
+		sampler->done_ns = elapsed_ns(all);
+		if (all->stopping)
+			return false;
+	}
+	sampler->waiting_for_hardware = false;
+	return true;
+}
+
+static void *run_sampler(void *arg)
+{
+	struct sampler *sampler = arg;
+	struct samplers *all = sampler->all;
+	int64_t slept_before_ns = 0;
+	bool going;
+
+	prctl(PR_SET_TIMERSLACK, 1UL);
+	monitor_lock(&all->monitor);
+	for (going = wait_for_hardware(sampler); going;) {
+		int64_t t_ns = wait_for_frame(sampler);
+		int r;
+
+		monitor_unlock(&all->monitor);
+		r = take_frame(sampler, t_ns, &slept_before_ns);
+		if (r < 0) {
+			message("the recording ends here: %s: %s", name_of(sampler),
+				source_strerror(r));
+			signals_raise_failure();
+		}
+		monitor_lock(&all->monitor);
+		going = r >= 0 && !sampler->source.last;
+		sampler->done_ns = t_ns;
+		monitor_wake(&all->finished);
+	}
+	sampler->exited = true;
+	monitor_wake(&all->finished);
+	monitor_unlock(&all->monitor);
+	return NULL;
+}
+
+int samplers_open(struct samplers *all, const struct options *options, int root_fd)
+{
+	const struct source_type *type;
+	bool any = false;
+
+	all->options = options;
+	monitor_init(&all->monitor);
+	monitor_init(&all->finished);
+	for (size_t i = 0; (type = source_type_at(i)); i++) {
+		struct sampler *sampler = &all->items[all->count];
+
+		if (!(options->sources >> type->id & 1))
+			continue;
+		all->count++;
+		*sampler = (struct sampler){ .all = all, .done_ns = -1 };
+		source_init(&sampler->source, type, options, root_fd);
+		sampler->error = source_start(&sampler->source);
+		if (sampler->error && sampler->source.required)
+			return fail(sampler->error, "%s: %s", name_of(sampler),
+				    sampler->source.status.text);
+		any |= !sampler->error;
+	}
+	return any ? 0
+		   : fail(-ENODEV,
+			  "there is nothing to record; pcap-rec --list says what works here");
+}
+
+static bool is_behind(const struct sampler *sampler)
+{
+	const struct samplers *all = sampler->all;
+
+	if (!sampler->started || sampler->exited)
+		return false;
+	return all->stopping ||
+	       (!sampler->waiting_for_hardware && sampler->done_ns < all->asked_ns);
+}
+
+/* Under the lock. Waits until each source has the sample at @t_ns, or seems stuck. */
+static void ask_for_sample(struct samplers *all, int64_t t_ns)
+{
+	int64_t deadline_ns = deadline_in(STUCK_NS);
+
+	all->asked_ns = t_ns;
+	monitor_wake(&all->monitor);
+	for (size_t i = 0; i < all->count; i++)
+		while (is_behind(&all->items[i]) &&
+		       monitor_wait_on(&all->monitor, &all->finished, deadline_ns))
+			;
+}
+
+int samplers_start(struct samplers *all, struct run_log *log, struct spool *spool, int64_t start_ns)
+{
+	int r = 0;
+
+	all->log = log;
+	all->spool = spool;
+	all->start_ns = start_ns;
+	all->suspended_ns = suspended_ns();
+	monitor_lock(&all->monitor);
+	for (size_t i = 0; i < all->count && r >= 0; i++) {
+		struct sampler *sampler = &all->items[i];
+
+		if (sampler->error && sampler->error != -ENODEV) {
+			message("not recording %s: %s", name_of(sampler),
+				sampler->source.status.text);
+			continue;
+		}
+		sampler->source.start_ns = start_ns;
+		sampler->waiting_for_hardware = sampler->error;
+		r = thread_start(&sampler->thread, name_of(sampler), run_sampler, sampler);
+		sampler->started = r >= 0;
+	}
+	ask_for_sample(all, 0);
+	monitor_unlock(&all->monitor);
+	return r;
+}
+
+/*
+ * The time is taken under the lock, so that no source is past it; and the mark is written before
+ * any source hears of it, so that it precedes its phase in the file.
+ */
+int64_t samplers_sample_now(struct samplers *all, const struct span *mark)
+{
+	int64_t t_ns;
+
+	monitor_lock(&all->monitor);
+	t_ns = elapsed_ns(all) + 1;
+	if (!all->stopping) {
+		if (mark)
+			run_log_mark(all->log, t_ns, *mark);
+		ask_for_sample(all, t_ns);
+	}
+	monitor_unlock(&all->monitor);
+	return t_ns;
+}
+
+void samplers_wake(struct samplers *all)
+{
+	monitor_lock(&all->monitor);
+	monitor_wake(&all->monitor);
+	monitor_unlock(&all->monitor);
+}
+
+int64_t samplers_stop(struct samplers *all)
+{
+	int64_t t_ns, end_ns = all->options->duration_ns;
+
+	monitor_lock(&all->monitor);
+	t_ns = MAX(elapsed_ns(all), all->asked_ns) + 1;
+	/* On time, the run is exactly as long as was asked. Late, it is as long as it was. */
+	if (end_ns > all->asked_ns && t_ns > end_ns &&
+	    t_ns - end_ns < MIN(MIN(all->options->interval_ns, end_ns) / 2, END_SLACK_NS))
+		t_ns = end_ns;
+	all->stopping = true;
+	ask_for_sample(all, t_ns);
+	monitor_unlock(&all->monitor);
+	return t_ns;
+}
+
+bool samplers_close(struct samplers *all)
+{
+	bool clean = true;
+
+	for (size_t i = 0; i < all->count; i++) {
+		struct sampler *sampler = &all->items[i];
+		bool stuck;
+
+		monitor_lock(&all->monitor);
+		stuck = sampler->started && !sampler->exited;
+		monitor_unlock(&all->monitor);
+		clean &= !stuck;
+		if (stuck) {
+			message("%s is stuck in a read; its last samples are missing",
+				name_of(sampler));
+			continue;
+		}
+		if (sampler->started)
+			pthread_join(sampler->thread, NULL);
+		if (!sampler->error)
+			source_stop(&sampler->source);
+	}
+	return clean;
+}

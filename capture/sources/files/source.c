@@ -1,0 +1,138 @@
+/* The files source: whatever -f names, read whole at each sample. */
+#include "capture/core/source.h"
+#include "capture/core/message.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_FILES 10000
+#define SEARCH_EVERY_NS NS_PER_S
+
+/* The snapshot is the list of files. A pattern that matches none stands in it as an error. */
+struct files {
+	struct text_list patterns; /* absolute */
+	int64_t searched_ns;
+	size_t matches;
+};
+
+static bool is_unmatched(const struct entry *entry)
+{
+	return entry && entry->kind == RECORD_ERROR &&
+	       words_get(buffer_span(&entry->data), 0) == ENOENT;
+}
+
+static int found_path(struct source *source, const char *path, void *arg)
+{
+	const struct entry *entry = snapshot_get(&source->snapshot, path);
+	struct files *files = arg;
+	struct stat status;
+
+	/* Opening a device or a pipe has effects of its own. */
+	if (fstatat(source->root_fd, path + 1, &status, 0) < 0 || !S_ISREG(status.st_mode))
+		return 0;
+	files->matches++;
+	if (entry && !is_unmatched(entry))
+		return 0;
+	if (source->snapshot.by_name.count >= MAX_FILES)
+		return error_set(&source->status, -EMFILE, "-f matches more than %d files",
+				 MAX_FILES);
+	source_read(source, "%s", path);
+	return source->error;
+}
+
+/* Returns how many files match. */
+static int search(struct source *source, struct files *files)
+{
+	files->matches = 0;
+	files->searched_ns = source->t_ns;
+	for (size_t i = 0; i < files->patterns.count; i++) {
+		const char *pattern = files->patterns.items[i];
+		size_t before = files->matches;
+		int r = source_glob(source, pattern, found_path, files);
+
+		if (r < 0)
+			return r;
+		if (files->matches == before)
+			source_error(source, pattern, -ENOENT);
+		else if (is_unmatched(snapshot_get(&source->snapshot, pattern)))
+			source_gone(source, pattern);
+	}
+	return (int)files->matches;
+}
+
+static int add_pattern(struct files *files, const char *typed, const char *root)
+{
+	struct text_list *list = &files->patterns;
+	char *folder = *typed == '/' || *root ? NULL : getcwd(NULL, 0);
+	struct buffer pattern = { 0 };
+
+	if (folder && strcmp(folder, "/"))
+		glob_escape(&pattern, folder);
+	free(folder);
+	buffer_printf(&pattern, "/%s", typed + strspn(typed, "/"));
+	if (pattern.failed || array_reserve(list->items, list->capacity, list->count + 1) < 0) {
+		buffer_free(&pattern);
+		return -ENOMEM;
+	}
+	list->items[list->count++] = pattern.data;
+	return pattern.size > RECORD_MAX_NAME ? -ENAMETOOLONG : 0;
+}
+
+static int files_open(struct source *source)
+{
+	const struct options *options = source->options;
+	struct files *files = source->state = calloc(1, sizeof(*files));
+	const struct entry *entry;
+	int r = files ? 0 : -ENOMEM;
+
+	for (size_t i = 0; r >= 0 && i < options->files.count; i++)
+		r = add_pattern(files, options->files.items[i], options->root);
+	if (r >= 0)
+		r = search(source, files);
+	if (r < 0)
+		return r;
+	if (!r && options->sources == 1U << SOURCE_FILES)
+		return error_set(&source->status, -ENOENT, "no regular file matches '%s'",
+				 options->files.items[0]);
+	snapshot_each(entry, &source->snapshot, "")
+		if (is_unmatched(entry))
+			message("no regular file matches '%s' yet", entry->name);
+	error_print(&source->status, "%lld file%s", PLURAL_ARGS(r));
+	return 0;
+}
+
+static int files_sample(struct source *source)
+{
+	struct entry *entry = snapshot_next(&source->snapshot, "", NULL);
+	struct files *files = source->state;
+	bool lost = false;
+
+	while (entry) {
+		struct entry *next = snapshot_next(&source->snapshot, "", entry->name);
+		size_t count = source->snapshot.by_name.count;
+
+		if (!is_unmatched(entry))
+			source_read(source, "%s", entry->name);
+		lost |= source->snapshot.by_name.count < count;
+		entry = next;
+	}
+	if (lost || source->last || source->t_ns - files->searched_ns >= SEARCH_EVERY_NS)
+		return search(source, files);
+	return 0;
+}
+
+static void files_close(struct source *source)
+{
+	struct files *files = source->state;
+
+	if (!files)
+		return;
+	for (size_t i = 0; i < files->patterns.count; i++)
+		free((char *)files->patterns.items[i]);
+	free(files->patterns.items);
+	free(files);
+}
+
+const struct source_type files_source = { SOURCE_FILES, files_open, files_sample, files_close };

@@ -1,0 +1,96 @@
+/*
+ * Clients and their holders. A client is one open of a device; a holder is one descriptor of one
+ * process. The scan says where holders are; reading says which client each belongs to.
+ */
+#pragma once
+
+#include "capture/sources/gpu/nodes.h"
+#include "capture/sources/gpu/open_files.h"
+#include "capture/sources/gpu/process.h"
+
+/* What tells a client from the others of its device, best first. */
+enum identity {
+	IDENTITY_CLIENT_ID,
+	IDENTITY_PASID, /* amdgpu before Linux 5.19 */
+	IDENTITY_FILE,	/* our own number for an open file */
+};
+
+/* Without padding, as its bytes are a key. */
+struct client_key {
+	uint64_t device, identity;
+	int64_t number;
+};
+
+struct client {
+	TAILQ_ENTRY(client) link;
+	struct client_key key;
+	int64_t file;		      /* its number in notes, unless it has a client id */
+	TAILQ_HEAD(, holder) holders; /* the first is the one that is read */
+	uint64_t work;
+	bool has_work;
+	uint64_t read_frame;
+};
+
+struct holder {
+	struct process *process;
+	struct holder_key {
+		int pid, fd;
+	} key;
+	dev_t rdev;
+	struct device *device;
+	struct client *client; /* NULL until it is first visited */
+	LIST_ENTRY(holder) in_process;
+	TAILQ_ENTRY(holder) in_client, in_queue;
+	bool queued;
+	bool walked; /* the walk under way has met it */
+
+	int held_fd;		     /* of its fdinfo, or -1 */
+	const struct entry *reading; /* the last one recorded, or NULL */
+	bool has_ino;
+	int64_t ino;
+	int64_t read_took_ns;
+	int64_t looked_ns; /* when its text was last fetched */
+	char name[40];	   /* of its readings */
+};
+
+struct clients {
+	struct source *source;
+	struct procfs *procfs;
+	struct nodes *nodes;
+	struct map by_key, holders;
+	TAILQ_HEAD(, client) all;
+	TAILQ_HEAD(, holder) queue; /* to be visited: new, in doubt, or next to be read */
+	uint64_t frame;
+	bool lost; /* a client lost its last holder, or a descriptor is now another client */
+
+	struct open_files files;
+	int64_t last_file;
+	int hold_below; /* descriptors of ours with a lower number are kept open */
+	struct buffer text;
+};
+
+void clients_init(struct clients *clients, struct source *source, struct procfs *procfs,
+		  struct nodes *nodes);
+/* Comes before the processes are freed. */
+void clients_free(struct clients *clients);
+
+/* A walk met this descriptor: 0 or -ENOMEM. */
+int clients_found(struct clients *clients, struct process *process, int fd, dev_t rdev);
+/* Drops the process's holders that were not found since the last call. */
+void clients_end_walk(struct clients *clients, struct process *process);
+
+void holder_enqueue(struct clients *clients, struct holder *holder);
+void holder_dequeue(struct clients *clients, struct holder *holder);
+/* Makes it a holder of this client, new or known, and records its note: 0 or -ENOMEM. */
+int holder_join(struct clients *clients, struct holder *holder, enum identity identity,
+		int64_t number);
+/* Records that it has gone, and frees it. */
+void holder_drop(struct clients *clients, struct holder *holder);
+void holder_release_fd(struct holder *holder);
+/* After -EMFILE: closes all held descriptors and holds fewer in future. False if none was held. */
+bool clients_release_fds(struct clients *clients, int error);
+
+static inline struct descriptor holder_descriptor(const struct holder *holder)
+{
+	return (struct descriptor){ holder->process->task, holder->key.fd };
+}

@@ -1,0 +1,188 @@
+#include "capture/sources/gpu/device.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A device that is read sparingly: idle for this long, it is read only this often. */
+#define IDLE_AFTER_NS (2 * NS_PER_S)
+#define IDLE_PERIOD_NS (5 * NS_PER_S)
+
+#define FAST_SENSOR_NS (100 * NS_PER_MS)
+#define SLOW_SENSOR_NS NS_PER_S
+/* A driver registers hwmon and devfreq after its nodes, so a young device is searched often. */
+#define SENSOR_SEARCH_MIN_NS NS_PER_S
+#define SENSOR_SEARCH_MAX_NS (30 * NS_PER_S)
+
+static const struct {
+	const char *driver;
+	enum read_policy policy;
+} policies[] = {
+	/* show_run_ticks() in xe_drm_client.c resumes the device and restarts its idle timer. */
+	{ "xe", READ_SPARINGLY },
+	/* Some builds of PowerVR's vendor module crash the kernel when fdinfo is read. */
+	{ "pvrsrvkm", READ_NEVER },
+};
+
+struct device *device_new(const struct source *source, struct span path)
+{
+	struct device *device = calloc(1, sizeof(*device) + path.size + 1);
+
+	if (!device)
+		return NULL;
+	memcpy(device->path, path.data, path.size);
+	device->found_ns = device->read_ns = device->activity_ns = source->t_ns;
+	device->busy_until_ns = -1;
+	device->due = true;
+	return device;
+}
+
+void device_free(struct device *device)
+{
+	for (size_t i = 0; i < device->sensor_count; i++)
+		free(device->sensors[i].path);
+	free(device->sensors);
+	free(device);
+}
+
+void device_set_driver(struct device *device, struct span driver)
+{
+	if (!driver.size)
+		return;
+	span_copy(driver, device->driver, sizeof(device->driver));
+	device->policy = READ_ALWAYS;
+	for (size_t i = 0; i < COUNT_OF(policies); i++)
+		if (span_is(driver, policies[i].driver))
+			device->policy = policies[i].policy;
+}
+
+static bool is_awake(struct device *device, struct source *source)
+{
+	const struct entry *entry;
+	char path[PATH_MAX];
+	struct span status;
+	bool asleep;
+
+	snprintf(path, sizeof(path), "%s/power/runtime_status", device->path);
+	source_describe(source, "%s", path);
+	entry = snapshot_get(&source->snapshot, path);
+	status = entry ? buffer_span(&entry->data) : span_of("");
+	/* Suspended or suspending; and so it may be if the file cannot be read. */
+	asleep = entry && (entry->kind == RECORD_ERROR || span_eat(&status, "suspend"));
+	if (device->asleep && !asleep)
+		device_stirred(device, source);
+	device->asleep = asleep;
+	return !asleep;
+}
+
+bool device_may_read(struct device *device, struct source *source)
+{
+	return device->policy == READ_ALWAYS ||
+	       (device->policy == READ_SPARINGLY && is_awake(device, source));
+}
+
+void device_start_frame(struct device *device, struct source *source)
+{
+	bool was_asleep = device->asleep;
+
+	device->due = device_may_read(device, source);
+	device->resumed = device->due && was_asleep;
+	if (device->due && device->policy == READ_SPARINGLY)
+		device->due = device->read_ns - device->activity_ns < IDLE_AFTER_NS ||
+			      source->t_ns - device->read_ns >= IDLE_PERIOD_NS || source->last;
+	if (device->due && !source->between)
+		device->read_ns = source->t_ns;
+}
+
+void device_stirred(struct device *device, const struct source *source)
+{
+	device->activity_ns = source->t_ns;
+}
+
+void device_worked(struct device *device, const struct source *source)
+{
+	device->activity_ns = source->t_ns;
+	device->busy_until_ns = source->t_ns + SLOW_SENSOR_NS;
+}
+
+struct sensor_search {
+	struct device *device;
+	const struct gpu_sensor *sensor;
+};
+
+static int add_sensor(UNUSED struct source *source, const char *path, void *arg)
+{
+	const struct sensor_search *search = arg;
+	struct device *device = search->device;
+	char *copy;
+
+	for (size_t i = 0; i < device->sensor_count; i++)
+		if (!strcmp(device->sensors[i].path, path))
+			return 0;
+	if (array_reserve(device->sensors, device->sensor_capacity, device->sensor_count + 1) < 0)
+		return -ENOMEM;
+	copy = strdup(path);
+	if (!copy)
+		return -ENOMEM;
+	device->sensors[device->sensor_count++] = (struct sensor_file){ search->sensor, copy };
+	return 0;
+}
+
+int device_find_sensors(struct device *device, struct source *source)
+{
+	int64_t period_ns = MIN((source->t_ns - device->found_ns) / 4, SENSOR_SEARCH_MAX_NS);
+	char pattern[PATH_MAX];
+
+	if (!device->present || source->t_ns < device->next_search_ns)
+		return 0;
+	device->next_search_ns = source->t_ns + MAX(period_ns, SENSOR_SEARCH_MIN_NS);
+	for (const struct gpu_sensor *sensor = gpu_sensors; sensor->pattern; sensor++) {
+		struct sensor_search search = { device, sensor };
+
+		if (!gpu_sensor_suits(sensor, span_of(device->driver)))
+			continue;
+		snprintf(pattern, sizeof(pattern), "%s/%s", device->path, sensor->pattern);
+		if (source_glob(source, pattern, add_sensor, &search) == -ENOMEM)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static void read_sensor(struct device *device, struct source *source, struct sensor_file *file)
+{
+	const struct gpu_sensor *sensor = file->sensor;
+	bool guarded = sensor->wakes && !source->options->wake_sensors;
+	/* A counter loses nothing by being read seldom. */
+	bool slow = sensor->wakes ? guarded : sensor->kind == SENSOR_RATE;
+	int64_t period_ns = slow ? SLOW_SENSOR_NS : FAST_SENSOR_NS;
+
+	if (source->t_ns < file->next_ns && !source->last)
+		return;
+	if (guarded && (source->t_ns >= device->busy_until_ns || !is_awake(device, source))) {
+		source_gone(source, file->path);
+		return;
+	}
+	file->next_ns = source->t_ns + period_ns;
+	if (sensor->kind == SENSOR_RATE)
+		source_read(source, "%s", file->path);
+	else
+		source_describe(source, "%s", file->path);
+}
+
+void device_read_sensors(struct device *device, struct source *source)
+{
+	for (size_t i = 0; i < device->sensor_count; i++)
+		read_sensor(device, source, &device->sensors[i]);
+}
+
+void device_forget_sensors(struct device *device, struct source *source)
+{
+	while (device->sensor_count) {
+		char *path = device->sensors[--device->sensor_count].path;
+
+		source_gone(source, path);
+		free(path);
+	}
+	device->found_ns = device->next_search_ns = source->t_ns;
+}

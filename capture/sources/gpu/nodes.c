@@ -1,0 +1,328 @@
+#include "capture/sources/gpu/nodes.h"
+
+#include "format/gpu/node.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+/* inotify tells of a new node at once. The listing is for a /dev that is not kept up to date. */
+#define LIST_PERIOD_NS (5 * NS_PER_S)
+
+static const char *const node_folders[] = { "dri", "accel" };
+
+struct node_path {
+	char text[48];
+};
+
+static struct node_path node_path(dev_t rdev)
+{
+	struct node_path path;
+
+	snprintf(path.text, sizeof(path.text), "/sys/dev/char/%u:%u", major(rdev), minor(rdev));
+	return path;
+}
+
+static struct device *device_at(struct nodes *nodes, struct span path)
+{
+	struct device *device;
+
+	TAILQ_FOREACH(device, &nodes->devices, link)
+		if (span_is(path, device->path))
+			return device;
+	device = device_new(nodes->source, path);
+	if (device)
+		TAILQ_INSERT_TAIL(&nodes->devices, device, link);
+	return device;
+}
+
+/* The driver decides whether a read is safe, and its link can be read without a descriptor. */
+static void find_driver(const struct source *source, struct device *device)
+{
+	char path[PATH_MAX], target[PATH_MAX];
+	ssize_t size;
+
+	snprintf(path, sizeof(path), ".%s/driver", device->path);
+	size = readlinkat(source->root_fd, path, target, sizeof(target));
+	if (size > 0)
+		device_set_driver(device, span_basename((struct span){ target, size }));
+}
+
+static int describe_node(struct nodes *nodes, struct node *node)
+{
+	struct gpu_node number = { major(node->rdev), minor(node->rdev) };
+	struct node_path path = node_path(node->rdev);
+	struct source *source = nodes->source;
+	struct buffer folder = { 0 };
+	struct device *device = NULL;
+	struct span target;
+	int r;
+
+	source_link(source, "%s", path.text);
+	source_link(source, "%s/device", path.text);
+	source_describe(source, "%s/device/uevent", path.text);
+	target = snapshot_data(&source->snapshot, RECORD_LINK, "%s", path.text);
+	if (target.size)
+		span_copy(span_basename(target), node->name, sizeof(node->name));
+
+	r = gpu_node_device(&source->snapshot, number, &folder);
+	if (r == -ENOENT)
+		buffer_printf(&folder, "%s/device", path.text);
+	if (r != -ENOMEM && !folder.failed)
+		device = device_at(nodes, buffer_span(&folder));
+	buffer_free(&folder);
+	if (!device)
+		return -ENOMEM;
+
+	device_set_driver(device, gpu_node_driver(&source->snapshot, number));
+	if (!device->driver[0])
+		find_driver(source, device);
+	nodes->guarded |= device->policy != READ_ALWAYS;
+	if (node->device)
+		node->device->users--;
+	node->device = device;
+	device->users++;
+	return 0;
+}
+
+static struct node *node_numbered(struct nodes *nodes, dev_t rdev)
+{
+	for (size_t i = 0; i < nodes->count; i++)
+		if (nodes->items[i].rdev == rdev)
+			return &nodes->items[i];
+	if (array_reserve(nodes->items, nodes->capacity, nodes->count + 1) < 0)
+		return NULL;
+	nodes->items[nodes->count] = (struct node){ .rdev = rdev };
+	return &nodes->items[nodes->count++];
+}
+
+struct device *nodes_get_device(struct nodes *nodes, dev_t rdev)
+{
+	struct node *node = node_numbered(nodes, rdev);
+
+	if (!node)
+		return NULL;
+	if (!node->device) {
+		nodes->next_list_ns = 0;
+		if (describe_node(nodes, node) < 0)
+			return NULL;
+	}
+	node->device->users++;
+	return node->device;
+}
+
+static bool parse_rdev(struct span name, dev_t *rdev)
+{
+	uint64_t major_number, minor_number;
+	struct span head;
+
+	if (!span_cut(&name, ':', &head) || span_to_u64(head, 10, &major_number) < 0 ||
+	    !gpu_major_is_known(major_number) || span_to_u64(name, 10, &minor_number) < 0)
+		return false;
+	*rdev = makedev(major_number, minor_number);
+	return true;
+}
+
+/* Returns a negative errno if the listing says nothing about which nodes are left. */
+static int mark_listed_nodes(struct nodes *nodes)
+{
+	int fd = source_open(nodes->source, O_RDONLY | O_DIRECTORY, "/sys/dev/char");
+	const struct dirent *entry;
+	DIR *folder;
+	dev_t rdev;
+	int r = 0;
+
+	if (fd < 0)
+		return fd == -ENOENT ? 0 : fd;
+	folder = fdopendir(fd);
+	if (!folder) {
+		close(fd);
+		return -ENOMEM;
+	}
+	while (!r && (entry = readdir(folder))) {
+		struct node *node;
+
+		if (!parse_rdev(span_of(entry->d_name), &rdev))
+			continue;
+		node = node_numbered(nodes, rdev);
+		r = node ? describe_node(nodes, node) : -ENOMEM;
+		if (!r)
+			node->listed = node->device->present = true;
+	}
+	closedir(folder);
+	return r;
+}
+
+static void drop_unlisted_nodes(struct nodes *nodes)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < nodes->count; i++) {
+		const struct node *node = &nodes->items[i];
+		struct node_path path = node_path(node->rdev);
+		char below[sizeof(path.text) + 1];
+
+		if (node->listed) {
+			nodes->items[kept++] = *node;
+			continue;
+		}
+		snprintf(below, sizeof(below), "%s/", path.text);
+		source_gone_below(nodes->source, below);
+		source_gone(nodes->source, path.text);
+		node->device->users--;
+	}
+	nodes->count = kept;
+}
+
+static int list_nodes(struct nodes *nodes)
+{
+	struct device *device, *next;
+	int r;
+
+	nodes->next_list_ns = nodes->source->t_ns + LIST_PERIOD_NS;
+	for (size_t i = 0; i < nodes->count; i++)
+		nodes->items[i].listed = false;
+	TAILQ_FOREACH(device, &nodes->devices, link)
+		device->present = false;
+	r = mark_listed_nodes(nodes);
+	if (r < 0)
+		return r == -ENOMEM ? r : 0;
+	drop_unlisted_nodes(nodes);
+
+	for (device = TAILQ_FIRST(&nodes->devices); device; device = next) {
+		next = TAILQ_NEXT(device, link);
+		if (!device->present)
+			device_forget_sensors(device, nodes->source);
+		if (!device->users) {
+			TAILQ_REMOVE(&nodes->devices, device, link);
+			device_free(device);
+		}
+	}
+	return 0;
+}
+
+static int find_sensors(struct nodes *nodes)
+{
+	struct device *device;
+
+	TAILQ_FOREACH(device, &nodes->devices, link)
+		if (device_find_sensors(device, nodes->source) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+static int watch(struct nodes *nodes, const char *folder, uint32_t events)
+{
+	char path[PATH_MAX];
+	int watch_id;
+
+	snprintf(path, sizeof(path), "%s/dev/%s", nodes->source->options->root, folder);
+	watch_id = inotify_add_watch(nodes->inotify_fd, path, events | IN_ONLYDIR);
+	nodes->deaf |= watch_id < 0 && errno != ENOENT;
+	return watch_id;
+}
+
+/* Watching the folders and not the nodes works without the right to open those. */
+static void watch_folders(struct nodes *nodes)
+{
+	nodes->deaf = false;
+	nodes->dev_watch = watch(nodes, "", IN_CREATE | IN_MOVED_TO);
+	for (size_t i = 0; i < COUNT_OF(node_folders); i++)
+		watch(nodes, node_folders[i], IN_OPEN | IN_CREATE | IN_DELETE);
+}
+
+/* Returns whether the set of nodes may have changed. */
+static bool take_event(struct nodes *nodes, const struct inotify_event *event)
+{
+	bool changed = false;
+
+	if (event->wd == nodes->dev_watch && event->len) {
+		for (size_t i = 0; i < COUNT_OF(node_folders); i++)
+			changed |= !strcmp(event->name, node_folders[i]);
+		return changed;
+	}
+	if (event->mask & IN_ISDIR)
+		return false;
+	if (!(event->mask & IN_OPEN))
+		return true;
+	nodes->opened = true;
+	for (size_t i = 0; i < nodes->count; i++)
+		if (event->len && !strcmp(event->name, nodes->items[i].name))
+			device_stirred(nodes->items[i].device, nodes->source);
+	return false;
+}
+
+static bool take_events(struct nodes *nodes)
+{
+	_Alignas(struct inotify_event) char events[4096];
+	bool changed = false;
+	ssize_t size;
+
+	/* A read with room to spare has emptied the queue. */
+	do {
+		size = read(nodes->inotify_fd, events, sizeof(events));
+		for (ssize_t at = 0; at < size;) {
+			const struct inotify_event *event = (const void *)(events + at);
+
+			changed |= take_event(nodes, event);
+			at += (ssize_t)(sizeof(*event) + event->len);
+		}
+	} while (size > (ssize_t)sizeof(events) / 2);
+	return changed;
+}
+
+int nodes_open(struct nodes *nodes, struct source *source)
+{
+	nodes->source = source;
+	TAILQ_INIT(&nodes->devices);
+	nodes->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	watch_folders(nodes);
+	return list_nodes(nodes) ?: find_sensors(nodes);
+}
+
+int nodes_start_frame(struct nodes *nodes)
+{
+	struct source *source = nodes->source;
+	struct device *device;
+	bool changed;
+	int r = 0;
+
+	nodes->opened = nodes->deaf && nodes->count;
+	changed = nodes->inotify_fd >= 0 && take_events(nodes);
+	if (changed) {
+		watch_folders(nodes);
+		nodes->opened = true; /* perhaps before we watched it */
+	}
+	if (changed || source->last || source->t_ns >= nodes->next_list_ns)
+		r = list_nodes(nodes);
+	TAILQ_FOREACH(device, &nodes->devices, link)
+		device_start_frame(device, source);
+	return r ?: find_sensors(nodes);
+}
+
+void nodes_read_sensors(struct nodes *nodes)
+{
+	struct device *device;
+
+	TAILQ_FOREACH(device, &nodes->devices, link)
+		device_read_sensors(device, nodes->source);
+}
+
+void nodes_free(struct nodes *nodes)
+{
+	struct device *device, *next;
+
+	for (device = TAILQ_FIRST(&nodes->devices); device; device = next) {
+		next = TAILQ_NEXT(device, link);
+		device_free(device);
+	}
+	free(nodes->items);
+	if (nodes->inotify_fd >= 0)
+		close(nodes->inotify_fd);
+}

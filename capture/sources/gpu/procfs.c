@@ -1,0 +1,231 @@
+#include "capture/sources/gpu/procfs.h"
+
+#include "format/gpu/node.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+/*
+ * The id of a process's CPU clock, as in include/linux/posix-timers_types.h.
+ * clock_getcpuclockid() gives the same, but spends a system call on checking it.
+ */
+#define PROCESS_CLOCK(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
+
+#define USUAL_TEXT_SIZE 4096
+
+int procfs_read(int fd, struct buffer *into)
+{
+	ssize_t size;
+	char *to;
+
+	buffer_clear(into);
+	to = buffer_reserve(into, USUAL_TEXT_SIZE);
+	if (!to)
+		return -ENOMEM;
+	size = pread(fd, to, USUAL_TEXT_SIZE, 0);
+	if (size < 0)
+		return -errno;
+	if (size == USUAL_TEXT_SIZE)
+		return read_whole(fd, into);
+	buffer_resize(into, size);
+	return 0;
+}
+
+static int read_text(struct procfs *procfs, const char *path)
+{
+	int fd = openat(procfs->fd, path, O_RDONLY | O_CLOEXEC);
+	int r;
+
+	if (fd < 0)
+		return -errno;
+	r = procfs_read(fd, &procfs->text);
+	close(fd);
+	return r < 0 ? r : 0;
+}
+
+/* NSpid lists our pid in each namespace from that of this /proc down to our own. */
+static void find_self(struct procfs *procfs)
+{
+	struct span status, value;
+	int64_t pid;
+
+	if (read_text(procfs, "self/status") < 0)
+		return;
+	status = buffer_span(&procfs->text);
+	if (!span_field(status, "Pid", &value) || span_to_i64(value, &pid) < 0)
+		return;
+	procfs->self = (int)pid;
+	procfs->ours = !span_field(status, "NSpid", &value) || !span_to_i64(value, &pid);
+}
+
+int procfs_open(struct procfs *procfs, const struct source *source)
+{
+	struct statfs filesystem;
+	struct timespec time;
+
+	procfs->fd = source_open(source, O_RDONLY | O_DIRECTORY, "/proc");
+	if (procfs->fd < 0)
+		return procfs->fd;
+	procfs->real = !fstatfs(procfs->fd, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC;
+	if (procfs->real)
+		find_self(procfs);
+	procfs->has_clocks = procfs->ours && !clock_gettime(PROCESS_CLOCK(PID_INIT), &time);
+	return 0;
+}
+
+void procfs_close(struct procfs *procfs)
+{
+	if (procfs->fd >= 0)
+		close(procfs->fd);
+	buffer_free(&procfs->text);
+}
+
+struct procfs_path procfs_path(struct task task, const char *folder, int fd)
+{
+	struct procfs_path path;
+	int size;
+
+	if (task.tid)
+		size = snprintf(path.text, sizeof(path.text), "%d/task/%d/%s", task.pid, task.tid,
+				folder);
+	else
+		size = snprintf(path.text, sizeof(path.text), "%d/%s", task.pid, folder);
+	if (fd >= 0)
+		snprintf(path.text + size, sizeof(path.text) - size, "/%d", fd);
+	return path;
+}
+
+int procfs_read_stat(struct procfs *procfs, int pid, struct process_stat *stat)
+{
+	int r = read_text(procfs, procfs_path((struct task){ pid }, "stat", -1).text);
+
+	return r < 0 ? r : process_parse_stat(buffer_span(&procfs->text), stat);
+}
+
+int procfs_other_thread(const struct procfs *procfs, int pid)
+{
+	struct numbers threads;
+	int tid = 0;
+
+	if (numbers_open(&threads, procfs, procfs_path((struct task){ pid }, "task", -1).text) < 0)
+		return 0;
+	while (!tid && numbers_next(&threads) > 0)
+		if (threads.number != pid)
+			tid = threads.number;
+	numbers_close(&threads);
+	return tid;
+}
+
+int64_t procfs_last_pid(struct procfs *procfs)
+{
+	struct span rest, word, last = { 0 };
+	int64_t pid;
+
+	if (!procfs->has_clocks || read_text(procfs, "loadavg") < 0)
+		return -1;
+	for (rest = buffer_span(&procfs->text); span_next_word(&rest, &word);)
+		last = word;
+	return span_to_i64(last, &pid) < 0 ? -1 : pid;
+}
+
+/* Not by clock_gettime(), which also accepts the id of the thread that asks. */
+bool procfs_is_process(int pid)
+{
+	clockid_t clock;
+
+	return !clock_getcpuclockid(pid, &clock);
+}
+
+int64_t procfs_cpu_time(const struct procfs *procfs, int pid)
+{
+	struct timespec time;
+
+	if (!procfs->has_clocks || clock_gettime(PROCESS_CLOCK(pid), &time) < 0)
+		return -1;
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+/*
+ * Since Linux 6.2 the folder's size is the number of descriptors. Its owner says who may list it,
+ * and its time moves with each change in a tree of plain files.
+ */
+uint64_t procfs_table_mark(const struct procfs *procfs, struct task task)
+{
+	struct stat folder;
+	int64_t facts[4];
+
+	if (fstatat(procfs->fd, procfs_path(task, "fd", -1).text, &folder, 0) < 0)
+		return 0;
+	facts[0] = folder.st_size;
+	facts[1] = folder.st_uid;
+	facts[2] = folder.st_ctim.tv_sec;
+	facts[3] = folder.st_ctim.tv_nsec;
+	return hash_bytes(MAP_KEY(facts), 0);
+}
+
+int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev)
+{
+	struct statx file;
+
+	/* The link leads into the file's own filesystem, whose server may be dead. */
+	if (statx(folder_fd, link, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE, &file) < 0)
+		return -errno;
+	if (!S_ISCHR(file.stx_mode) || !gpu_major_is_known(file.stx_rdev_major))
+		return -ENODEV;
+	*rdev = makedev(file.stx_rdev_major, file.stx_rdev_minor);
+	return 0;
+}
+
+int numbers_open(struct numbers *numbers, const struct procfs *procfs, const char *path)
+{
+	numbers->at = numbers->size = 0;
+	numbers->fd = openat(procfs->fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return numbers->fd < 0 ? -errno : 0;
+}
+
+void numbers_of_processes(struct numbers *numbers, const struct procfs *procfs)
+{
+	numbers->at = numbers->size = 0;
+	numbers->fd = procfs->fd;
+	lseek(procfs->fd, 0, SEEK_SET);
+}
+
+int numbers_next(struct numbers *numbers)
+{
+	for (;;) {
+		const struct dirent64 *entry;
+		uint64_t number;
+
+		if (numbers->at == numbers->size) {
+			ssize_t size =
+				getdents64(numbers->fd, numbers->entries, sizeof(numbers->entries));
+
+			if (size <= 0)
+				return size ? -errno : 0;
+			numbers->at = 0;
+			numbers->size = size;
+		}
+		entry = (const void *)(numbers->entries + numbers->at);
+		numbers->at += entry->d_reclen;
+		if (!span_to_u64(span_of(entry->d_name), 10, &number) && number <= INT_MAX) {
+			numbers->name = entry->d_name;
+			numbers->number = (int)number;
+			numbers->inode = entry->d_ino;
+			return 1;
+		}
+	}
+}
+
+void numbers_close(struct numbers *numbers)
+{
+	close(numbers->fd);
+}

@@ -1,0 +1,79 @@
+/* What kind of /proc we were given, and the system calls that look into it. */
+#pragma once
+
+#include "capture/core/source.h"
+#include "capture/sources/gpu/open_files.h"
+#include "format/gpu/process.h"
+
+#include <errno.h>
+#include <sys/types.h>
+
+#define PID_INIT 1
+
+struct procfs {
+	int fd;
+	bool real;	 /* the kernel's, not a tree of plain files */
+	bool ours;	 /* its pids are those of our system calls */
+	bool has_clocks; /* and they tell us other processes' CPU time */
+	int self;	 /* the recorder's pid in it, or 0 */
+	struct buffer text;
+};
+
+static inline bool is_gone(int error)
+{
+	return error == -ENOENT || error == -ESRCH;
+}
+
+static inline bool is_denied(int error)
+{
+	return error == -EACCES || error == -EPERM;
+}
+
+static inline bool is_out_of_fds(int error)
+{
+	return error == -EMFILE || error == -ENFILE;
+}
+
+int procfs_open(struct procfs *procfs, const struct source *source);
+void procfs_close(struct procfs *procfs);
+
+/* A path below /proc: the task's @folder, or the entry @fd in it unless that is negative. */
+struct procfs_path {
+	char text[64];
+};
+
+struct procfs_path procfs_path(struct task task, const char *folder, int fd);
+
+/* As read_whole(), for a file that the kernel makes in one piece: a short read is then its end. */
+int procfs_read(int fd, struct buffer *into);
+/* Leaves the file in procfs->text, into which @stat points. 0 or a negative errno. */
+int procfs_read_stat(struct procfs *procfs, int pid, struct process_stat *stat);
+/* A thread other than the main one, or 0. */
+int procfs_other_thread(const struct procfs *procfs, int pid);
+/* The pid that was handed out last; -1 if we cannot tell. */
+int64_t procfs_last_pid(struct procfs *procfs);
+/* Whether a process has this pid, and not a thread. Needs has_clocks. */
+bool procfs_is_process(int pid);
+/* Grows whenever the process runs; -1 if we cannot tell. */
+int64_t procfs_cpu_time(const struct procfs *procfs, int pid);
+/* Differs after most changes to a descriptor table, and costs one system call. */
+uint64_t procfs_table_mark(const struct procfs *procfs, struct task task);
+/* The DRM or accel node behind a link: 0, -ENODEV for any other file, or a negative errno. */
+int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev);
+
+/* Lists the entries of a folder that are numbers, without the allocation of opendir(). */
+struct numbers {
+	int fd;
+	const char *name; /* of the current entry */
+	int number;
+	uint64_t inode;
+	size_t at, size;
+	_Alignas(uint64_t) char entries[16384];
+};
+
+int numbers_open(struct numbers *numbers, const struct procfs *procfs, const char *path);
+/* Lists /proc itself, which takes no new descriptor. numbers_close() does not follow. */
+void numbers_of_processes(struct numbers *numbers, const struct procfs *procfs);
+/* 1, 0 at the end, or a negative errno. */
+int numbers_next(struct numbers *numbers);
+void numbers_close(struct numbers *numbers);

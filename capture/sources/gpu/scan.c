@@ -1,0 +1,250 @@
+#include "capture/sources/gpu/scan.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+/*
+ * Both periods grow with the work that they stand for, up to what the bounds of 1 s and 10 s
+ * allow: a small machine is searched promptly, and a large one cheaply.
+ */
+#define ROUND_NS_PER_PROCESS (2 * NS_PER_MS)
+#define ROUND_MIN_NS (10 * NS_PER_MS)
+#define ROUND_MAX_NS (850 * NS_PER_MS)
+#define CHECK_MAX_NS (900 * NS_PER_MS) /* between two checks of one process */
+#define REWALK_NS_PER_DESCRIPTOR (5 * NS_PER_MS)
+
+/* Checks cost less in a batch, while the caches are warm. One may take this share of a frame. */
+#define BATCH_SHARE 5
+
+#define WALK_OVERHEAD 4 /* what a walk costs beyond its descriptors, counted in those */
+/* A process that mostly sleeps saves up this many walks, and gets one as soon as it runs. */
+#define SAVED_WALKS 2
+/* Without CPU clocks every process may have run; a thorough scan walks this much at most. */
+#define THOROUGH_MAX_DESCRIPTORS 4096
+
+/*
+ * For a link whose stat was refused. That is no loss if it leads into another user's FUSE mount.
+ * It is one without ptrace access, or if a security module guards the nodes.
+ */
+static bool may_hide_client(const struct numbers *links)
+{
+	char target[PATH_MAX];
+	ssize_t size = readlinkat(links->fd, links->name, target, sizeof(target) - 1);
+
+	if (size < 0)
+		return is_denied(-errno);
+	target[size] = '\0';
+	return strstr(target, "/dev/dri/") || strstr(target, "/dev/accel/");
+}
+
+static int list_descriptors(struct scan *scan, struct process *process)
+{
+	struct numbers links;
+	dev_t rdev;
+	int r = numbers_open(&links, scan->procfs, procfs_path(process->task, "fd", -1).text);
+
+	process->descriptors = 0;
+	if (r < 0)
+		return r;
+	while ((r = numbers_next(&links)) > 0) {
+		process->descriptors++;
+		r = procfs_gpu_node(links.fd, links.name, &rdev);
+		if (!r)
+			r = clients_found(scan->clients, process, links.number, rdev);
+		if (r == -ENOMEM || (is_denied(r) && may_hide_client(&links)))
+			break;
+	}
+	numbers_close(&links);
+	return r;
+}
+
+/* Keeps a holder's name up to date. Returns false if its pid has been reused. */
+static bool describe(struct scan *scan, struct process *process, bool fully)
+{
+	if (!process->described ||
+	    process_describe(process, scan->procfs, scan->source, fully) != -ESTALE)
+		return true;
+	clients_end_walk(scan->clients, process);
+	return false;
+}
+
+static int walk(struct scan *scan, struct process *process)
+{
+	enum process_life life = PROCESS_ALIVE;
+	int r;
+
+	describe(scan, process, true);
+	r = list_descriptors(scan, process);
+	if (clients_release_fds(scan->clients, r))
+		r = list_descriptors(scan, process);
+	if (r == -ENOMEM)
+		return r;
+	if (r < 0 || !process->descriptors)
+		life = process_examine(process, scan->procfs);
+	if (life == PROCESS_MOVED)
+		r = list_descriptors(scan, process);
+	if (r == -ENOMEM)
+		return r;
+
+	process->ran = false;
+	process->suspect = is_out_of_fds(r);
+	if (!process->suspect)
+		clients_end_walk(scan->clients, process);
+	process_table_set_unreadable(scan->process_table, process,
+				     life != PROCESS_EMPTY && (is_denied(r) || process->suspect ||
+							       process->read_failed));
+	process->read_failed = false;
+	return 0;
+}
+
+static bool spend_credit(const struct scan *scan, struct process *process)
+{
+	if (scan->credit - process->credit_spent < 1)
+		return false;
+	process->credit_spent = MAX(process->credit_spent, scan->credit - SAVED_WALKS) + 1;
+	return true;
+}
+
+/* The clock and the mark are taken before the walk, so that no change can slip in between. */
+static int check(struct scan *scan, struct process *process, bool thorough)
+{
+	int64_t cpu_ns;
+	bool due = process->suspect, ran;
+
+	if (!process_table_wants(scan->process_table, process))
+		return 0;
+	cpu_ns = procfs_cpu_time(scan->procfs, process->task.pid);
+	process->gone = cpu_ns < 0 && scan->procfs->has_clocks;
+	if (process->gone) {
+		process_table_clear(scan->process_table, process);
+		return 0;
+	}
+	ran = cpu_ns < 0 || cpu_ns != process->cpu_ns;
+	process->cpu_ns = cpu_ns;
+	process->ran |= ran;
+	if (ran || due) {
+		uint64_t mark = procfs_table_mark(scan->procfs, process->task);
+
+		/* A file that was open only for a moment may have made way for a client. */
+		due |= process->in_flux || mark != process->table_mark;
+		process->in_flux = mark != process->table_mark;
+		process->table_mark = mark;
+		scan->busy += process->descriptors + WALK_OVERHEAD;
+	}
+	if (due || (process->ran && (thorough || spend_credit(scan, process))))
+		return walk(scan, process);
+
+	due = process->described &&
+	      (scan->source->t_ns - process->described_ns >= SWEEP_NS || scan->source->last);
+	if (ran)
+		return describe(scan, process, due) ? 0 : walk(scan, process);
+	if (due)
+		process_describe_sleeper(process, scan->source);
+	return 0;
+}
+
+static int64_t frame_gap_ns(const struct scan *scan)
+{
+	return MIN(scan->source->options->interval_ns, SCAN_MAX_GAP_NS);
+}
+
+/* Whether the next frame would be more than @limit_ns after @since_ns. */
+static bool cannot_wait(const struct scan *scan, int64_t since_ns, int64_t limit_ns)
+{
+	return scan->source->t_ns + frame_gap_ns(scan) - since_ns >= limit_ns;
+}
+
+/* New processes are walked at once: they may have waited for a round already. */
+static int check_suspects(struct scan *scan)
+{
+	const struct process_table *process_table = scan->process_table;
+	int r = 0;
+
+	for (size_t i = 0; i < process_table->count && !r; i++)
+		if (process_table->processes[i]->suspect)
+			r = check(scan, process_table->processes[i], false);
+	return r;
+}
+
+static int start_round(struct scan *scan, bool list)
+{
+	scan->round_start_ns = scan->source->t_ns;
+	scan->busy = scan->checked = 0;
+	return process_table_update(scan->process_table, list) ?: check_suspects(scan);
+}
+
+/* Goes on with the round until @end_ns, and past it while the next check can wait no longer. */
+static int check_until(struct scan *scan, int64_t end_ns, bool thorough)
+{
+	int r = 0;
+
+	while (scan->checked < scan->process_table->count && !r) {
+		struct process *process = scan->process_table->processes[scan->checked];
+
+		if (!cannot_wait(scan, process->checked_ns, CHECK_MAX_NS) && now_ns() >= end_ns)
+			break;
+		process->checked_ns = scan->source->t_ns;
+		scan->checked++;
+		r = check(scan, process, thorough);
+	}
+	return r;
+}
+
+static int step(struct scan *scan)
+{
+	int64_t round_ns =
+		MAX((int64_t)scan->process_table->count * ROUND_NS_PER_PROCESS, ROUND_MIN_NS);
+	int r = 0;
+
+	if (scan->source->t_ns - scan->round_start_ns >= round_ns ||
+	    cannot_wait(scan, scan->round_start_ns, ROUND_MAX_NS)) {
+		r = check_until(scan, FOREVER, false);
+		scan->busy_before = scan->busy;
+		if (!r)
+			r = start_round(scan, false);
+	}
+	return r ?: check_until(scan, now_ns() + frame_gap_ns(scan) / BATCH_SHARE, false);
+}
+
+int scan_run(struct scan *scan, enum scan_effort effort)
+{
+	int64_t period_ns = (int64_t)(scan->busy_before + 1) * REWALK_NS_PER_DESCRIPTOR;
+	bool thorough = effort == SCAN_THOROUGH &&
+			(scan->procfs->has_clocks || scan->busy_before <= THOROUGH_MAX_DESCRIPTORS);
+	int r;
+
+	scan->credit +=
+		(double)(scan->source->t_ns - scan->credit_ns) / (double)MIN(period_ns, SWEEP_NS);
+	scan->credit_ns = scan->source->t_ns;
+	if (effort == SCAN_STEP)
+		return step(scan);
+
+	r = start_round(scan, true);
+	if (!r)
+		r = check_until(scan, FOREVER, thorough);
+	/* It came early, so fewer have run than do in a whole round. */
+	scan->busy = scan->busy_before = MAX(scan->busy_before, scan->busy);
+	return r;
+}
+
+int scan_start(struct scan *scan, struct process_table *process_table)
+{
+	int r;
+
+	*scan = (struct scan){ process_table->source, process_table->procfs, process_table->clients,
+			       process_table };
+	r = check_suspects(scan);
+
+	/* Each has one walk saved, and those after it are spread over the period. */
+	scan->credit = SAVED_WALKS;
+	for (size_t i = 0; i < process_table->count; i++) {
+		struct process *process = process_table->processes[i];
+
+		process->credit_spent = scan->credit - 1 - (double)(i % 64) / 64;
+		process->in_flux = false;
+		scan->busy_before += process->descriptors + WALK_OVERHEAD;
+	}
+	scan->busy = scan->busy_before;
+	scan->checked = process_table->count;
+	return r;
+}

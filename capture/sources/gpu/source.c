@@ -1,0 +1,222 @@
+/* The gpu source: the fdinfo of every DRM and accel client, its holders, and its device. */
+#include "capture/sources/gpu/reading.h"
+#include "capture/sources/gpu/scan.h"
+#include "format/base/escape.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/*
+ * inotify tells of an open before the descriptor exists, and a running process's CPU clock moves
+ * only at the scheduler's tick. So each open is looked for twice, at least this far apart.
+ */
+#define SECOND_LOOK_NS (20 * NS_PER_MS)
+/* A wrapped command is followed closely at first, since it may not run for long. */
+#define COMMAND_START_NS NS_PER_S
+/* How often a frame goes looking for the new holder of a client that lost its last. */
+#define MAX_SEARCHES 2
+
+struct gpu {
+	struct procfs procfs;
+	struct nodes nodes;
+	struct clients clients;
+	struct process_table process_table;
+	struct scan scan;
+	int64_t second_look_ns; /* 0: none is due */
+	int64_t command_look_ns;
+	size_t noted_unreadable, noted_own;
+};
+
+static void note_scan(struct source *source, struct gpu *gpu)
+{
+	const struct process_table *process_table = &gpu->process_table;
+	char hidden[32] = "", only[32] = "";
+
+	if (process_table->hidden)
+		snprintf(hidden, sizeof(hidden), "hidden: %s\n", process_table->hidden);
+	if (source->options->pid)
+		snprintf(only, sizeof(only), "only_pid: %d\n", source->options->pid);
+	source_note(source, "scan", "unreadable: %zu\nunreadable_own: %zu\n%s%s",
+		    process_table->unreadable, process_table->unreadable_own, hidden, only);
+	gpu->noted_unreadable = process_table->unreadable;
+	gpu->noted_own = process_table->unreadable_own;
+}
+
+static enum scan_effort choose_effort(const struct source *source, struct gpu *gpu)
+{
+	int64_t t_ns = source->t_ns;
+
+	if (gpu->nodes.opened || source->last) {
+		gpu->second_look_ns = t_ns + SECOND_LOOK_NS;
+		return SCAN_THOROUGH;
+	}
+	if (gpu->second_look_ns && t_ns >= gpu->second_look_ns) {
+		gpu->second_look_ns = 0;
+		return SCAN_THOROUGH;
+	}
+	if (source->options->command && t_ns < COMMAND_START_NS &&
+	    t_ns >= gpu->command_look_ns + SECOND_LOOK_NS) {
+		gpu->command_look_ns = t_ns;
+		return SCAN_ROUND;
+	}
+	return SCAN_STEP;
+}
+
+static int discover(struct gpu *gpu, enum scan_effort effort)
+{
+	int searches = 0, r;
+
+	do {
+		if (gpu->clients.lost)
+			effort = SCAN_THOROUGH;
+		gpu->clients.lost = false;
+		r = scan_run(&gpu->scan, effort);
+		/* A scan that met the loss itself has looked everywhere. */
+		if (effort != SCAN_STEP)
+			gpu->clients.lost = false;
+		if (!r)
+			r = holders_visit_queued(&gpu->clients);
+	} while (!r && gpu->clients.lost && searches++ < MAX_SEARCHES);
+	return r;
+}
+
+/* Known clients come first, so that their readings lie close to the deadline. */
+static int gpu_sample(struct source *source)
+{
+	struct gpu *gpu = source->state;
+	int r = nodes_start_frame(&gpu->nodes);
+
+	gpu->clients.frame++;
+	if (!r)
+		r = reading_sample(&gpu->clients);
+	if (!r)
+		r = holders_visit_queued(&gpu->clients);
+	if (!r)
+		r = discover(gpu, choose_effort(source, gpu));
+	if (r < 0)
+		return r;
+	if (!source->between)
+		nodes_read_sensors(&gpu->nodes);
+	if (gpu->process_table.unreadable != gpu->noted_unreadable ||
+	    gpu->process_table.unreadable_own != gpu->noted_own)
+		note_scan(source, gpu);
+	source->clients = gpu->clients.by_key.count;
+	return 0;
+}
+
+static void set_status(struct source *source, const struct gpu *gpu)
+{
+	const struct process_table *process_table = &gpu->process_table;
+	struct buffer text = { 0 };
+	const struct device *device;
+	size_t devices = 0;
+
+	TAILQ_FOREACH(device, &gpu->nodes.devices, link)
+		devices++;
+	if (devices)
+		buffer_printf(&text, "%lld device%s", PLURAL_ARGS(devices));
+	else
+		buffer_printf(&text, "waiting for a GPU or NPU to appear");
+	if (process_table->unreadable)
+		buffer_printf(
+			&text,
+			"; %zu of the processes cannot be read (that takes root with CAP_SYS_PTRACE)",
+			process_table->unreadable);
+	if (process_table->hidden)
+		buffer_printf(&text, "; /proc hides some processes (%s)", process_table->hidden);
+	error_print(&source->status, "%s", buffer_text(&text));
+	buffer_free(&text);
+}
+
+static int gpu_open(struct source *source)
+{
+	const struct options *options = source->options;
+	struct gpu *gpu = calloc(1, sizeof(*gpu));
+	int r;
+
+	if (!gpu)
+		return error_set(&source->status, -ENOMEM, "out of memory");
+	source->state = gpu;
+	source->required |= options->pid != 0;
+	source->max_gap_ns = SCAN_MAX_GAP_NS;
+	gpu->procfs.fd = -1;
+
+	/* Watch the nodes first: an open during the first walk must not go unnoticed. */
+	r = nodes_open(&gpu->nodes, source);
+	if (!r)
+		r = procfs_open(&gpu->procfs, source);
+	clients_init(&gpu->clients, source, &gpu->procfs, &gpu->nodes);
+	if (!r)
+		r = process_table_open(&gpu->process_table, source, &gpu->procfs, &gpu->clients);
+	if (!r)
+		r = scan_start(&gpu->scan, &gpu->process_table);
+	if (r == -ESRCH)
+		return error_set(&source->status, r, "there is no process %d in %s/proc",
+				 options->pid, options->root);
+	if (r < 0)
+		return error_set(&source->status, r, "cannot read %s/proc: %s", options->root,
+				 strerror(-r));
+	note_scan(source, gpu);
+	set_status(source, gpu);
+	return 0;
+}
+
+static void gpu_close(struct source *source)
+{
+	struct gpu *gpu = source->state;
+
+	if (!gpu)
+		return;
+	clients_free(&gpu->clients);
+	process_table_free(&gpu->process_table);
+	nodes_free(&gpu->nodes);
+	procfs_close(&gpu->procfs);
+	free(gpu);
+	source->state = NULL;
+}
+
+static void gpu_list(struct source *source)
+{
+	static const char *const policies[] = {
+		[READ_ALWAYS] = "",
+		[READ_SPARINGLY] = "; read only while it is awake",
+		[READ_NEVER] = "; clients are listed but not read, which can crash this driver",
+	};
+	const struct gpu *gpu = source->state;
+	struct buffer line = { 0 }, safe = { 0 };
+	const struct device *device;
+
+	TAILQ_FOREACH(device, &gpu->nodes.devices, link) {
+		struct span name = span_of(device->path);
+		struct span profiling;
+
+		source_describe(source, "%s/profiling", device->path);
+		profiling =
+			snapshot_data(&source->snapshot, RECORD_FILE, "%s/profiling", device->path);
+
+		span_eat_suffix(&name, "/device");
+		buffer_printf(&line, "%.*s: %s", SPAN_ARGS(span_basename(name)),
+			      device->driver[0] ? device->driver : "unknown driver");
+		for (size_t i = 0; i < gpu->nodes.count; i++)
+			if (gpu->nodes.items[i].device == device && gpu->nodes.items[i].name[0])
+				buffer_printf(&line, ", %s", gpu->nodes.items[i].name);
+		buffer_printf(&line, "%s", policies[device->policy]);
+		if (profiling.data && span_is(span_trim(profiling), "0"))
+			buffer_printf(&line, "; no busy time without --enable-profiling");
+		escape_terminal(&safe, buffer_span(&line));
+		printf("  %s\n", buffer_text(&safe));
+		buffer_clear(&line);
+		buffer_clear(&safe);
+	}
+	buffer_free(&line);
+	buffer_free(&safe);
+}
+
+const struct source_type gpu_source = {
+	.id = SOURCE_GPU,
+	.open = gpu_open,
+	.sample = gpu_sample,
+	.close = gpu_close,
+	.list = gpu_list,
+};

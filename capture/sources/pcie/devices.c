@@ -1,0 +1,355 @@
+#include "capture/sources/pcie/devices.h"
+
+#include "format/pcie/device.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct known_function {
+	int64_t address;
+	unsigned generation; /* of the last scan that saw it */
+};
+
+struct directory {
+	char path[64]; /* with a '/' at its end */
+};
+
+static struct directory directory_of(int64_t address)
+{
+	struct directory directory;
+
+	snprintf(directory.path, sizeof(directory.path), PCI_DEVICES "%s/",
+		 pci_address_name(address).text);
+	return directory;
+}
+
+static void forget_function(struct source *source, int64_t address)
+{
+	struct directory directory = directory_of(address);
+
+	source_gone_below(source, directory.path);
+	directory.path[strlen(directory.path) - 1] = '\0';
+	source_gone(source, directory.path);
+}
+
+/* Reads without recording, into a snapshot of the caller's. */
+static void peek(struct source *source, struct snapshot *into, unsigned kind, const char *path)
+{
+	struct buffer data = { 0 };
+	int fd = kind == RECORD_FILE ? source_open(source, O_RDONLY, "%s", path) : -1;
+	char target[PATH_MAX];
+	ssize_t size;
+
+	if (fd >= 0) {
+		read_whole(fd, &data);
+		close(fd);
+	} else if ((size = readlinkat(source->root_fd, path + 1, target, sizeof(target))) > 0) {
+		buffer_add(&data, target, size);
+	}
+	snapshot_apply(into, &(struct record){ kind, path, buffer_span(&data) }, NULL);
+	buffer_free(&data);
+}
+
+/* These come from the kernel's memory, so reading them wakes nothing. */
+static const char *const identity_files[] = { "vendor", "device", "class", "numa_node" };
+
+/*
+ * A Xeon shows hundreds of functions that are only its own registers. Function 0 of the first
+ * device on a bus is enough to show that the bus exists, and on which node.
+ */
+static bool is_needless(struct source *source, int64_t address)
+{
+	struct pci_name name = pci_address_name(address);
+	struct snapshot glance = { 0 };
+	struct pci_function function;
+	char path[PATH_MAX];
+	bool needless;
+
+	snprintf(path, sizeof(path), PCI_DEVICES "%s:", pci_bus_name(address).text);
+	if (!snapshot_next(&source->snapshot, path, NULL))
+		return false;
+	snprintf(path, sizeof(path), PCI_DEVICES "%s", name.text);
+	peek(source, &glance, RECORD_LINK, path);
+	for (size_t i = 0; i < COUNT_OF(identity_files); i++) {
+		snprintf(path, sizeof(path), PCI_DEVICES "%s/%s", name.text, identity_files[i]);
+		peek(source, &glance, RECORD_FILE, path);
+	}
+	needless = pci_function_load(&function, &glance, address) && function.role == PCI_REGISTERS;
+	snapshot_free(&glance);
+	return needless;
+}
+
+static int add_function(struct device_list *list, struct source *source, int64_t address)
+{
+	struct known_function *known = malloc(sizeof(*known));
+	struct pci_name name = pci_address_name(address);
+
+	if (!known)
+		return -ENOMEM;
+	*known = (struct known_function){ address, list->generation };
+	if (map_put(&list->known, MAP_KEY(known->address), known) < 0) {
+		free(known);
+		return -ENOMEM;
+	}
+	if (is_needless(source, address))
+		return 0;
+	source_link(source, PCI_DEVICES "%s", name.text);
+	for (size_t i = 0; i < COUNT_OF(identity_files); i++)
+		source_describe(source, PCI_DEVICES "%s/%s", name.text, identity_files[i]);
+	return 0;
+}
+
+static int watch(struct watch_list *list, int64_t address)
+{
+	if (array_reserve(list->addresses, list->capacity, list->count + 1) < 0)
+		return -ENOMEM;
+	list->addresses[list->count++] = address;
+	return 0;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+	const int64_t *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+/* Lists the functions that are new or gone, in order. */
+static int find_news(struct device_list *list, DIR *directory, struct watch_list *news)
+{
+	struct known_function *known;
+	const struct dirent *item;
+	size_t cursor = 0;
+	int r = 0;
+
+	list->generation++;
+	while (!r && (item = readdir(directory))) {
+		int64_t address = pci_parse_address(span_of(item->d_name));
+
+		known = map_get(&list->known, MAP_KEY(address));
+		if (known)
+			known->generation = list->generation;
+		else if (address != PCI_NONE)
+			r = watch(news, address);
+	}
+	while (!r && (known = map_next(&list->known, &cursor)))
+		if (known->generation != list->generation)
+			r = watch(news, known->address);
+	if (news->count)
+		qsort(news->addresses, news->count, sizeof(*news->addresses), compare_addresses);
+	return r;
+}
+
+int devices_scan(struct device_list *list, struct source *source)
+{
+	int fd = source_open(source, O_RDONLY | O_DIRECTORY, PCI_DEVICES);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	struct watch_list news = { 0 };
+	int r;
+
+	if (!directory) {
+		if (fd >= 0)
+			close(fd);
+		return 0;
+	}
+	r = find_news(list, directory, &news);
+	closedir(directory);
+	for (size_t i = 0; !r && i < news.count; i++) {
+		struct known_function *gone = map_remove(&list->known, MAP_KEY(news.addresses[i]));
+
+		if (gone)
+			forget_function(source, gone->address);
+		else
+			r = add_function(list, source, news.addresses[i]);
+		free(gone);
+	}
+	free(news.addresses);
+	return r < 0 ? r : news.count > 0;
+}
+
+int devices_poll(struct device_list *list, struct source *source)
+{
+	int fd = source_open(source, O_RDONLY, "/sys/kernel/uevent_seqnum");
+	uint64_t before = list->uevents;
+	char text[32];
+	ssize_t size;
+
+	if (fd < 0)
+		return 0;
+	size = read(fd, text, sizeof(text));
+	close(fd);
+	span_to_u64((struct span){ text, MAX(size, 0) }, 10, &list->uevents);
+	return list->uevents == before ? 0 : devices_scan(list, source);
+}
+
+void devices_free(struct device_list *list)
+{
+	map_free(&list->known, free);
+}
+
+static int describe_file(struct source *source, const char *path, void *arg UNUSED)
+{
+	source_describe(source, "%s", path);
+	return 0;
+}
+
+/* A disk or an interface is a directory, and an empty note under its path says that it exists. */
+static int note_directory(struct source *source, const char *path, void *arg UNUSED)
+{
+	source_update(source, RECORD_NOTE, path, span_of(""));
+	return 0;
+}
+
+static void forget_missing(struct source *source, const char *prefix, unsigned kind)
+{
+	char name[RECORD_MAX_NAME + 2] = "";
+	const struct entry *entry;
+
+	while ((entry = snapshot_next(&source->snapshot, prefix, *name ? name : NULL))) {
+		size_t size = strlen(entry->name);
+
+		memcpy(name, entry->name, size + 1);
+		if (entry->kind != kind || !faccessat(source->root_fd, name + 1, F_OK, 0))
+			continue;
+		source_gone(source, name);
+		memcpy(name + size, "/", 2);
+		source_gone_below(source, name);
+		name[size] = '\0';
+	}
+}
+
+static void name_function(struct source *source, int64_t address)
+{
+	struct directory directory = directory_of(address);
+	char pattern[PATH_MAX];
+
+	source_link(source, "%sdriver", directory.path);
+	forget_missing(source, directory.path, RECORD_NOTE);
+	for (size_t i = 0; i < PCI_CHILD_KINDS; i++) {
+		snprintf(pattern, sizeof(pattern), "%s%s", directory.path, pci_child_kinds[i].glob);
+		source_glob(source, pattern, note_directory, NULL);
+	}
+}
+
+void devices_name(struct source *source, const struct pci_tree *tree)
+{
+	forget_missing(source, PCI_SLOTS, RECORD_FILE);
+	source_glob(source, PCI_SLOTS "*/address", describe_file, NULL);
+	for (size_t i = 0; i < tree->count; i++)
+		if (tree->functions[i].role == PCI_ENDPOINT)
+			name_function(source, tree->functions[i].address);
+}
+
+static bool check_awake(struct source *source, int64_t address)
+{
+	source_describe(source, "%spower/runtime_status", directory_of(address).path);
+	return pci_is_awake(&source->snapshot, address);
+}
+
+static void describe_link(struct source *source, const char *directory, const char *which)
+{
+	source_describe(source, "%s%s_link_speed", directory, which);
+	source_describe(source, "%s%s_link_width", directory, which);
+}
+
+/* Newer kernels wake a device to answer for its link, so a sleeping one keeps its last reading. */
+void devices_read_link(struct source *source, int64_t address)
+{
+	struct directory directory = directory_of(address);
+
+	if (!check_awake(source, address))
+		return;
+	describe_link(source, directory.path, "current");
+	if (!pci_link_load(&source->snapshot, address, "max").width)
+		describe_link(source, directory.path, "max");
+}
+
+static bool runs_slow(const struct snapshot *snapshot, const struct pci_function *function)
+{
+	struct pci_link now = pci_link_load(snapshot, function->address, "current");
+	struct pci_link best = pci_link_common(pci_link_load(snapshot, function->address, "max"),
+					       pci_link_load(snapshot, function->parent, "max"));
+
+	return now.width && pci_link_bytes_per_s(now) < pci_link_bytes_per_s(best) &&
+	       pci_is_awake(snapshot, function->address);
+}
+
+/* A virtual function answers "Unknown", and a card may have hundreds of them. */
+static bool lacks_link(const struct snapshot *snapshot, const struct pci_function *function)
+{
+	return function->address != pci_bus_of(function->address) &&
+	       snapshot_data(snapshot, RECORD_FILE, "%scurrent_link_speed",
+			     directory_of(function->address).path)
+		       .data &&
+	       !pci_link_load(snapshot, function->address, "current").width;
+}
+
+int devices_read_links(struct source *source, const struct pci_tree *tree, struct watch_list *slow)
+{
+	int64_t last_parent = PCI_NONE;
+	int r = 0;
+
+	slow->count = 0;
+	for (size_t i = 0; !r && i < tree->count; i++) {
+		const struct pci_function *f = &tree->functions[i];
+		bool new_parent = f->parent != last_parent;
+
+		/* Each link is read at both ends; a switch's inner bus is none. */
+		if (f->parent == PCI_NONE ||
+		    (f->role != PCI_ENDPOINT && f->parent != f->root_port) ||
+		    lacks_link(&source->snapshot, f))
+			continue;
+		last_parent = f->parent;
+		if (new_parent)
+			devices_read_link(source, f->parent);
+		devices_read_link(source, f->address);
+		if (!runs_slow(&source->snapshot, f))
+			continue;
+		r = watch(slow, f->address);
+		if (!r && new_parent)
+			r = watch(slow, f->parent);
+	}
+	return r;
+}
+
+static void read_child_bytes(struct source *source, const char *path, size_t directory_size)
+{
+	for (size_t i = 0; i < PCI_CHILD_KINDS; i++) {
+		const struct pci_child_kind *kind = &pci_child_kinds[i];
+
+		if (fnmatch(kind->glob, path + directory_size, FNM_PATHNAME))
+			continue;
+		for (size_t n = 0; n < COUNT_OF(kind->counters) && kind->counters[n]; n++)
+			source_read(source, "%s/%s", path, kind->counters[n]);
+	}
+}
+
+/* Some network drivers fetch their statistics from the card, so a sleeping one is left alone. */
+static void read_function_bytes(struct source *source, int64_t address)
+{
+	struct directory directory = directory_of(address);
+	const struct entry *entry;
+
+	snapshot_each(entry, &source->snapshot, directory.path)
+		if (entry->kind == RECORD_NOTE && check_awake(source, address))
+			read_child_bytes(source, entry->name, strlen(directory.path));
+}
+
+void devices_read_bytes(struct source *source, const struct pcie_machine *machine)
+{
+	if (!machine->count || !machine->units[0].family->stacks)
+		return;
+	for (size_t i = 0; i < machine->tree.count; i++) {
+		const struct pci_function *f = &machine->tree.functions[i];
+		const struct pcie_unit *stack = pcie_unit_above(machine, f->root_bus, f->root_port);
+
+		if (f->role == PCI_ENDPOINT && (!stack || stack->mapping != PCIE_MAPPED_BY_KERNEL))
+			read_function_bytes(source, f->address);
+	}
+}

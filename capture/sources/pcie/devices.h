@@ -1,0 +1,37 @@
+/* Recording the PCI tree, for the parsers in format/pcie/. */
+#pragma once
+
+#include "capture/core/source.h"
+#include "format/pcie/machine.h"
+
+/* Starts as { 0 }. */
+struct device_list {
+	struct map known; /* every function seen, recorded or not */
+	unsigned generation;
+	uint64_t uevents; /* how many the kernel had sent at the last look */
+};
+
+/* Records the functions that came and went. Returns 1 if there were any, 0, or -ENOMEM. */
+int devices_scan(struct device_list *list, struct source *source);
+/* The same, but only if the kernel has announced anything since: cheap enough to call often. */
+int devices_poll(struct device_list *list, struct source *source);
+void devices_free(struct device_list *list);
+
+/* Slots, and each endpoint's driver, disks and interfaces. */
+void devices_name(struct source *source, const struct pci_tree *tree);
+
+/* Functions to come back to. Starts as { 0 }. */
+struct watch_list {
+	int64_t *addresses;
+	size_t count, capacity;
+};
+
+/*
+ * Reads the links of the functions that are awake, and lists in @slow those that run below what
+ * both their ends can do: they may speed up at any moment. 0 or -ENOMEM.
+ */
+int devices_read_links(struct source *source, const struct pci_tree *tree, struct watch_list *slow);
+void devices_read_link(struct source *source, int64_t address);
+
+/* The kernel's byte counters, on root buses that no stack is known for certain to serve. */
+void devices_read_bytes(struct source *source, const struct pcie_machine *machine);

@@ -1,0 +1,181 @@
+#include "capture/sources/pcie/groups.h"
+
+#include "format/pcie/events.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A counter goes on when its die's CPU changes, so the CPU is no part of what identifies it. */
+struct wish_key {
+	char pmu[PMU_NAME_SIZE];
+	int64_t die, device, count;
+	uint64_t config[PCIE_WAYS][PMU_WORDS], type;
+};
+
+struct wish {
+	struct wish_key key;
+	int cpu;
+	size_t name; /* a number that is never used again; 0 until it is opened */
+};
+
+struct planning {
+	struct pcie_groups *groups;
+	const struct pcie_machine *machine;
+	const struct pcie_unit *unit;
+	enum pcie_len_mode len_mode;
+};
+
+static void count_failure(struct pcie_groups *groups, int code, const struct error *error)
+{
+	if (groups->failed++)
+		return;
+	groups->code = code;
+	groups->error = *error;
+}
+
+static int add_wish(const struct pcie_target *target, void *arg)
+{
+	const struct planning *planning = arg;
+	const struct pcie_unit *unit = planning->unit;
+	struct pcie_groups *groups = planning->groups;
+	struct group_event events[PCIE_WAYS];
+	struct error error;
+	struct wish *wish;
+	int count =
+		pcie_encode(planning->machine, unit, target, planning->len_mode, events, &error);
+
+	if (count >= 0 && unit->cpu < 0)
+		count = error_set(&error, -ENXIO, "%s has no online CPU on die%d", unit->pmu,
+				  unit->die);
+	if (count < 0) {
+		count_failure(groups, count, &error);
+		return count == -ENOMEM ? count : 0;
+	}
+	if (array_reserve(groups->wishes, groups->capacity, groups->count + 1) < 0)
+		return -ENOMEM;
+	wish = &groups->wishes[groups->count++];
+	*wish = (struct wish){ { "", unit->die, target->device, count }, unit->cpu };
+	span_copy(span_of(unit->pmu), wish->key.pmu, sizeof(wish->key.pmu));
+	wish->key.type = events[0].attr.type;
+	for (int i = 0; i < count; i++)
+		memcpy(wish->key.config[i], events[i].attr.config, sizeof(wish->key.config[i]));
+	return 0;
+}
+
+static int plan(struct pcie_groups *groups, const struct options *options,
+		const struct pcie_machine *machine)
+{
+	static const enum pcie_level levels[] = {
+		[PCIE_BY_STACK] = PCIE_LEVEL_STACK,
+		[PCIE_BY_PORT] = PCIE_LEVEL_PORT,
+		[PCIE_BY_DEVICE] = PCIE_LEVEL_DEVICE,
+	};
+	struct planning planning = { groups, machine, NULL, (enum pcie_len_mode)options->len_mode };
+	int r = 0;
+
+	for (size_t i = 0; !r && i < machine->count; i++) {
+		planning.unit = &machine->units[i];
+		r = pcie_plan(machine, planning.unit, levels[options->pcie_by], add_wish,
+			      &planning);
+	}
+	return r;
+}
+
+struct name {
+	char text[24];
+};
+
+static struct name name_of(const struct wish *wish)
+{
+	struct name name;
+
+	snprintf(name.text, sizeof(name.text), "%zu", wish->name);
+	return name;
+}
+
+/* A group's tag is the index of its wish. */
+static bool is_unwanted(const struct counter_group *group, void *old)
+{
+	return ((const struct wish *)old)[group->tag].name;
+}
+
+/* Hands the groups that are alive on to equal wishes, and closes and forgets all others. */
+static int hand_over(struct pcie_groups *groups, struct source *source, struct wish *old,
+		     size_t old_count)
+{
+	struct counters *counters = &groups->counters;
+	struct map wanted = { 0 };
+	int r = 0;
+
+	for (size_t i = 0; !r && i < groups->count; i++)
+		r = map_put(&wanted, MAP_KEY(groups->wishes[i].key), &groups->wishes[i]);
+	for (size_t i = 0; i < counters->count; i++) {
+		struct wish *was = &old[counters->groups[i]->tag];
+		struct wish *heir = map_get(&wanted, MAP_KEY(was->key));
+
+		if (heir && !heir->name && !counters->groups[i]->stalled) {
+			heir->name = was->name;
+			was->name = 0;
+		}
+	}
+	counters_close(counters, source, is_unwanted, old);
+	for (size_t i = 0; i < counters->count; i++) {
+		struct wish *heir = map_get(&wanted, MAP_KEY(old[counters->groups[i]->tag].key));
+
+		counters->groups[i]->tag = heir - groups->wishes;
+	}
+	/* What could not be opened has left its error behind. */
+	for (size_t i = 0; i < old_count; i++)
+		if (old[i].name)
+			counters_forget(source, name_of(&old[i]).text);
+	map_free(&wanted, NULL);
+	return r;
+}
+
+static void grant(struct pcie_groups *groups, struct source *source, struct wish *wish)
+{
+	struct counters *counters = &groups->counters;
+	struct group_event events[PCIE_WAYS] = { 0 };
+	struct error error;
+	int r;
+
+	for (int i = 0; i < wish->key.count; i++) {
+		memcpy(events[i].pmu, wish->key.pmu, sizeof(events[i].pmu));
+		memcpy(events[i].attr.config, wish->key.config[i], sizeof(events[i].attr.config));
+		events[i].attr.type = wish->key.type;
+	}
+	wish->name = ++groups->serial;
+	r = counters_open(counters, source, name_of(wish).text, wish->cpu, events, wish->key.count,
+			  &error);
+	if (r < 0)
+		count_failure(groups, r, &error);
+	else
+		counters->groups[counters->count - 1]->tag = wish - groups->wishes;
+}
+
+int groups_update(struct pcie_groups *groups, struct source *source,
+		  const struct pcie_machine *machine)
+{
+	struct wish *old = groups->wishes;
+	size_t old_count = groups->count, kept;
+	int r;
+
+	groups->wishes = NULL;
+	groups->count = groups->capacity = groups->failed = 0;
+	r = plan(groups, source->options, machine);
+	if (!r)
+		r = hand_over(groups, source, old, old_count);
+	free(old);
+	kept = groups->counters.count;
+	for (size_t i = 0; !r && i < groups->count; i++)
+		if (!groups->wishes[i].name)
+			grant(groups, source, &groups->wishes[i]);
+	return r < 0 ? r : (int)kept;
+}
+
+void groups_free(struct pcie_groups *groups)
+{
+	counters_free(&groups->counters);
+	free(groups->wishes);
+}

@@ -1,0 +1,24 @@
+/* From the -e options to the sets of events that are opened, and read, as one group on a CPU. */
+#pragma once
+
+#include "capture/core/source.h"
+#include "format/perf/group.h"
+
+#define PLAN_MAX_EVENTS 4096
+
+struct event_set {
+	struct group_event *events;
+	size_t count, capacity;
+	uint64_t per_package; /* a bit for each event that is to be counted once on a die */
+};
+
+/* Starts as { 0 }. */
+struct plan {
+	struct event_set *sets;
+	size_t count, capacity;
+	struct map names; /* owns the events' texts */
+};
+
+/* Records the PMUs that the events are on. A failure leaves its reason in the source's status. */
+int plan_make(struct plan *plan, struct source *source);
+void plan_free(struct plan *plan);

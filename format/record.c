@@ -18,8 +18,10 @@ static const struct record_type types[RECORD_KNOWN] = {
 };
 
 static const char *const source_names[SOURCE_KNOWN] = {
-	[SOURCE_RUN] = "run",	[SOURCE_GPU] = "gpu", [SOURCE_PCIE] = "pcie",
-	[SOURCE_MALI] = "mali", [SOURCE_PMU] = "pmu", [SOURCE_FILES] = "files",
+	[SOURCE_RUN] = "run",
+#define SOURCE(number, constant, name) [number] = #name,
+#include "format/sources.def"
+#undef SOURCE
 };
 
 struct run_name run_name(const struct run *run)

@@ -24,11 +24,9 @@
 /* These numbers are stored. Readers pass on those they do not know. */
 enum source_id {
 	SOURCE_RUN, /* identity, clocks and marks */
-	SOURCE_GPU,
-	SOURCE_PCIE,
-	SOURCE_MALI,
-	SOURCE_PMU,
-	SOURCE_FILES,
+#define SOURCE(number, constant, name) SOURCE_##constant = (number),
+#include "format/sources.def"
+#undef SOURCE
 	SOURCE_KNOWN,
 	SOURCE_LIMIT = 32,
 };

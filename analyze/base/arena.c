@@ -5,16 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void need_memory(bool ok)
-{
-	if (!ok)
-		exit(fail(STATUS_UNUSABLE, "out of memory; try a part, with --from and --to"));
-}
-
 static void *keep(struct arena *arena, void *block)
 {
 	need_memory(block);
-	*APPEND(arena->blocks, arena->count, arena->capacity) = block;
+	*OLD_APPEND(arena->blocks, arena->count, arena->capacity) = block;
 	return block;
 }
 

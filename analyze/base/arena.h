@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analyze/base/memory.h"
 #include "format/base/buffer.h"
 
 /* Starts as { 0 }. */
@@ -17,9 +18,6 @@ void *arena_alloc(struct arena *arena, size_t size);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF(2);
 void arena_free(struct arena *arena);
 
-/* Ends the program unless @ok. */
-void need_memory(bool ok);
-
 /* Points to a new last item of an array, which its owner frees. */
-#define APPEND(items, count, capacity) \
+#define OLD_APPEND(items, count, capacity) \
 	(need_memory(array_reserve(items, capacity, (count) + 1) >= 0), &(items)[(count)++])

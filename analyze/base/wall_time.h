@@ -3,8 +3,6 @@
 
 #include "format/base/units.h"
 
-#define NS_PER_DAY (86400 * NS_PER_S)
-
 struct wall_time {
 	int64_t ns;	      /* since 1970 if it has a date, else since midnight; in its zone */
 	int64_t precision_ns; /* "14:03" stands for a whole minute */

@@ -267,6 +267,7 @@ int main(int argc, char **argv)
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	signal(SIGXFSZ, SIG_IGN);
+	memory_configure();
 	db_configure();
 	status = run(argc, argv);
 	progress_end();

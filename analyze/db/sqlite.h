@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analyze/base/memory.h"
 #include "format/base/buffer.h"
 #include "format/base/map.h"
 

@@ -13,7 +13,7 @@ struct finding *finding_add(struct gathering *g, const char *subject, int64_t t_
 {
 	struct report *report = g->report;
 	struct finding *finding =
-		APPEND(report->findings, report->finding_count, report->finding_capacity);
+		OLD_APPEND(report->findings, report->finding_count, report->finding_capacity);
 
 	*finding = (struct finding){ .subject = subject, .t_ns = t_ns, .dt_ns = dt_ns };
 	return finding;

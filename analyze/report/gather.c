@@ -54,7 +54,7 @@ static void gather_recording(struct gathering *g)
 		       " WHERE recording = ? AND unix_ns IS NOT NULL ORDER BY t_ns",
 		       recording);
 	while (db_next(g->db, row))
-		*APPEND(report->clocks, report->clock_count, report->clock_capacity) =
+		*OLD_APPEND(report->clocks, report->clock_count, report->clock_capacity) =
 			(struct wall_clock){ column_int(row, 0), column_int(row, 1),
 					     column_int(row, 2) };
 	report->by_minute = is_long(report);
@@ -117,7 +117,8 @@ void gather_clock(struct gathering *g, const char *device, const struct series *
 			return;
 	if (!(series_peak(hz) > 0))
 		return;
-	*APPEND(g->clocks, g->clock_count, g->clock_capacity) = (struct gpu_clock){ device, hz };
+	*OLD_APPEND(g->clocks, g->clock_count, g->clock_capacity) =
+		(struct gpu_clock){ device, hz };
 }
 
 int report_gather(struct report *report, struct db *db, const struct window *window)

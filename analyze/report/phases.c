@@ -56,7 +56,7 @@ void gather_phases(struct gathering *g)
 			 WINDOW_OF(report));
 
 	while (db_next(g->db, row))
-		*APPEND(report->marks, report->mark_count, report->mark_capacity) =
+		*OLD_APPEND(report->marks, report->mark_count, report->mark_capacity) =
 			(struct mark){ column_int(row, 0), gather_text(g, row, 1) };
 
 	row = db_query(g->db,
@@ -68,7 +68,7 @@ void gather_phases(struct gathering *g)
 		       WINDOW_OF(report));
 	while (db_next(g->db, row)) {
 		struct phase_section *phase =
-			APPEND(report->phases, report->phase_count, report->phase_capacity);
+			OLD_APPEND(report->phases, report->phase_count, report->phase_capacity);
 
 		*phase = (struct phase_section){
 			gather_text(g, row, 0), column_int(row, 1),

@@ -6,7 +6,7 @@ struct series *report_series(struct report *report)
 {
 	struct series *series = arena_alloc(&report->arena, sizeof(*series));
 
-	*APPEND(report->series, report->series_count, report->series_capacity) = series;
+	*OLD_APPEND(report->series, report->series_count, report->series_capacity) = series;
 	return series;
 }
 
@@ -24,7 +24,7 @@ struct section *report_section(struct report *report, const char *key, const cha
 
 void section_add(struct section *section, struct row row)
 {
-	*APPEND(section->rows, section->count, section->capacity) = row;
+	*OLD_APPEND(section->rows, section->count, section->capacity) = row;
 }
 
 bool section_shows(const struct section *section, size_t column)
@@ -43,7 +43,7 @@ void report_timeline(struct report *report, struct timeline timeline)
 	if (timeline.mean == 0)
 		timeline.mean = series_mean(timeline.series);
 	if (timeline.series->count && report->duration_ns > 0)
-		*APPEND(report->timelines, report->timeline_count, report->timeline_capacity) =
+		*OLD_APPEND(report->timelines, report->timeline_count, report->timeline_capacity) =
 			timeline;
 }
 

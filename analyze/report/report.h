@@ -129,8 +129,8 @@ void section_add(struct section *section, struct row row);
 /* Does nothing for an empty series, or a run of one sample. */
 void report_timeline(struct report *report, struct timeline timeline);
 #define report_text(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
-#define report_fact(report, ...)                                                   \
-	(*APPEND((report)->facts, (report)->fact_count, (report)->fact_capacity) = \
+#define report_fact(report, ...)                                                       \
+	(*OLD_APPEND((report)->facts, (report)->fact_count, (report)->fact_capacity) = \
 		 report_text(report, __VA_ARGS__))
 
 /* Column @index of @count that a timeline is thinned to. Its dt_ns is the known part. */

@@ -11,7 +11,7 @@ void series_add(struct series *series, struct point point)
 		point.peak = fmax(point.peak, point.value);
 		if (!series->weighted)
 			point.weight = point.dt_ns;
-		*APPEND(series->points, series->count, series->capacity) = point;
+		*OLD_APPEND(series->points, series->count, series->capacity) = point;
 	}
 }
 
@@ -116,9 +116,9 @@ void series_stack(struct series *series)
 	for (size_t i = 0; i < series->count; i++) {
 		struct point p = series->points[i];
 
-		*APPEND(edges.points, edges.count, edges.capacity) =
+		*OLD_APPEND(edges.points, edges.count, edges.capacity) =
 			(struct point){ p.t_ns, 1, p.value, p.peak };
-		*APPEND(edges.points, edges.count, edges.capacity) =
+		*OLD_APPEND(edges.points, edges.count, edges.capacity) =
 			(struct point){ p.t_ns + p.dt_ns, -1, -p.value, -p.peak };
 	}
 	sort_by_time(&edges);

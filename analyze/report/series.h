@@ -6,8 +6,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
-
 struct point {
 	int64_t t_ns, dt_ns;
 	double value;  /* the mean over the interval */

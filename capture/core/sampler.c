@@ -14,7 +14,9 @@
 const struct source_type *source_type_at(size_t index)
 {
 	static const struct source_type *const types[] = {
-		&gpu_source, &pcie_source, &mali_source, &pmu_source, &files_source,
+#define SOURCE(number, constant, name) &name##_source,
+#include "format/sources.def"
+#undef SOURCE
 	};
 
 	return index < COUNT_OF(types) ? types[index] : NULL;

@@ -110,5 +110,6 @@ const char *source_strerror(int error);
 /* A record read within @tolerance_ns of the last stored time shares it. */
 void source_begin_frame(struct source *source, int64_t t_ns, int64_t tolerance_ns);
 
-/* One row each in the table of sources. */
-extern const struct source_type gpu_source, pcie_source, mali_source, pmu_source, files_source;
+#define SOURCE(number, constant, name) extern const struct source_type name##_source;
+#include "format/sources.def"
+#undef SOURCE

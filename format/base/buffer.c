@@ -1,5 +1,7 @@
 #include "format/base/buffer.h"
 
+#include "format/base/memory.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +16,7 @@ char *buffer_reserve(struct buffer *buffer, size_t more)
 	if (more < buffer->capacity - buffer->size)
 		return buffer->data + buffer->size;
 	capacity = MAX(buffer->size + more + 1, buffer->capacity + buffer->capacity / 2 + 16);
-	data = more < SIZE_MAX / 4 ? realloc(buffer->data, capacity) : NULL;
+	data = more < SIZE_MAX / 4 ? memory_resize(buffer->data, capacity, 1) : NULL;
 	if (!data) {
 		buffer->failed = true;
 		return NULL;
@@ -82,23 +84,4 @@ void buffer_free(struct buffer *buffer)
 {
 	free(buffer->data);
 	*buffer = (struct buffer){ 0 };
-}
-
-int array_reserve_bytes(void *items_pointer, size_t *capacity, size_t count, size_t item_size)
-{
-	size_t grown = MAX(count, *capacity * 2), bytes;
-	char *items;
-
-	if (count <= *capacity)
-		return 0;
-	if (__builtin_mul_overflow(grown, item_size, &bytes))
-		return -ENOMEM;
-	memcpy(&items, items_pointer, sizeof(items));
-	items = realloc(items, bytes);
-	if (!items)
-		return -ENOMEM;
-	memset(items + *capacity * item_size, 0, bytes - *capacity * item_size);
-	memcpy(items_pointer, &items, sizeof(items));
-	*capacity = grown;
-	return 0;
 }

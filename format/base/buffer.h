@@ -1,6 +1,7 @@
-/* Memory that grows: a byte buffer, and room in an array of any type. */
+/* A byte buffer that grows. */
 #pragma once
 
+#include "format/base/array.h"
 #include "format/base/macros.h"
 #include "format/base/span.h"
 
@@ -36,8 +37,6 @@ static inline struct span buffer_span(const struct buffer *buffer)
 {
 	return (struct span){ buffer_text(buffer), buffer->size };
 }
-
-int array_reserve_bytes(void *items_pointer, size_t *capacity, size_t count, size_t item_size);
 
 /* Makes room for @count items, zeroing the new ones: 0 or -ENOMEM. */
 #define array_reserve(items, capacity, count) \

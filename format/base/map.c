@@ -1,6 +1,7 @@
 #include "format/base/map.h"
 
 #include "format/base/bytes.h"
+#include "format/base/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -48,9 +49,10 @@ static int grow(struct map *map)
 {
 	struct map bigger = { NULL, map->count, map->capacity ? map->capacity * 2 : 16 };
 
-	bigger.slots = calloc(bigger.capacity, sizeof(*bigger.slots));
+	bigger.slots = memory_resize(NULL, bigger.capacity, sizeof(*bigger.slots));
 	if (!bigger.slots)
 		return -ENOMEM;
+	memset(bigger.slots, 0, bigger.capacity * sizeof(*bigger.slots));
 	for (size_t i = 0; i < map->capacity; i++)
 		if (map->slots[i].value)
 			*find(&bigger, map->slots[i].key, map->slots[i].hash) = map->slots[i];

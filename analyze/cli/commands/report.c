@@ -20,7 +20,7 @@ static int gather_run(struct reports *reports, struct db *db, int64_t recording,
 
 	if (r < 0)
 		return r;
-	return report_gather(APPEND(reports->items, reports->count, reports->capacity), db,
+	return report_gather(OLD_APPEND(reports->items, reports->count, reports->capacity), db,
 			     &window);
 }
 

@@ -119,7 +119,7 @@ static void offer_to_rules(struct gathering *g, const struct track *track)
 			return;
 	engine = arena_alloc(&g->report->arena, sizeof(*engine));
 	*engine = (struct engine){ device, NULL, track->first };
-	*APPEND(g->engines, g->engine_count, g->engine_capacity) = engine;
+	*OLD_APPEND(g->engines, g->engine_count, g->engine_capacity) = engine;
 }
 
 static void add_metric(struct gathering *g, struct section *section, const struct metric *metric,

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MINUTE_NS (60 * NS_PER_S)
 #define STORED_WORDS (MALI_WORDS - MALI_FIRST_NAMED_WORD)
 
 struct minute {
@@ -261,7 +260,7 @@ static int roll_up(struct mali_store *store, size_t index, const struct step *st
 	struct metric *metric = &store->metrics[index];
 	struct minute *minute = &metric->minute;
 
-	if (minute->t_ns / MINUTE_NS != step->t_ns / MINUTE_NS)
+	if (minute->t_ns / NS_PER_MINUTE != step->t_ns / NS_PER_MINUTE)
 		close_minute(store, index);
 	if (!minute->dt_ns)
 		*minute = (struct minute){ .t_ns = step->t_ns, .peak = NAN };

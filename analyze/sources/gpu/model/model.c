@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* How far back the first reading of a client that was found late can be spread. */
-#define HISTORY_NS MINUTE_NS
+#define HISTORY_NS NS_PER_MINUTE
 
 static const char schema[] = {
 #include "analyze/sources/gpu/schema.sql.inc"
@@ -54,7 +54,8 @@ static void add_interval(struct gpu_state *state, const struct step *step)
 	struct gpu *gpu = &state->gpu;
 	struct stretch interval;
 
-	if (state->block_ns == UNKNOWN || step->t_ns / MINUTE_NS != state->block_ns / MINUTE_NS ||
+	if (state->block_ns == UNKNOWN ||
+	    step->t_ns / NS_PER_MINUTE != state->block_ns / NS_PER_MINUTE ||
 	    step->phase != state->phase || whole != state->whole || has_own != state->has_own) {
 		end_block(state);
 		state->block_ns = step->t_ns;

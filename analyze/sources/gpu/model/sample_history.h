@@ -3,8 +3,6 @@
 
 #include "format/base/buffer.h"
 
-#define MINUTE_NS (60 * NS_PER_S)
-
 /* Consecutive intervals that are all alike. */
 struct stretch {
 	int64_t from_ns, to_ns, dt_ns;

@@ -108,7 +108,7 @@ static void read_engines(struct tally *tally)
 						   : name,
 					   track->sampled,
 					   .rank = i };
-		*APPEND(g->engines, g->engine_count, g->engine_capacity) = engine;
+		*OLD_APPEND(g->engines, g->engine_count, g->engine_capacity) = engine;
 	}
 }
 
@@ -135,7 +135,7 @@ static struct owner *find_owner(struct tally *tally, int grouping, const char *d
 		*owner = (struct owner){ report_text(report, "%s", name),
 					 report_text(report, "%s", device), pid,
 					 report_series(report) };
-		*APPEND(usage->owners, usage->owner_count, usage->owner_capacity) = owner;
+		*OLD_APPEND(usage->owners, usage->owner_count, usage->owner_capacity) = owner;
 	}
 	owner->clients++;
 	return owner;
@@ -175,7 +175,7 @@ static struct use *find_use(struct tally *tally, int grouping, const struct owne
 	if (!use->owner) {
 		*use = (struct use){ owner, engine, report_series(tally->g->report),
 				     report_series(tally->g->report), .known_ns = INT64_MAX };
-		*APPEND(usage->uses, usage->use_count, usage->use_capacity) = use;
+		*OLD_APPEND(usage->uses, usage->use_count, usage->use_capacity) = use;
 	}
 	return use;
 }

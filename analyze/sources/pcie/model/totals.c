@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MINUTE_NS (60 * NS_PER_S)
-
 static const unsigned flow_ways[PCIE_FLOWS] = {
 	1U << PCIE_INBOUND_READ | 1U << PCIE_OUTBOUND_WRITE,
 	1U << PCIE_INBOUND_WRITE | 1U << PCIE_OUTBOUND_READ,
@@ -243,10 +241,10 @@ int totals_add(struct totals *totals, const struct layout *layout, struct device
 {
 	int r = 0;
 
-	if (step->t_ns / MINUTE_NS != totals->minute) {
+	if (step->t_ns / NS_PER_MINUTE != totals->minute) {
 		flush_links(totals, import);
 		flush_dies(totals, import);
-		totals->minute = step->t_ns / MINUTE_NS;
+		totals->minute = step->t_ns / NS_PER_MINUTE;
 	}
 	for (size_t i = 0; i < totals->link_count; i++) {
 		struct link_total *link = &totals->links[i];

@@ -108,7 +108,7 @@ static void add_dies(struct gathering *g, struct tracks tracks)
 		const struct track *track = tracks.items[i];
 
 		if (!die || !tracks_share(track, tracks.items[i - 1], DIRECTION)) {
-			die = APPEND(g->dies, g->die_count, g->die_capacity);
+			die = OLD_APPEND(g->dies, g->die_count, g->die_capacity);
 			die->socket = track_number(track, SOCKET);
 			die->number = track_number(track, DIE);
 		}
@@ -146,7 +146,7 @@ static void add_links(struct gathering *g, struct tracks tracks)
 		const struct track *track = tracks.items[i];
 
 		if (!link || !tracks_share(track, tracks.items[i - 1], FLOW)) {
-			link = APPEND(g->links, g->link_count, g->link_capacity);
+			link = OLD_APPEND(g->links, g->link_count, g->link_capacity);
 			*link = (struct link){ { track, track }, .share = NAN, .peak_share = NAN };
 			name_link(g->report, link, track);
 		}

@@ -108,10 +108,11 @@ static bool may_own_chipset(const struct generation *generation, const struct pc
 /* A stack without a bus reads 0000:00, just as the chipset's does, but on every die. */
 static bool has_no_bus(const struct pcie_machine *machine, const struct pcie_unit *unit)
 {
-	for (size_t i = 0; i < machine->dies.count; i++)
-		if (named_bus(machine, unit->pmu, machine->dies.dies[i].number) != CHIPSET_BUS)
+	for (size_t i = 0; i < machine->topology.dies.count; i++)
+		if (named_bus(machine, unit->pmu, machine->topology.dies.items[i].number) !=
+		    CHIPSET_BUS)
 			return false;
-	return machine->dies.count > 1;
+	return machine->topology.dies.count > 1;
 }
 
 /* The bus that its dieN file names, unless something speaks against that. */
@@ -136,18 +137,18 @@ static bool numbers_are_certain(const struct pcie_machine *machine)
 	const struct entry *entry;
 	size_t unnamed = 0;
 
-	for (size_t i = 0; i < machine->dies.count; i++)
-		unnamed += !machine->dies.dies[i].named;
+	for (size_t i = 0; i < machine->topology.dies.count; i++)
+		unnamed += !machine->topology.dies.items[i].named;
 	snapshot_each(entry, machine->snapshot, PMU_DIR "/" NAME) {
 		int number = topology_die_file(entry->name);
 		int64_t bus = number < 0 ? PCI_NONE : pci_parse_bus(buffer_span(&entry->data));
 		struct pci_run below = pci_below_bus(&machine->tree, bus);
 
 		if (bus != CHIPSET_BUS && below.begin != below.end &&
-		    !topology_numbered(&machine->dies, number))
+		    !topology_numbered(&machine->topology, number))
 			return false;
 	}
-	return machine->dies.count && unnamed <= 1;
+	return machine->topology.dies.count && unnamed <= 1;
 }
 
 static void place(const struct pcie_machine *machine, struct pcie_unit *units, size_t count)
@@ -155,7 +156,7 @@ static void place(const struct pcie_machine *machine, struct pcie_unit *units, s
 	bool certain = numbers_are_certain(machine);
 
 	for (size_t i = 0; i < count; i++) {
-		const struct die *die = topology_numbered(&machine->dies, units[i].die);
+		const struct die *die = topology_numbered(&machine->topology, units[i].die);
 
 		units[i].root_bus = claimed_bus(machine, &units[i]);
 		units[i].mapping = certain || (die && die->named) ? PCIE_MAPPED_BY_KERNEL

@@ -11,19 +11,17 @@ const struct pcie_family *const pcie_families[PCIE_FAMILIES] = {
 
 static int add_unit(struct pcie_machine *machine, const struct pcie_unit *unit)
 {
-	if (machine->count == PCIE_MAX_UNITS)
+	if (machine->units.count == PCIE_MAX_UNITS)
 		return -E2BIG;
-	if (array_reserve(machine->units, machine->capacity, machine->count + 1) < 0)
-		return -ENOMEM;
-	machine->units[machine->count++] = *unit;
-	return 0;
+	return ARRAY_ADD(machine->units, *unit);
 }
 
-static int first_cpu_of(const struct topology *dies, const struct die *die, const struct cpus *cpus)
+static int first_cpu_of(const struct topology *topology, const struct die *die,
+			const struct cpus *cpus)
 {
 	int cpu = cpus_next(cpus, -1);
 
-	while (cpu >= 0 && topology_cpu(dies, cpu) != die)
+	while (cpu >= 0 && topology_cpu(topology, cpu) != die)
 		cpu = cpus_next(cpus, cpu);
 	return cpu;
 }
@@ -31,18 +29,20 @@ static int first_cpu_of(const struct topology *dies, const struct die *die, cons
 /* The CPU that an event is opened on picks the die. Its position in cpumask means nothing. */
 static int add_stacks(struct pcie_machine *machine, struct pcie_unit *unit, const struct cpus *mask)
 {
-	const struct topology *dies = &machine->dies;
+	const struct topology *topology = &machine->topology;
 	struct cpus online;
 	int r = 0;
 
 	if (cpus_online(machine->snapshot, &online) < 0)
 		online = *mask;
-	for (const struct die *die = dies->dies; !r && die != dies->dies + dies->count; die++) {
-		unit->cpu = first_cpu_of(dies, die, mask);
+	for (size_t i = 0; !r && i < topology->dies.count; i++) {
+		const struct die *die = &topology->dies.items[i];
+
+		unit->cpu = first_cpu_of(topology, die, mask);
 		unit->socket = die->socket;
 		unit->die = die->number;
 		/* A die that is online and not in the mask lacks this stack. */
-		if (unit->cpu >= 0 || first_cpu_of(dies, die, &online) < 0)
+		if (unit->cpu >= 0 || first_cpu_of(topology, die, &online) < 0)
 			r = add_unit(machine, unit);
 	}
 	return r;
@@ -69,11 +69,11 @@ static int add_pmu(struct pcie_machine *machine, const struct pcie_family *famil
 	if (pmu_cpus(machine->snapshot, pmu, &mask) < 0)
 		mask = (struct cpus){ 0 };
 	unit.cpu = cpus_next(&mask, -1);
-	if (family->stacks && machine->dies.count)
+	if (family->stacks && machine->topology.dies.count)
 		return add_stacks(machine, &unit, &mask);
 	if (family->stacks)
 		return add_stacks_by_rank(machine, &unit, &mask);
-	die = topology_cpu(&machine->dies, unit.cpu);
+	die = topology_cpu(&machine->topology, unit.cpu);
 	if (die) {
 		unit.socket = die->socket;
 		unit.die = die->number;
@@ -96,18 +96,18 @@ static int compare_units(const void *left, const void *right)
 
 static int add_family(struct pcie_machine *machine, const struct pcie_family *family)
 {
-	size_t first = machine->count;
+	size_t first = machine->units.count;
 	char pmu[PMU_NAME_SIZE] = "";
 	int r = 0;
 
 	while (!r && pmu_next(machine->snapshot, pmu))
 		if (family->matches(pmu))
 			r = add_pmu(machine, family, pmu);
-	if (r < 0 || machine->count == first)
+	if (r < 0 || machine->units.count == first)
 		return r;
-	family->place(machine, machine->units + first, machine->count - first);
-	qsort(machine->units + first, machine->count - first, sizeof(*machine->units),
-	      compare_units);
+	family->place(machine, machine->units.items + first, machine->units.count - first);
+	qsort(machine->units.items + first, machine->units.count - first,
+	      sizeof(*machine->units.items), compare_units);
 	return 0;
 }
 
@@ -116,9 +116,9 @@ int pcie_machine_load(struct pcie_machine *machine, const struct snapshot *snaps
 	int r;
 
 	machine->snapshot = snapshot;
-	machine->count = 0;
+	machine->units.count = 0;
 	pci_tree_free(&machine->tree);
-	r = topology_load(&machine->dies, snapshot);
+	r = topology_load(&machine->topology, snapshot);
 	if (!r)
 		r = pci_tree_load(&machine->tree, snapshot);
 	for (size_t i = 0; !r && i < PCIE_FAMILIES; i++)
@@ -128,19 +128,19 @@ int pcie_machine_load(struct pcie_machine *machine, const struct snapshot *snaps
 
 void pcie_machine_free(struct pcie_machine *machine)
 {
-	topology_free(&machine->dies);
+	topology_free(&machine->topology);
 	pci_tree_free(&machine->tree);
-	free(machine->units);
+	free(machine->units.items);
 	memset(machine, 0, sizeof(*machine));
 }
 
 const struct pcie_unit *pcie_unit_opened(const struct pcie_machine *machine, const char *pmu,
 					 int cpu)
 {
-	const struct die *die = topology_cpu(&machine->dies, cpu);
+	const struct die *die = topology_cpu(&machine->topology, cpu);
 
-	for (size_t i = 0; i < machine->count; i++) {
-		const struct pcie_unit *unit = &machine->units[i];
+	for (size_t i = 0; i < machine->units.count; i++) {
+		const struct pcie_unit *unit = &machine->units.items[i];
 		bool same_die = die ? unit->die == die->number : unit->cpu == cpu;
 
 		if ((same_die || !unit->family->stacks) && !strcmp(unit->pmu, pmu))
@@ -152,8 +152,8 @@ const struct pcie_unit *pcie_unit_opened(const struct pcie_machine *machine, con
 const struct pcie_unit *pcie_unit_above(const struct pcie_machine *machine, int64_t root_bus,
 					int64_t root_port)
 {
-	for (size_t i = 0; root_bus != PCI_NONE && i < machine->count; i++) {
-		const struct pcie_unit *unit = &machine->units[i];
+	for (size_t i = 0; root_bus != PCI_NONE && i < machine->units.count; i++) {
+		const struct pcie_unit *unit = &machine->units.items[i];
 
 		if (unit->root_bus == root_bus &&
 		    (unit->family->stacks ||
@@ -167,7 +167,7 @@ const struct die *pcie_die_of_bus(const struct pcie_machine *machine, int64_t ro
 {
 	int node = pci_numa_node(pci_below_bus(&machine->tree, root_bus));
 
-	return topology_node(&machine->dies, machine->snapshot, node);
+	return topology_node(&machine->topology, machine->snapshot, node);
 }
 
 int64_t pcie_pmu_parent(const struct pcie_machine *machine, const char *pmu)

@@ -66,10 +66,9 @@ struct pcie_target {
 /* Starts as { 0 }. It borrows the snapshot, and is out of date once that changes. */
 struct pcie_machine {
 	const struct snapshot *snapshot;
-	struct topology dies;
+	struct topology topology;
 	struct pci_tree tree;
-	struct pcie_unit *units; /* by family, die and name */
-	size_t count, capacity;
+	ARRAY(struct pcie_unit) units; /* sorted by family, die and name */
 };
 
 /* One kind of PMU. */

@@ -55,8 +55,8 @@ static int parse_line(struct span text, struct map_line *line, struct error *err
 
 static int add_line(struct map_file *file, const struct map_line *line, struct error *error)
 {
-	for (size_t i = 0; i < file->count; i++) {
-		const struct map_line *other = &file->lines[i];
+	for (size_t i = 0; i < file->lines.count; i++) {
+		const struct map_line *other = &file->lines.items[i];
 		bool same_stack = other->die == line->die && !strcmp(other->pmu, line->pmu);
 		bool same_bus = other->root_bus == line->root_bus;
 
@@ -70,12 +70,11 @@ static int add_line(struct map_file *file, const struct map_line *line, struct e
 				line->number, other->number, other->die, other->pmu,
 				pci_bus_name(other->root_bus).text);
 	}
-	if (file->count == PCIE_MAX_UNITS)
+	if (file->lines.count == PCIE_MAX_UNITS)
 		return error_set(error, -EINVAL, "line %u: more than %d stacks", line->number,
 				 PCIE_MAX_UNITS);
-	if (array_reserve(file->lines, file->capacity, file->count + 1) < 0)
+	if (ARRAY_ADD(file->lines, *line) < 0)
 		return error_set(error, -ENOMEM, "out of memory");
-	file->lines[file->count++] = *line;
 	return 0;
 }
 
@@ -107,15 +106,16 @@ int map_file_parse(struct map_file *file, struct span text, struct error *error)
 
 void map_file_free(struct map_file *file)
 {
-	free(file->lines);
+	free(file->lines.items);
 	*file = (struct map_file){ 0 };
 }
 
 static struct pcie_unit *find_stack(struct pcie_machine *machine, const struct map_line *line)
 {
-	for (size_t i = 0; i < machine->count; i++)
-		if (machine->units[i].die == line->die && !strcmp(machine->units[i].pmu, line->pmu))
-			return &machine->units[i];
+	for (size_t i = 0; i < machine->units.count; i++)
+		if (machine->units.items[i].die == line->die &&
+		    !strcmp(machine->units.items[i].pmu, line->pmu))
+			return &machine->units.items[i];
 	return NULL;
 }
 
@@ -149,8 +149,8 @@ static int check_line(const struct pcie_machine *machine, const struct map_line 
 
 static void tie(struct pcie_machine *machine, struct pcie_unit *stack, int64_t root_bus)
 {
-	for (size_t i = 0; i < machine->count; i++) {
-		struct pcie_unit *unit = &machine->units[i];
+	for (size_t i = 0; i < machine->units.count; i++) {
+		struct pcie_unit *unit = &machine->units.items[i];
 
 		if (unit->family->stacks && unit->root_bus == root_bus) {
 			unit->root_bus = PCI_NONE;
@@ -164,14 +164,14 @@ static void tie(struct pcie_machine *machine, struct pcie_unit *stack, int64_t r
 int map_file_apply(const struct map_file *file, struct pcie_machine *machine, bool lenient,
 		   struct error *error)
 {
-	for (size_t i = 0; i < file->count; i++) {
-		struct pcie_unit *stack = find_stack(machine, &file->lines[i]);
-		int r = check_line(machine, &file->lines[i], stack, error);
+	for (size_t i = 0; i < file->lines.count; i++) {
+		struct pcie_unit *stack = find_stack(machine, &file->lines.items[i]);
+		int r = check_line(machine, &file->lines.items[i], stack, error);
 
 		if (r < 0 && !lenient)
 			return r;
 		if (!r && stack->mapping != PCIE_MAPPED_BY_KERNEL)
-			tie(machine, stack, file->lines[i].root_bus);
+			tie(machine, stack, file->lines.items[i].root_bus);
 	}
 	return 0;
 }

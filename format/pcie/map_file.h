@@ -12,8 +12,7 @@ struct map_line {
 
 /* Starts as { 0 }. */
 struct map_file {
-	struct map_line *lines;
-	size_t count, capacity;
+	ARRAY(struct map_line) lines;
 };
 
 /* 0, -ENOMEM, or -EINVAL; @error then names the line. */

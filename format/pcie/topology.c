@@ -111,17 +111,19 @@ int pci_tree_load(struct pci_tree *tree, const struct snapshot *snapshot)
 	snapshot_each(entry, snapshot, PCI_DEVICES) {
 		const char *name = entry->name + strlen(PCI_DEVICES);
 		int64_t address = strchr(name, '/') ? PCI_NONE : pci_parse_address(span_of(name));
+		struct pci_function function;
 
 		if (address == PCI_NONE || strcmp(name, pci_address_name(address).text))
 			continue;
-		if (array_reserve(tree->functions, tree->capacity, tree->count + 1) < 0)
+		if (pci_function_load(&function, snapshot, address) &&
+		    ARRAY_ADD(tree->functions, function) < 0)
 			return -ENOMEM;
-		tree->count += pci_function_load(&tree->functions[tree->count], snapshot, address);
 	}
-	if (tree->count)
-		qsort(tree->functions, tree->count, sizeof(*tree->functions), compare_places);
-	for (size_t i = 0; i < tree->count; i++) {
-		struct pci_function *function = &tree->functions[i];
+	if (tree->functions.count)
+		qsort(tree->functions.items, tree->functions.count, sizeof(*tree->functions.items),
+		      compare_places);
+	for (size_t i = 0; i < tree->functions.count; i++) {
+		struct pci_function *function = &tree->functions.items[i];
 
 		if (map_put(&tree->by_address, MAP_KEY(function->address), function) < 0)
 			return -ENOMEM;
@@ -132,7 +134,7 @@ int pci_tree_load(struct pci_tree *tree, const struct snapshot *snapshot)
 void pci_tree_free(struct pci_tree *tree)
 {
 	map_free(&tree->by_address, NULL);
-	free(tree->functions);
+	free(tree->functions.items);
 	*tree = (struct pci_tree){ 0 };
 }
 
@@ -145,17 +147,17 @@ const struct pci_function *pci_find(const struct pci_tree *tree, int64_t address
 static const struct pci_function *seek(const struct pci_tree *tree, int64_t bus, int64_t port)
 {
 	struct pci_function wanted = { PCI_NONE, bus, port };
-	size_t low = 0, high = tree->count;
+	size_t low = 0, high = tree->functions.count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (compare_places(&tree->functions[middle], &wanted) < 0)
+		if (compare_places(&tree->functions.items[middle], &wanted) < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return tree->count ? &tree->functions[low] : NULL;
+	return tree->functions.count ? &tree->functions.items[low] : NULL;
 }
 
 struct pci_run pci_all(const struct pci_tree *tree)

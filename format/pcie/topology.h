@@ -25,8 +25,7 @@ struct pci_function {
 /* Starts as { 0 }. */
 struct pci_tree {
 	/* By root bus, then root port, then address, so that what is below either is a run. */
-	struct pci_function *functions;
-	size_t count, capacity;
+	ARRAY(struct pci_function) functions;
 	struct map by_address;
 };
 

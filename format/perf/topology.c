@@ -65,23 +65,25 @@ static int find_dies(struct topology *topology, const struct snapshot *snapshot)
 	cpus_each(cpu, &cpus) {
 		if (!place_cpu(snapshot, cpu, &die))
 			continue;
-		if (array_reserve(topology->dies, topology->capacity, count + 1) < 0)
+		if (ARRAY_RESERVE(topology->dies, count + 1) < 0)
 			return -ENOMEM;
-		topology->dies[count++] = die;
+		topology->dies.items[count++] = die;
 	}
 	if (!count)
 		return 0;
-	qsort(topology->dies, count, sizeof(die), compare_dies);
+	qsort(topology->dies.items, count, sizeof(die), compare_dies);
 	for (size_t i = 0; i < count; i++)
-		if (!i || compare_dies(&topology->dies[i], &topology->dies[topology->count - 1]))
-			topology->dies[topology->count++] = topology->dies[i];
+		if (!i || compare_dies(&topology->dies.items[i],
+				       &topology->dies.items[topology->dies.count - 1]))
+			topology->dies.items[topology->dies.count++] = topology->dies.items[i];
 	cpus_each(cpu, &cpus) {
 		const struct die *found;
 
 		if (!place_cpu(snapshot, cpu, &die))
 			continue;
-		found = bsearch(&die, topology->dies, topology->count, sizeof(die), compare_dies);
-		topology->die_of_cpu[cpu] = found - topology->dies + 1;
+		found = bsearch(&die, topology->dies.items, topology->dies.count, sizeof(die),
+				compare_dies);
+		topology->die_of_cpu[cpu] = found - topology->dies.items + 1;
 	}
 	return 0;
 }
@@ -116,7 +118,7 @@ static void name_dies(struct topology *topology, const struct snapshot *snapshot
 		found = topology_node(topology, snapshot, node_of_bus(snapshot, bus));
 		if (!found || topology_numbered(topology, number))
 			continue;
-		die = &topology->dies[found - topology->dies];
+		die = &topology->dies.items[found - topology->dies.items];
 		/* Early Skylake code repeats die 0's buses for dies that are not fitted. */
 		if (!die->named || number < die->number)
 			die->number = number;
@@ -127,8 +129,8 @@ static void name_dies(struct topology *topology, const struct snapshot *snapshot
 /* A die keeps its number when another one comes online, or when its own CPUs leave their node. */
 static void keep_numbers(struct topology *topology, const struct die *known, size_t count)
 {
-	for (size_t i = 0; count && i < topology->count; i++) {
-		struct die *die = &topology->dies[i];
+	for (size_t i = 0; count && i < topology->dies.count; i++) {
+		struct die *die = &topology->dies.items[i];
 		const struct die *was = bsearch(die, known, count, sizeof(*die), compare_dies);
 
 		if (was && !die->named && !topology_numbered(topology, was->number))
@@ -142,22 +144,22 @@ static void number_the_rest(struct topology *topology)
 	struct cpus taken = { 0 };
 	int next = 0;
 
-	for (size_t i = 0; i < topology->count; i++)
-		if (topology->dies[i].number >= 0)
-			cpus_add(&taken, topology->dies[i].number);
-	for (size_t i = 0; i < topology->count; i++) {
-		if (topology->dies[i].number >= 0)
+	for (size_t i = 0; i < topology->dies.count; i++)
+		if (topology->dies.items[i].number >= 0)
+			cpus_add(&taken, topology->dies.items[i].number);
+	for (size_t i = 0; i < topology->dies.count; i++) {
+		if (topology->dies.items[i].number >= 0)
 			continue;
 		while (cpus_has(&taken, next))
 			next++;
-		topology->dies[i].number = next++;
+		topology->dies.items[i].number = next++;
 	}
 }
 
 int topology_load(struct topology *topology, const struct snapshot *snapshot)
 {
-	struct die *known = topology->dies;
-	size_t known_count = topology->count;
+	struct die *known = topology->dies.items;
+	size_t known_count = topology->dies.count;
 	int r;
 
 	memset(topology, 0, sizeof(*topology));
@@ -173,7 +175,7 @@ int topology_load(struct topology *topology, const struct snapshot *snapshot)
 
 void topology_free(struct topology *topology)
 {
-	free(topology->dies);
+	free(topology->dies.items);
 	memset(topology, 0, sizeof(*topology));
 }
 
@@ -181,7 +183,7 @@ const struct die *topology_cpu(const struct topology *topology, int cpu)
 {
 	if (cpu < 0 || cpu >= CPUS_LIMIT || !topology->die_of_cpu[cpu])
 		return NULL;
-	return &topology->dies[topology->die_of_cpu[cpu] - 1];
+	return &topology->dies.items[topology->die_of_cpu[cpu] - 1];
 }
 
 const struct die *topology_node(const struct topology *topology, const struct snapshot *snapshot,
@@ -207,9 +209,9 @@ const struct die *topology_node(const struct topology *topology, const struct sn
 
 const struct die *topology_numbered(const struct topology *topology, int number)
 {
-	for (size_t i = 0; i < topology->count; i++)
-		if (topology->dies[i].number == number)
-			return &topology->dies[i];
+	for (size_t i = 0; i < topology->dies.count; i++)
+		if (topology->dies.items[i].number == number)
+			return &topology->dies.items[i];
 	return NULL;
 }
 

@@ -19,8 +19,7 @@ struct die {
 
 /* Starts as { 0 }. */
 struct topology {
-	struct die *dies; /* in order of socket and id */
-	size_t count, capacity;
+	ARRAY(struct die) dies;		 /* in order of socket and id */
 	uint16_t die_of_cpu[CPUS_LIMIT]; /* an index into @dies plus 1, or 0 */
 };
 

@@ -66,8 +66,8 @@ static void describe_functions(const struct pcie_machine *machine)
 
 	pci_slots_load(&slots, machine->snapshot);
 	pci_labels(&labels, machine->snapshot, pci_all(&machine->tree));
-	for (size_t i = 0; i < machine->tree.count; i++) {
-		const struct pci_function *function = &machine->tree.functions[i];
+	for (size_t i = 0; i < machine->tree.functions.count; i++) {
+		const struct pci_function *function = &machine->tree.functions.items[i];
 
 		pci_slot(&slots, &machine->tree, function);
 		pci_link_load(machine->snapshot, function->address, "max");
@@ -90,9 +90,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!pcie_machine_load(&machine, &snapshot)) {
 		map_file_apply(&map, &machine, true, &error);
 		describe_functions(&machine);
-		for (size_t i = 0; i < machine.count; i++)
-			pcie_plan(&machine, &machine.units[i], PCIE_LEVEL_DEVICE, encode_and_decode,
-				  &(struct trip){ &machine, &machine.units[i] });
+		for (size_t i = 0; i < machine.units.count; i++)
+			pcie_plan(&machine, &machine.units.items[i], PCIE_LEVEL_DEVICE,
+				  encode_and_decode,
+				  &(struct trip){ &machine, &machine.units.items[i] });
 	}
 	pcie_machine_free(&machine);
 	map_file_free(&map);

@@ -88,7 +88,7 @@ static int encode_and_decode(const struct pcie_target *target, void *arg)
 {
 	struct trip *trip = arg;
 	struct error error;
-	int count = pcie_encode(&trip->machine, &trip->machine.units[0], target, PCIE_PAYLOAD,
+	int count = pcie_encode(&trip->machine, &trip->machine.units.items[0], target, PCIE_PAYLOAD,
 				trip->note.events, &error);
 
 	if (count < 0)
@@ -112,7 +112,7 @@ static int round_trip(void *snapshot)
 	if (!r)
 		r = map_file_apply(&map, &trip.machine, false, &error);
 	if (!r)
-		r = pcie_plan(&trip.machine, &trip.machine.units[0], PCIE_LEVEL_PORT,
+		r = pcie_plan(&trip.machine, &trip.machine.units.items[0], PCIE_LEVEL_PORT,
 			      encode_and_decode, &trip);
 	if (!r)
 		r = pci_slots_load(&slots, snapshot);

@@ -241,9 +241,9 @@ void devices_name(struct source *source, const struct pci_tree *tree)
 {
 	forget_missing(source, PCI_SLOTS, RECORD_FILE);
 	source_glob(source, PCI_SLOTS "*/address", describe_file, NULL);
-	for (size_t i = 0; i < tree->count; i++)
-		if (tree->functions[i].role == PCI_ENDPOINT)
-			name_function(source, tree->functions[i].address);
+	for (size_t i = 0; i < tree->functions.count; i++)
+		if (tree->functions.items[i].role == PCI_ENDPOINT)
+			name_function(source, tree->functions.items[i].address);
 }
 
 static bool check_awake(struct source *source, int64_t address)
@@ -296,8 +296,8 @@ int devices_read_links(struct source *source, const struct pci_tree *tree, struc
 	int r = 0;
 
 	slow->count = 0;
-	for (size_t i = 0; !r && i < tree->count; i++) {
-		const struct pci_function *f = &tree->functions[i];
+	for (size_t i = 0; !r && i < tree->functions.count; i++) {
+		const struct pci_function *f = &tree->functions.items[i];
 		bool new_parent = f->parent != last_parent;
 
 		/* Each link is read at both ends; a switch's inner bus is none. */
@@ -343,10 +343,10 @@ static void read_function_bytes(struct source *source, int64_t address)
 
 void devices_read_bytes(struct source *source, const struct pcie_machine *machine)
 {
-	if (!machine->count || !machine->units[0].family->stacks)
+	if (!machine->units.count || !machine->units.items[0].family->stacks)
 		return;
-	for (size_t i = 0; i < machine->tree.count; i++) {
-		const struct pci_function *f = &machine->tree.functions[i];
+	for (size_t i = 0; i < machine->tree.functions.count; i++) {
+		const struct pci_function *f = &machine->tree.functions.items[i];
 		const struct pcie_unit *stack = pcie_unit_above(machine, f->root_bus, f->root_port);
 
 		if (f->role == PCI_ENDPOINT && (!stack || stack->mapping != PCIE_MAPPED_BY_KERNEL))

@@ -74,8 +74,8 @@ static int plan(struct pcie_groups *groups, const struct options *options,
 	struct planning planning = { groups, machine, NULL, (enum pcie_len_mode)options->len_mode };
 	int r = 0;
 
-	for (size_t i = 0; !r && i < machine->count; i++) {
-		planning.unit = &machine->units[i];
+	for (size_t i = 0; !r && i < machine->units.count; i++) {
+		planning.unit = &machine->units.items[i];
 		r = pcie_plan(machine, planning.unit, levels[options->pcie_by], add_wish,
 			      &planning);
 	}

@@ -162,14 +162,15 @@ static int describe_status(struct source *source)
 	if (groups->failed && !groups->counters.count)
 		return error_set(&source->status, groups->code == -ENODEV ? -ENXIO : groups->code,
 				 "%s", groups->error.text);
-	if (!machine->count)
+	if (!machine->units.count)
 		return error_set(&source->status, -ENXIO,
 				 "no PCIe PMU has a readable type and cpumask");
-	for (size_t i = 0; i < machine->count; i++)
-		dies += !i || machine->units[i].die != machine->units[i - 1].die;
-	error_print(&source->status, "%s: %zu %s%s on %zu die%s", machine->units[0].family->title,
-		    machine->count, machine->units[0].family->stacks ? "stack" : "PMU",
-		    machine->count == 1 ? "" : "s", dies, dies == 1 ? "" : "s");
+	for (size_t i = 0; i < machine->units.count; i++)
+		dies += !i || machine->units.items[i].die != machine->units.items[i - 1].die;
+	error_print(&source->status, "%s: %zu %s%s on %zu die%s",
+		    machine->units.items[0].family->title, machine->units.count,
+		    machine->units.items[0].family->stacks ? "stack" : "PMU",
+		    machine->units.count == 1 ? "" : "s", dies, dies == 1 ? "" : "s");
 	if (groups->failed)
 		message("pcie: %zu of the counter groups did not open, so their dies have no total: %s",
 			groups->failed, groups->error.text);
@@ -266,8 +267,8 @@ static void pcie_list(struct source *source)
 {
 	const struct pcie *pcie = source->state;
 
-	for (size_t i = 0; i < pcie->machine.count; i++)
-		list_unit(&pcie->machine, &pcie->machine.units[i]);
+	for (size_t i = 0; i < pcie->machine.units.count; i++)
+		list_unit(&pcie->machine, &pcie->machine.units.items[i]);
 }
 
 const struct source_type pcie_source = {

@@ -56,7 +56,7 @@ static void choose_leaders(struct placement *place, const struct topology *topol
 	place->leading = (struct cpus){ 0 };
 	cpus_each(cpu, &place->wanted) {
 		const struct die *die = topology_cpu(topology, cpu);
-		int index = die ? die - topology->dies : 0;
+		int index = die ? die - topology->dies.items : 0;
 
 		if (!cpus_has(&dies, index))
 			cpus_add(&place->leading, cpu);

@@ -112,7 +112,8 @@ static int describe(struct device *device, const struct pcie_machine *machine,
 		pcie_unit_above(machine, function->root_bus, function->root_port);
 	const struct die *die = pcie_die_of_bus(machine, function->root_bus);
 	/* On HiSilicon `die` is the SICL, which only a PMU tells. */
-	bool by_node = die && machine->count && machine->units[0].family != &pcie_hisilicon;
+	bool by_node =
+		die && machine->units.count && machine->units.items[0].family != &pcie_hisilicon;
 
 	device->function = *function;
 	device->socket = unit ? unit->socket : die ? die->socket : -1;
@@ -135,8 +136,8 @@ int devices_update(struct devices *devices, const struct pcie_machine *machine,
 	size_t cursor = 0;
 
 	devices->generation++;
-	for (size_t i = 0; i < machine->tree.count; i++) {
-		const struct pci_function *function = &machine->tree.functions[i];
+	for (size_t i = 0; i < machine->tree.functions.count; i++) {
+		const struct pci_function *function = &machine->tree.functions.items[i];
 
 		if (function->role != PCI_ENDPOINT)
 			continue;

@@ -131,10 +131,10 @@ static int add_missing(struct layout *layout, const struct pcie_machine *machine
 	size_t recorded = layout->count;
 	int r = 0;
 
-	for (size_t i = 0; !r && i < machine->count; i++) {
+	for (size_t i = 0; !r && i < machine->units.count; i++) {
 		enum pcie_level level = PCIE_LEVEL_STACK;
 
-		audit.unit = &machine->units[i];
+		audit.unit = &machine->units.items[i];
 		audit.first = audit.end;
 		while (audit.end < recorded &&
 		       layout->counters[audit.end].meaning.unit == audit.unit) {

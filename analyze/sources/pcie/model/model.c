@@ -197,7 +197,7 @@ static int load_machine(struct pcie *pcie, struct import *import, const struct s
 	if (r == -E2BIG)
 		return fail(r, "the recording has more than %d PCIe stacks or PMUs",
 			    PCIE_MAX_UNITS);
-	if (r < 0 || !import->pcie_map || !pcie->machine.count)
+	if (r < 0 || !import->pcie_map || !pcie->machine.units.count)
 		return r;
 	r = pcie_map_apply(import->pcie_map, &pcie->machine, pcie->mapped);
 	pcie->mapped = true;

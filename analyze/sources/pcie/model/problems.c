@@ -65,8 +65,8 @@ static void list_unmapped(const struct pcie_machine *machine, bool offline, stru
 	int64_t last_bus = PCI_NONE;
 	size_t count = 0;
 
-	for (size_t i = 0; i < machine->tree.count && count <= MAX_BUSES_NAMED; i++) {
-		const struct pci_function *f = &machine->tree.functions[i];
+	for (size_t i = 0; i < machine->tree.functions.count && count <= MAX_BUSES_NAMED; i++) {
+		const struct pci_function *f = &machine->tree.functions.items[i];
 
 		if (f->role != PCI_ENDPOINT || f->root_bus == last_bus)
 			continue;
@@ -86,10 +86,10 @@ int doubts_find(struct doubts *doubts, const struct pcie_machine *machine, int64
 
 	doubts_free(doubts);
 	doubts->since_ns = now_ns;
-	for (size_t i = 0; i < machine->count; i++) {
-		stacks |= machine->units[i].family->stacks;
-		mapped |= machine->units[i].mapping == PCIE_MAPPED_BY_USER;
-		doubts->assumed |= machine->units[i].mapping == PCIE_MAPPED_BY_RANK;
+	for (size_t i = 0; i < machine->units.count; i++) {
+		stacks |= machine->units.items[i].family->stacks;
+		mapped |= machine->units.items[i].mapping == PCIE_MAPPED_BY_USER;
+		doubts->assumed |= machine->units.items[i].mapping == PCIE_MAPPED_BY_RANK;
 	}
 	if (stacks)
 		list_unmapped(machine, true, &doubts->offline);

@@ -1,7 +1,8 @@
 /* --list */
 #include "capture/core/recorder.h"
 
-#include "capture/core/sampler.h"
+#include "capture/core/message.h"
+#include "capture/core/source.h"
 #include "format/base/escape.h"
 
 #include <stdio.h>
@@ -24,20 +25,11 @@ static size_t text_width(void)
 
 static void print_status(const char *name, const char *verdict, const char *text)
 {
-	size_t width = text_width(), used = 0;
 	struct buffer safe = { 0 };
-	struct span rest, word;
 
 	escape_terminal(&safe, span_of(text));
 	printf("%-6s %-4s", name, verdict);
-	for (rest = buffer_span(&safe); span_next_word(&rest, &word); used += word.size + 1) {
-		if (used && used + word.size > width) {
-			printf("\n%*s", INDENT - 1, "");
-			used = 0;
-		}
-		printf(" %.*s", SPAN_ARGS(word));
-	}
-	putchar('\n');
+	print_wrapped(buffer_span(&safe), INDENT, text_width());
 	buffer_free(&safe);
 }
 
@@ -51,7 +43,7 @@ int recorder_list(const struct options *options, int root_fd)
 		int r;
 
 		source_init(&source, type, options, root_fd);
-		if (type->id == SOURCE_FILES && !source.required)
+		if ((type->flags & SOURCE_LISTED_ON_REQUEST) && !source.required)
 			continue;
 		r = source_start(&source);
 		print_status(source_name(type->id), r < 0 ? "no" : "yes", source.status.text);

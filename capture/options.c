@@ -1,6 +1,7 @@
 #include "capture/options.h"
 
 #include "capture/core/message.h"
+#include "capture/core/source.h"
 #include "format/base/units.h"
 #include "format/record.h"
 
@@ -9,9 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SOURCE_BIT(id) (1U << (id))
-#define HARDWARE_SOURCES \
-	(SOURCE_BIT(SOURCE_GPU) | SOURCE_BIT(SOURCE_PCIE) | SOURCE_BIT(SOURCE_MALI))
+#define HELP_INDENT 25
+#define HELP_WIDTH 80
 #define SOURCES_NOT_GIVEN (~0U)
 #define LEAST_RING (1 << 20)
 #define LONG_ONLY 256 /* plus the row: getopt's value for an option without a letter */
@@ -82,7 +82,6 @@ static int parse_pid(const struct option_row *row, char *text, struct options *o
 	if (span_to_u64(span_of(text), 10, &pid) < 0 || !pid || pid > INT32_MAX)
 		return refuse(row, text, "a process id");
 	options->pid = (int)pid;
-	options->required |= SOURCE_BIT(SOURCE_GPU);
 	return 0;
 }
 
@@ -105,6 +104,44 @@ static int parse_root(const struct option_row *row, char *text, struct options *
 	return r;
 }
 
+/* Appends the values of -s, such as "gpu, pcie and mali, or none". Bash completion parses this. */
+static void add_source_choices(struct buffer *text)
+{
+	const char *names[SOURCE_KNOWN];
+	const struct source_type *type;
+	size_t count = 0;
+
+	for (size_t i = 0; (type = source_type_at(i)); i++)
+		if (type->flags & SOURCE_SELECTABLE)
+			names[count++] = source_name(type->id);
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(text, "%s%s", !i ? "" : i + 1 < count ? ", " : " and ", names[i]);
+	buffer_printf(text, ", or none");
+}
+
+static const struct source_type *find_selectable_source(struct span name)
+{
+	const struct source_type *type;
+
+	for (size_t i = 0; (type = source_type_at(i)); i++)
+		if ((type->flags & SOURCE_SELECTABLE) &&
+		    span_is_nocase(name, source_name(type->id)))
+			return type;
+	return NULL;
+}
+
+static int refuse_sources(const struct option_row *row, const char *text)
+{
+	struct buffer expected = { 0 };
+	int r;
+
+	buffer_printf(&expected, "a list of ");
+	add_source_choices(&expected);
+	r = refuse(row, text, buffer_text(&expected));
+	buffer_free(&expected);
+	return r;
+}
+
 static int parse_sources(const struct option_row *row, char *text, struct options *options)
 {
 	struct span rest = span_of(text), word;
@@ -112,14 +149,13 @@ static int parse_sources(const struct option_row *row, char *text, struct option
 
 	options->sources = 0;
 	while (more && !span_is_nocase(span_trim(span_of(text)), "none")) {
-		unsigned id = 0;
+		const struct source_type *type;
 
 		more = span_cut(&rest, ',', &word);
-		while (id < SOURCE_KNOWN && !span_is_nocase(span_trim(word), source_name(id)))
-			id++;
-		if (!(SOURCE_BIT(id) & HARDWARE_SOURCES))
-			return refuse(row, text, "a list of gpu, pcie and mali, or none");
-		options->required |= SOURCE_BIT(id);
+		type = find_selectable_source(span_trim(word));
+		if (!type)
+			return refuse_sources(row, text);
+		options->required |= SOURCE_BIT(type->id);
 	}
 	return 0;
 }
@@ -167,8 +203,7 @@ static const struct option_row rows[] = {
 	{ "interval", 'i', "TIME", parse_time, AT(interval_ns),
 	  "Sample this often (default: 100ms)" },
 	{ "duration", 'd', "TIME", parse_time, AT(duration_ns), "Stop after this long" },
-	{ "sources", 's', "LIST", parse_sources, 0,
-	  "Of gpu, pcie and mali, or none (default: all that work)" },
+	{ "sources", 's', "LIST", parse_sources, 0, "(default: all that work)" },
 	{ "event", 'e', "EVENT", parse_list, AT(events), "Also count this perf event; repeatable" },
 	{ "file", 'f', "GLOB", parse_list, AT(files), "Also sample these files; repeatable" },
 	{ "pid", 'p', "PID", parse_pid, 0, "GPU clients of this process and its descendants only" },
@@ -194,19 +229,34 @@ static const struct option_row rows[] = {
 	{ "version", 'V', NULL, show_version, 0, "Show the version" },
 };
 
+static void print_option(const struct option_row *row)
+{
+	int width = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
+	struct buffer help = { 0 };
+
+	width += printf("--%s%s%s", row->name, row->value ? " " : "", row->value ? row->value : "");
+	if (width >= HELP_INDENT) {
+		putchar('\n');
+		width = 0;
+	}
+	printf("%*s", HELP_INDENT - 1 - width, "");
+	if (row->parse == parse_sources) {
+		buffer_printf(&help, "Of ");
+		add_source_choices(&help);
+	}
+	buffer_printf(&help, " %s", row->help);
+	print_wrapped(buffer_span(&help), HELP_INDENT, HELP_WIDTH - HELP_INDENT);
+	buffer_free(&help);
+}
+
 static int show_help(const struct option_row *unused UNUSED, char *text UNUSED,
 		     struct options *options UNUSED)
 {
 	puts("Usage: pcap-rec [OPTION...] [-- COMMAND [ARG...]]\n\n"
 	     "Records what GPUs and PCIe links do (not network packets), until the duration\n"
 	     "ends, COMMAND exits or it is interrupted. pcap-an explains the recording.\n");
-	for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
-		int width = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
-
-		width += printf("--%s %s", row->name, row->value ? row->value : "");
-		printf("%s%*s%s\n", width > 25 ? "\n" : "", width > 25 ? 25 : 25 - width, "",
-		       row->help);
-	}
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		print_option(&rows[i]);
 	puts("\nTIME is like 100ms, 1.5s, 10m or 2h. SIZE is like 64M or 1G.\n\n"
 	     "Examples:\n"
 	     "  pcap-rec --list                          see what this machine offers\n"
@@ -285,6 +335,25 @@ static int failure_status(char **argv)
 	return *argv && argv[1] ? STATUS_FAILED_WITH_COMMAND : STATUS_FAILED;
 }
 
+/* Adds the sources that other options ask for and, if there was no -s, the default ones. */
+static void choose_sources(struct options *options)
+{
+	const struct source_type *type;
+	unsigned defaults = 0;
+
+	for (size_t i = 0; (type = source_type_at(i)); i++) {
+		bool left_out = options->ring_bytes && (type->flags & SOURCE_NOT_IN_RING);
+
+		if ((type->flags & SOURCE_BY_DEFAULT) && !left_out)
+			defaults |= SOURCE_BIT(type->id);
+		if (type->is_requested && type->is_requested(options))
+			options->required |= SOURCE_BIT(type->id);
+	}
+	if (options->sources == SOURCES_NOT_GIVEN)
+		options->sources = defaults;
+	options->sources |= options->required;
+}
+
 bool options_is_request(const struct options *options)
 {
 	return options->mark || options->work || options->save;
@@ -303,13 +372,7 @@ int options_parse(struct options *options, int argc, char **argv)
 	if (r)
 		return r;
 	options->list |= options->list_events;
-	options->required |= (options->events.count ? SOURCE_BIT(SOURCE_PMU) : 0) |
-			     (options->files.count ? SOURCE_BIT(SOURCE_FILES) : 0);
-	/* Counting keeps a Mali GPU powered, which a flight recorder must not do unasked. */
-	if (options->sources == SOURCES_NOT_GIVEN)
-		options->sources =
-			HARDWARE_SOURCES & ~(options->ring_bytes ? SOURCE_BIT(SOURCE_MALI) : 0);
-	options->sources |= options->required;
+	choose_sources(options);
 
 	if (options->command && (options->list || options_is_request(options)))
 		return fail(-EINVAL, "a command does not go with --list, --mark, --work or --save");

@@ -8,6 +8,8 @@
 #define STATUS_FAILED 2
 #define STATUS_FAILED_WITH_COMMAND 125 /* which a command is unlikely to give itself */
 
+#define SOURCE_BIT(id) (1U << (id))
+
 #define MARK_MAX_SIZE 1024
 #define WORK_LIMIT UINT64_C(1000000000000000)
 

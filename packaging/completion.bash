@@ -1,10 +1,17 @@
-# Bash completion for pcap-rec and pcap-an. Subcommands, options and the kinds of their values
-# are read from --help, so a new one needs no change here.
+# Bash completion for pcap-rec and pcap-an. Subcommands, options, the kinds of their values and
+# the names of sources are read from --help, so a new one needs no change here.
 # shellcheck shell=bash
 
 # Offers those of the words in $1 that start with $2, each after the prefix $3.
 _pcap_offer() {
 	mapfile -t COMPREPLY < <(compgen -W "$1" -P "${3-}" -- "$2")
+}
+
+# Prints the values of -s, which the help text $1 gives as "Of gpu, pcie and mali, or none".
+_pcap_sources() {
+	local listed='--sources LIST[[:space:]]+Of([^(]*)'
+
+	[[ $1 =~ $listed ]] && grep -oE '[[:alnum:]_]+' <<<"${BASH_REMATCH[1]}" | grep -vxE 'and|or'
 }
 
 # Completes the value of option $2 as the help text $1 describes it; fails if it takes none.
@@ -15,7 +22,7 @@ _pcap_value() {
 	case ${BASH_REMATCH[3]} in
 	FILE | INPUT | GLOB) compopt -o default ;;
 	DIR) compopt -o dirnames ;;
-	LIST) _pcap_offer 'gpu pcie mali none' "${word##*,}" "${word%"${word##*,}"}" ;;
+	LIST) _pcap_offer "$(_pcap_sources "$1")" "${word##*,}" "${word%"${word##*,}"}" ;;
 	*'|'*) _pcap_offer "${BASH_REMATCH[3]//|/ }" "$word" ;;
 	esac
 	return 0

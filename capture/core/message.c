@@ -3,6 +3,7 @@
 #include "format/base/escape.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static atomic_bool progress_shown;
@@ -40,4 +41,18 @@ void message_progress(const char *format, ...)
 	va_start(args, format);
 	say(true, format, args);
 	va_end(args);
+}
+
+void print_wrapped(struct span text, int indent, size_t width)
+{
+	struct span word;
+
+	for (size_t used = 0; span_next_word(&text, &word); used += word.size + 1) {
+		if (used && used + word.size > width) {
+			printf("\n%*s", indent - 1, "");
+			used = 0;
+		}
+		printf(" %.*s", SPAN_ARGS(word));
+	}
+	putchar('\n');
 }

@@ -8,7 +8,6 @@
 #include "capture/core/signals.h"
 #include "capture/output/file.h"
 #include "capture/output/ring.h"
-#include "capture/sources/mali/profiling.h"
 #include "format/base/units.h"
 
 #include <ctype.h>
@@ -129,8 +128,8 @@ static int prepare(struct recorder *recorder)
 	file_raise_limit();
 	if (r >= 0)
 		r = open_watched(recorder);
-	if (r >= 0 && options->enable_profiling)
-		r = profiling_enable(options);
+	if (r >= 0)
+		r = sources_change_settings(options);
 	run_log_init(&recorder->log, options, recorder->root_fd);
 	if (r >= 0)
 		r = samplers_open(&recorder->samplers, options, recorder->root_fd);
@@ -309,7 +308,7 @@ static int finish(struct recorder *recorder)
 	sink_lift_bound(&recorder->sink);
 	spool_close(&recorder->spool, !signals_failed());
 	idle &= samplers_close(&recorder->samplers);
-	profiling_restore();
+	sources_restore_settings();
 	r = close_output(recorder);
 	if (recorder->sink.dropped)
 		message("some samples were dropped, as the output stalled; pcap-an verify says which");
@@ -352,7 +351,7 @@ int recorder_run(const struct options *options, int root_fd)
 		r = spool_open(&recorder->spool, &recorder->run, &recorder->sink);
 	if (r < 0) {
 		samplers_close(&recorder->samplers);
-		profiling_restore();
+		sources_restore_settings();
 		command_cancel(&recorder->command);
 		file_put_back(recorder->old_output, options->output);
 		return options->failure_status;

@@ -7,7 +7,7 @@
 #define HOST_FILE "/proc/sys/kernel/hostname"
 #define CLOCK_SPREAD_NS (100 * NS_PER_US)
 
-static const struct source_type run_source = { SOURCE_RUN };
+static const struct source_type run_source = { .id = SOURCE_RUN };
 
 void run_log_init(struct run_log *log, const struct options *options, int root_fd)
 {

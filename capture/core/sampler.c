@@ -11,17 +11,6 @@
 #define REOPEN_EVERY_NS (3 * NS_PER_S)
 #define LEAST_SUSPEND_NS (10 * NS_PER_MS)
 
-const struct source_type *source_type_at(size_t index)
-{
-	static const struct source_type *const types[] = {
-#define SOURCE(number, constant, name) &name##_source,
-#include "format/sources.def"
-#undef SOURCE
-	};
-
-	return index < COUNT_OF(types) ? types[index] : NULL;
-}
-
 static const char *name_of(const struct sampler *sampler)
 {
 	return source_name(sampler->source.type->id);
@@ -189,7 +178,7 @@ int samplers_open(struct samplers *all, const struct options *options, int root_
 	for (size_t i = 0; (type = source_type_at(i)); i++) {
 		struct sampler *sampler = &all->items[all->count];
 
-		if (!(options->sources >> type->id & 1))
+		if (!(options->sources & SOURCE_BIT(type->id)))
 			continue;
 		all->count++;
 		*sampler = (struct sampler){ .all = all, .done_ns = -1 };

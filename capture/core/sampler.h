@@ -28,9 +28,6 @@ struct samplers {
 	bool stopping;
 };
 
-/* Every source, in the order of --list; NULL after the last. */
-const struct source_type *source_type_at(size_t index);
-
 /* Opens the chosen sources. It fails, with a message, if a named one does or if all do. */
 int samplers_open(struct samplers *all, const struct options *options, int root_fd);
 /* Returns when the first sample is taken. */

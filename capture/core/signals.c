@@ -2,7 +2,7 @@
 
 #include "capture/core/clock.h"
 #include "capture/core/message.h"
-#include "capture/sources/mali/profiling.h"
+#include "capture/core/source.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -16,7 +16,7 @@ static atomic_bool failed;
 
 static void restore_and_die(int number)
 {
-	profiling_restore();
+	sources_restore_settings();
 	raise(number);
 }
 

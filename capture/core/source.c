@@ -21,10 +21,46 @@ struct path {
 		va_end(args);                                       \
 	} while (0)
 
+const struct source_type *source_type_at(size_t index)
+{
+	static const struct source_type *const types[] = {
+#define SOURCE(number, constant, name) &name##_source,
+#include "format/sources.def"
+#undef SOURCE
+	};
+
+	return index < COUNT_OF(types) ? types[index] : NULL;
+}
+
+int sources_change_settings(const struct options *options)
+{
+	const struct source_type *type;
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && (type = source_type_at(i)); i++)
+		if (type->change_settings)
+			r = type->change_settings(options);
+	return r;
+}
+
+void sources_restore_settings(void)
+{
+	const struct source_type *type;
+
+	for (size_t i = 0; (type = source_type_at(i)); i++)
+		if (type->restore_settings)
+			type->restore_settings();
+}
+
 void source_init(struct source *source, const struct source_type *type,
 		 const struct options *options, int root_fd)
 {
-	*source = (struct source){ type, options, root_fd, options->required >> type->id & 1 };
+	*source = (struct source){
+		.type = type,
+		.options = options,
+		.root_fd = root_fd,
+		.required = options->required & SOURCE_BIT(type->id),
+	};
 }
 
 const char *source_strerror(int error)

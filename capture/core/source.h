@@ -15,8 +15,23 @@
 
 struct source;
 
+enum source_flag {
+	/* The user may name it with -s. */
+	SOURCE_SELECTABLE = 1 << 0,
+	/* Without -s, the recorder tries it. */
+	SOURCE_BY_DEFAULT = 1 << 1,
+	/* An exception to SOURCE_BY_DEFAULT: with --ring, it runs only if the user asks for it. */
+	SOURCE_NOT_IN_RING = 1 << 2,
+	/* --list leaves it out unless the user asks for it. */
+	SOURCE_LISTED_ON_REQUEST = 1 << 3,
+};
+
+/* Each folder capture/sources/NAME defines one of these, as NAME_source. */
 struct source_type {
 	enum source_id id;
+	unsigned flags; /* of enum source_flag */
+	/* Optional: whether an option other than -s asks for this source, as -e does for pmu. */
+	bool (*is_requested)(const struct options *options);
 	/*
 	 * Finds the hardware, records its description and does all slow preparation; those records
 	 * join the first frame. Leaves in @status what it found or, on failure, the reason and the
@@ -30,6 +45,14 @@ struct source_type {
 	void (*close)(struct source *source);
 	/* Optional: prints details to stdout for --list, after an open() that worked. */
 	void (*list)(struct source *source);
+	/*
+	 * Optional: changes the kernel settings that the options ask for. The recorder calls it
+	 * before it opens any source, even if this one is not chosen, since a setting may serve
+	 * another. It returns 0, or a negative errno after a message.
+	 */
+	int (*change_settings)(const struct options *options);
+	/* Undoes that. It must be safe to call at any time, twice, and from a signal handler. */
+	void (*restore_settings)(void);
 };
 
 struct source {
@@ -98,6 +121,12 @@ void glob_escape(struct buffer *pattern, const char *path);
  */
 int source_glob(struct source *source, const char *pattern,
 		int (*found)(struct source *source, const char *path, void *arg), void *arg);
+
+/* Every source, in the order of format/sources.def; NULL after the last. */
+const struct source_type *source_type_at(size_t index);
+/* Each calls the hook of that name for every source. */
+int sources_change_settings(const struct options *options);
+void sources_restore_settings(void);
 
 /* For the sampler: the life of a source, and of its frames. */
 void source_init(struct source *source, const struct source_type *type,

@@ -93,7 +93,7 @@ static int files_open(struct source *source)
 		r = search(source, files);
 	if (r < 0)
 		return r;
-	if (!r && options->sources == 1U << SOURCE_FILES)
+	if (!r && options->sources == SOURCE_BIT(SOURCE_FILES))
 		return error_set(&source->status, -ENOENT, "no regular file matches '%s'",
 				 options->files.items[0]);
 	snapshot_each(entry, &source->snapshot, "")
@@ -135,4 +135,16 @@ static void files_close(struct source *source)
 	free(files);
 }
 
-const struct source_type files_source = { SOURCE_FILES, files_open, files_sample, files_close };
+static bool files_is_requested(const struct options *options)
+{
+	return options->files.count > 0;
+}
+
+const struct source_type files_source = {
+	.id = SOURCE_FILES,
+	.flags = SOURCE_LISTED_ON_REQUEST,
+	.is_requested = files_is_requested,
+	.open = files_open,
+	.sample = files_sample,
+	.close = files_close,
+};

@@ -213,8 +213,15 @@ static void gpu_list(struct source *source)
 	buffer_free(&safe);
 }
 
+static bool gpu_is_requested(const struct options *options)
+{
+	return options->pid != 0;
+}
+
 const struct source_type gpu_source = {
 	.id = SOURCE_GPU,
+	.flags = SOURCE_SELECTABLE | SOURCE_BY_DEFAULT,
+	.is_requested = gpu_is_requested,
 	.open = gpu_open,
 	.sample = gpu_sample,
 	.close = gpu_close,

@@ -224,13 +224,13 @@ int profiling_enable(const struct options *options)
 {
 	int found = 0;
 
-	if (options->list)
+	if (!options->enable_profiling)
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(knob_types); i++) {
 		int r;
 
 		/* A taint cannot be undone, so never risk it for nothing. */
-		if (knob_types[i].counters && !(options->sources & 1U << SOURCE_MALI))
+		if (knob_types[i].counters && !(options->sources & SOURCE_BIT(SOURCE_MALI)))
 			continue;
 		r = enable_type(options->root, &knob_types[i]);
 		if (r < 0) {

@@ -1,5 +1,6 @@
 /* The mali source: the hardware counters of every GPU that Panfrost drives. */
 #include "capture/sources/mali/gpu.h"
+#include "capture/sources/mali/profiling.h"
 #include "format/mali/dump.h"
 #include "format/mali/layout.h"
 
@@ -173,7 +174,11 @@ static void mali_close(struct source *source)
 
 const struct source_type mali_source = {
 	.id = SOURCE_MALI,
+	/* Counting keeps the GPU powered, which a ring that runs for ever must not do unasked. */
+	.flags = SOURCE_SELECTABLE | SOURCE_BY_DEFAULT | SOURCE_NOT_IN_RING,
 	.open = mali_open,
 	.sample = mali_sample,
 	.close = mali_close,
+	.change_settings = profiling_enable,
+	.restore_settings = profiling_restore,
 };

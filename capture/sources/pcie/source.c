@@ -273,6 +273,7 @@ static void pcie_list(struct source *source)
 
 const struct source_type pcie_source = {
 	.id = SOURCE_PCIE,
+	.flags = SOURCE_SELECTABLE | SOURCE_BY_DEFAULT,
 	.open = pcie_open,
 	.sample = pcie_sample,
 	.close = pcie_close,

@@ -243,8 +243,14 @@ static void pmu_list(struct source *source)
 		list_events(source);
 }
 
+static bool pmu_is_requested(const struct options *options)
+{
+	return options->events.count > 0;
+}
+
 const struct source_type pmu_source = {
 	.id = SOURCE_PMU,
+	.is_requested = pmu_is_requested,
 	.open = pmu_open,
 	.sample = pmu_sample,
 	.close = pmu_close,

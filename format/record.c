@@ -55,7 +55,8 @@ void words_add(struct buffer *data, uint64_t word)
 
 int record_list_add(struct record_list *list, const struct record *record)
 {
-	if (array_reserve(list->records, list->capacity, list->count + 1) < 0)
+	if (array_reserve_bytes(&list->records, &list->capacity, list->count + 1, sizeof(*record)) <
+	    0)
 		return -ENOMEM;
 	buffer_add(&list->bytes, record->name, strlen(record->name) + 1);
 	buffer_add(&list->bytes, record->data.data, record->data.size);

@@ -22,7 +22,7 @@ void message(const char *format, ...)
 	escape_terminal(&safe, buffer_span(&text));
 	progress_end();
 	fflush(stdout);
-	fprintf(stderr, "pcap-an: %s\n", text.failed || safe.failed ? "out of memory" : safe.data);
+	fprintf(stderr, "pcap-an: %s\n", buffer_text(&safe));
 	buffer_free(&text);
 	buffer_free(&safe);
 }

@@ -74,14 +74,14 @@ bool wall_time_parse(struct span text, struct wall_time *time)
 {
 	int hours, minutes;
 
-	*time = (struct wall_time){ .precision_ns = 60 * NS_PER_S };
+	*time = (struct wall_time){ .precision_ns = NS_PER_MINUTE };
 	text = span_trim(text);
 	time->has_date = text.size > 4 && text.data[4] == '-' && !memchr(text.data, ':', 4);
 	if ((time->has_date && !take_date(&text, &time->ns)) ||
 	    !take_number(&text, 2, 23, &hours) || !span_eat(&text, ":") ||
 	    !take_number(&text, 2, 59, &minutes))
 		return false;
-	time->ns += (hours * 60 + minutes) * time->precision_ns;
+	time->ns += hours * NS_PER_HOUR + minutes * NS_PER_MINUTE;
 	if (span_eat(&text, ":") && !take_seconds(&text, time))
 		return false;
 	return parse_zone(span_trim(text), time);

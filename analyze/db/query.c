@@ -1,5 +1,6 @@
 #include "analyze/db/query.h"
 
+#include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 
 #include <errno.h>
@@ -104,8 +105,7 @@ int query_fail(struct query *query, int code)
 {
 	const char *cause = sqlite3_errmsg(query->db->handle);
 
-	if (code == SQLITE_NOMEM)
-		return fail(-ENOMEM, "out of memory");
+	need_memory(code != SQLITE_NOMEM);
 	if (code == SQLITE_AUTH || code == SQLITE_READONLY)
 		return refuse(query, "a query can only read, or create TEMP tables and views", "");
 	return refuse(query, cause, advice_for(query, span_of(cause)));

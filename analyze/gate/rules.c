@@ -11,7 +11,7 @@
 static int read_whole(const char *path, struct buffer *bytes)
 {
 	char *room = buffer_reserve(bytes, RULES_MAX_SIZE + 1);
-	FILE *file = room ? fopen(path, "re") : NULL;
+	FILE *file = fopen(path, "re");
 	int error;
 
 	if (!file)
@@ -42,7 +42,7 @@ int rules_read(const char *path, struct buffer *text)
 		buffer_printf(text, "%.*s\n", SPAN_ARGS(line));
 	}
 	buffer_free(&bytes);
-	return text->failed ? fail(-ENOMEM, "out of memory") : r;
+	return r;
 }
 
 /* Takes the next run of letters, whatever stands before it. */
@@ -73,7 +73,7 @@ static struct span strip(struct span text)
 }
 
 /* 1 for a directive, which it takes from the @line; 0 for other text; -EINVAL for a near miss. */
-static int parse_directive(struct span *line, struct rule *rule)
+static int parse_directive(struct span *line, struct check_rule *rule)
 {
 	struct span rest = *line;
 	struct span verb = take_word(&rest), object = take_word(&rest), after = span_trim(rest);
@@ -94,7 +94,7 @@ static int parse_directive(struct span *line, struct rule *rule)
 
 /* A directive that was passed over would turn its rule around, so a doubtful one is an error. */
 static int parse_comment(const struct query *query, struct span comment, bool is_above,
-			 struct rule *rule)
+			 struct check_rule *rule)
 {
 	struct span line;
 
@@ -120,13 +120,13 @@ static int parse_comment(const struct query *query, struct span comment, bool is
 	return 0;
 }
 
-int rule_parse(const struct query *query, struct rule *rule)
+int rule_parse(const struct query *query, struct check_rule *rule)
 {
 	const char *end = query->statement ? query->rest : query->start;
 	bool own_line = query->lead == query->text;
 	unsigned newlines = 0;
 
-	*rule = (struct rule){ .title = span_of("") };
+	*rule = (struct check_rule){ .title = span_of("") };
 	for (const char *at = query->lead; at < end; at += sql_token_size(at)) {
 		bool is_above = own_line && query->statement && at < query->start;
 

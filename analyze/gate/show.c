@@ -50,7 +50,6 @@ static void add_value(struct buffer *cell, double value, const struct item *item
 
 static void end_cell(struct page *page, bool is_number)
 {
-	page->table.failed |= page->cell.failed;
 	table_add(&page->table, buffer_span(&page->cell), is_number);
 	buffer_set(&page->cell, span_of(""));
 }
@@ -146,7 +145,7 @@ int comparison_show(const struct comparison *comparison, bool gating)
 			show_item(&page, item);
 		}
 		if (last && started) {
-			r = table_finish(&page.table);
+			table_finish(&page.table);
 			putchar('\n');
 			started = false;
 		}

@@ -1,5 +1,6 @@
 #include "analyze/input/input.h"
 
+#include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "analyze/input/file_type.h"
 #include "format/base/units.h"
@@ -66,6 +67,7 @@ static int pack_text(int fd, const char *name, struct span head)
 	rewind(text);
 	r = finish_temporary(packed, text_pack(text, writer_to_file, packed, &error));
 	fclose(text);
+	need_memory(r != -ENOMEM);
 	if (r == -ENOEXEC)
 		return fail(r, "%s %s", name, file_type_complaint(head));
 	return r < 0 ? fail(r, "%s: %s", name, error.text) : r;
@@ -113,6 +115,7 @@ static int add_file(struct inputs *inputs, int fd, const char *name)
 		if (fd < 0)
 			return fd;
 		r = reader_add(reader, fd, name, &error);
+		need_memory(r != -ENOMEM);
 	}
 	if (r < 0)
 		return fail(r, "cannot read %s: %s", name, error.text);
@@ -228,8 +231,9 @@ struct reader *input_open(const struct word_list *paths)
 {
 	struct reader *reader = reader_new();
 	struct inputs inputs = { reader };
-	int r = reader ? 0 : fail(-ENOMEM, "out of memory");
+	int r = 0;
 
+	need_memory(reader);
 	sort_segments(paths);
 	for (size_t i = 0; r >= 0 && i < paths->count; i++)
 		r = add_input(&inputs, paths->items[i]);
@@ -263,6 +267,7 @@ int input_next(struct reader *reader, const struct run_info *run, struct frame *
 {
 	int r = reader_next(reader, frame);
 
+	need_memory(r != -ENOMEM);
 	if (r <= 0)
 		progress_end();
 	else if (progress_is_due())

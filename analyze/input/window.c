@@ -14,12 +14,12 @@
 #define MAX_LISTED_RUNS 8
 
 /* A recording's ends; and its clock, unless @db is NULL. */
-struct extent {
+struct run_extent {
 	struct db *db;
 	int64_t recording, first_ns, last_ns;
 };
 
-static sqlite3_stmt *query_clock(const struct extent *extent)
+static sqlite3_stmt *query_clock(const struct run_extent *extent)
 {
 	if (!extent->db)
 		return NULL;
@@ -33,7 +33,7 @@ struct wall_span {
 	char text[2 * sizeof(struct label) + 4]; /* empty without a clock */
 };
 
-static struct wall_span wall_span_of(const struct extent *extent)
+static struct wall_span wall_span_of(const struct run_extent *extent)
 {
 	sqlite3_stmt *clock = query_clock(extent);
 	struct label first = { "" }, last = { "" };
@@ -50,7 +50,7 @@ static struct wall_span wall_span_of(const struct extent *extent)
 	return span;
 }
 
-static int refuse_time(const struct extent *extent, const char *option, const char *text,
+static int refuse_time(const struct run_extent *extent, const char *option, const char *text,
 		       const char *complaint)
 {
 	struct wall_span wall = wall_span_of(extent);
@@ -61,13 +61,13 @@ static int refuse_time(const struct extent *extent, const char *option, const ch
 }
 
 /* A row of `clock`. */
-struct stretch {
+struct clock_row {
 	int64_t t_ns, dt_ns, unix_ns, utc_offset_s;
 };
 
 /* Adds to @found the moments at which this clock showed @time. The first of all goes to @t_ns. */
-static size_t find_in_stretch(struct stretch clock, const struct wall_time *time, size_t found,
-			      int64_t *t_ns)
+static size_t find_in_clock_row(struct clock_row clock, const struct wall_time *time, size_t found,
+				int64_t *t_ns)
 {
 	int64_t offset_s = time->has_zone ? time->utc_offset_s : clock.utc_offset_s;
 	int64_t start_ns = clock.unix_ns + offset_s * NS_PER_S;
@@ -89,17 +89,17 @@ static size_t find_in_stretch(struct stretch clock, const struct wall_time *time
 }
 
 /* Counts the moments at which it was @time on the device, and gives the first. */
-static size_t find_wall_time(const struct extent *extent, const struct wall_time *time,
+static size_t find_wall_time(const struct run_extent *extent, const struct wall_time *time,
 			     int64_t *t_ns)
 {
 	sqlite3_stmt *rows = query_clock(extent);
-	struct stretch clock = { UNKNOWN };
+	struct clock_row clock = { UNKNOWN };
 	size_t found = 0;
 
 	while (db_next(extent->db, rows)) {
-		clock = (struct stretch){ column_int(rows, 0), column_int(rows, 1),
-					  column_int(rows, 2), column_int(rows, 3) };
-		found = find_in_stretch(clock, time, found, t_ns);
+		clock = (struct clock_row){ column_int(rows, 0), column_int(rows, 1),
+					    column_int(rows, 2), column_int(rows, 3) };
+		found = find_in_clock_row(clock, time, found, t_ns);
 	}
 	if (found || clock.t_ns == UNKNOWN)
 		return found;
@@ -107,10 +107,10 @@ static size_t find_wall_time(const struct extent *extent, const struct wall_time
 	clock.dt_ns = clock.t_ns - extent->first_ns;
 	clock.unix_ns -= clock.dt_ns;
 	clock.t_ns = extent->first_ns;
-	return find_in_stretch(clock, time, 0, t_ns);
+	return find_in_clock_row(clock, time, 0, t_ns);
 }
 
-static int resolve_time(const struct extent *extent, const char *option, const char *text,
+static int resolve_time(const struct run_extent *extent, const char *option, const char *text,
 			int64_t *t_ns)
 {
 	struct span relative = span_trim(span_of(text));
@@ -139,7 +139,7 @@ static int resolve_time(const struct extent *extent, const char *option, const c
 	return found ? 0 : refuse_time(extent, option, text, "is outside the recording");
 }
 
-static int resolve(const struct extent *extent, const struct arguments *arguments,
+static int resolve(const struct run_extent *extent, const struct arguments *arguments,
 		   struct window *window)
 {
 	int r = 0;
@@ -158,9 +158,9 @@ static int resolve(const struct extent *extent, const struct arguments *argument
 	return refuse_time(extent, "--from", arguments->from, "is not before the end");
 }
 
-static struct extent extent_of(struct db *db, int64_t recording)
+static struct run_extent extent_of(struct db *db, int64_t recording)
 {
-	return (struct extent){
+	return (struct run_extent){
 		db, recording,
 		db_int(db, "SELECT first_ns FROM recordings WHERE recording = ?", INT(recording)),
 		db_int(db, "SELECT first_ns + duration_ns FROM recordings WHERE recording = ?",
@@ -171,7 +171,7 @@ static struct extent extent_of(struct db *db, int64_t recording)
 int window_resolve(struct db *db, int64_t recording, const struct arguments *arguments,
 		   struct window *window)
 {
-	struct extent extent = extent_of(db, recording);
+	struct run_extent extent = extent_of(db, recording);
 
 	return db->failed ? -EIO : resolve(&extent, arguments, window);
 }
@@ -186,7 +186,7 @@ static const char *given_wall_time(const struct arguments *arguments, struct wal
 }
 
 /* Looks for the run that is meant, among candidates offered one by one. */
-struct choice {
+struct run_choice {
 	const char *typed; /* --run */
 	const char *time;  /* without it, the time of day that the run has to hold */
 	size_t offered, matches;
@@ -204,8 +204,8 @@ static bool names_run(const char *typed, int64_t number, const char *id)
 	return span_to_i64(span_of(typed), &value) >= 0 && value == number;
 }
 
-static void offer(struct choice *choice, int64_t number, const char *id, bool holds_time,
-		  const char *span)
+static void offer_run(struct run_choice *choice, int64_t number, const char *id, bool holds_time,
+		      const char *span)
 {
 	if (choice->typed ? names_run(choice->typed, number, id) : holds_time) {
 		choice->matches++;
@@ -216,7 +216,7 @@ static void offer(struct choice *choice, int64_t number, const char *id, bool ho
 			      choice->offered > 1 ? ", " : "", number, id, *span ? ", " : "", span);
 }
 
-static int decide(struct choice *choice)
+static int conclude_choice(struct run_choice *choice)
 {
 	const char *list = buffer_text(&choice->list);
 	const char *more = choice->offered > MAX_LISTED_RUNS ? ", ..." : "";
@@ -239,21 +239,21 @@ static int decide(struct choice *choice)
 int window_recording(struct db *db, const struct arguments *arguments, int64_t *recording)
 {
 	sqlite3_stmt *runs = db_query(db, "SELECT recording, run FROM recordings ORDER BY 1");
-	struct choice choice = { arguments->run };
+	struct run_choice choice = { arguments->run };
 	struct wall_time time = { 0 };
 
 	if (!choice.typed && db_int(db, "SELECT count(*) FROM recordings") > 1)
 		choice.time = given_wall_time(arguments, &time);
 	while (db_next(db, runs)) {
-		struct extent extent = extent_of(db, column_int(runs, 0));
+		struct run_extent extent = extent_of(db, column_int(runs, 0));
 		int64_t t_ns;
 
-		offer(&choice, extent.recording, column_text(runs, 1),
-		      !choice.time || find_wall_time(&extent, &time, &t_ns),
-		      choice.time ? wall_span_of(&extent).text : "");
+		offer_run(&choice, extent.recording, column_text(runs, 1),
+			  !choice.time || find_wall_time(&extent, &time, &t_ns),
+			  choice.time ? wall_span_of(&extent).text : "");
 	}
 	*recording = choice.chosen;
-	return decide(&choice);
+	return conclude_choice(&choice);
 }
 
 /* A database with the clocks of @only, or else of all runs, numbered as the reader has them. */
@@ -274,7 +274,7 @@ static int load_clocks(struct db *db, struct reader *reader, const struct run_in
 int window_of_reader(struct reader *reader, const struct arguments *arguments,
 		     const struct run_info **run, struct window *window)
 {
-	struct choice choice = { arguments->run };
+	struct run_choice choice = { arguments->run };
 	struct wall_time time;
 	bool needs_clock = given_wall_time(arguments, &time);
 	bool by_clock = needs_clock && !choice.typed && reader_run(reader, 1);
@@ -283,8 +283,8 @@ int window_of_reader(struct reader *reader, const struct arguments *arguments,
 
 	if (!by_clock) {
 		for (size_t i = 0; (*run = reader_run(reader, i)); i++)
-			offer(&choice, (int64_t)i + 1, run_name(&(*run)->run).text, true, "");
-		r = decide(&choice);
+			offer_run(&choice, (int64_t)i + 1, run_name(&(*run)->run).text, true, "");
+		r = conclude_choice(&choice);
 	}
 	if (r >= 0 && needs_clock)
 		r = load_clocks(&db, reader,
@@ -293,8 +293,8 @@ int window_of_reader(struct reader *reader, const struct arguments *arguments,
 		r = window_recording(&db, arguments, &choice.chosen);
 	*run = reader_run(reader, choice.chosen - 1);
 	if (r >= 0)
-		r = resolve(&(struct extent){ needs_clock ? &db : NULL, choice.chosen,
-					      (*run)->first_ns, (*run)->last_ns },
+		r = resolve(&(struct run_extent){ needs_clock ? &db : NULL, choice.chosen,
+						  (*run)->first_ns, (*run)->last_ns },
 			    arguments, window);
 	db_close(&db);
 	return r;

@@ -14,7 +14,7 @@ struct printer {
 	struct buffer keys; /* JSON's, each followed by a NUL */
 };
 
-struct cell {
+struct result_cell {
 	struct span text;
 	bool is_null, is_number;
 };
@@ -25,7 +25,7 @@ static const char *column_name(const struct printer *printer, int column)
 }
 
 /* Valid until the next call. A blob is written as in SQL. */
-static struct cell get_cell(struct printer *printer, int column)
+static struct result_cell get_cell(struct printer *printer, int column)
 {
 	sqlite3_stmt *statement = printer->statement;
 	struct buffer *text = &printer->cell;
@@ -48,9 +48,8 @@ static struct cell get_cell(struct printer *printer, int column)
 			buffer_printf(text, "%02x", bytes[i]);
 		buffer_printf(text, "'");
 	}
-	printer->line.failed |= text->failed;
-	return (struct cell){ buffer_span(text), type == SQLITE_NULL,
-			      type == SQLITE_INTEGER || type == SQLITE_FLOAT };
+	return (struct result_cell){ buffer_span(text), type == SQLITE_NULL,
+				     type == SQLITE_INTEGER || type == SQLITE_FLOAT };
 }
 
 static void table_header(struct printer *printer)
@@ -62,7 +61,7 @@ static void table_header(struct printer *printer)
 static void table_row(struct printer *printer)
 {
 	for (int i = 0; i < printer->columns; i++) {
-		struct cell cell = get_cell(printer, i);
+		struct result_cell cell = get_cell(printer, i);
 
 		table_add(&printer->table, cell.is_null ? span_of("NULL") : cell.text,
 			  cell.is_number);
@@ -71,8 +70,6 @@ static void table_row(struct printer *printer)
 
 static void csv_end_line(struct printer *printer)
 {
-	if (printer->line.failed)
-		return;
 	/* Readers skip an empty line, which would lose a row of one NULL. */
 	puts(printer->line.size ? printer->line.data : "\"\"");
 	buffer_clear(&printer->line);
@@ -90,7 +87,7 @@ static void csv_header(struct printer *printer)
 static void csv_row(struct printer *printer)
 {
 	for (int i = 0; i < printer->columns; i++) {
-		struct cell cell = get_cell(printer, i);
+		struct result_cell cell = get_cell(printer, i);
 
 		buffer_add(&printer->line, ",", i > 0);
 		if (cell.is_number)
@@ -123,7 +120,7 @@ static void json_row(struct printer *printer)
 
 	fputs(printer->rows ? ",\n{" : "\n{", stdout);
 	for (int i = 0; i < printer->columns; i++, key += strlen(key) + 1) {
-		struct cell cell = get_cell(printer, i);
+		struct result_cell cell = get_cell(printer, i);
 
 		fputs(i ? ", " : "", stdout);
 		json_string(stdout, key);
@@ -145,25 +142,19 @@ static const struct {
 	[RESULT_JSON] = { json_header, json_row },
 };
 
-static bool out_of_memory(const struct printer *printer)
-{
-	return printer->line.failed || printer->keys.failed || printer->table.failed;
-}
-
 int result_print(sqlite3_stmt *statement, int step, enum result_style style, int64_t *rows)
 {
 	int columns = sqlite3_column_count(statement);
 	struct printer printer = { statement, columns, .table.count = columns };
 
 	styles[style].header(&printer);
-	while (step == SQLITE_ROW && !out_of_memory(&printer)) {
+	while (step == SQLITE_ROW) {
 		styles[style].row(&printer);
 		printer.rows++;
 		/* main() reports the failed write. */
 		step = ferror(stdout) ? SQLITE_DONE : sqlite3_step(statement);
 	}
-	if (table_finish(&printer.table) < 0 || out_of_memory(&printer))
-		step = SQLITE_NOMEM;
+	table_finish(&printer.table);
 	/* After a failure the array stays open, so that no parser takes it for the answer. */
 	if (style == RESULT_JSON && step == SQLITE_DONE)
 		puts(printer.rows ? "\n]" : "]");

@@ -1,9 +1,9 @@
 #include "analyze/print/table.h"
 
+#include "analyze/base/memory.h"
 #include "analyze/print/text.h"
 #include "format/base/escape.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -64,10 +64,8 @@ void table_add(struct table *table, struct span text, bool is_number)
 
 	escape_terminal(&table->held, text);
 	buffer_add(&table->held, "", 1);
-	if (table->held.failed || array_reserve(table->columns, table->capacity, table->count) < 0)
-		table->failed = true;
-	if (table->failed)
-		return;
+	if (!table->columns)
+		table->columns = allocate(table->count * sizeof(*table->columns));
 	column = &table->columns[table->cells++ % table->count];
 	width = text_width(span_of(table->held.data + start));
 	column->width = MAX(column->width, MIN(width, MAX_WIDTH));
@@ -81,11 +79,9 @@ void table_text(struct table *table, const char *text)
 	table_add(table, span_of(text), false);
 }
 
-int table_finish(struct table *table)
+void table_finish(struct table *table)
 {
-	if (!table->failed)
-		print_held(table);
+	print_held(table);
 	free(table->columns);
 	buffer_free(&table->held);
-	return table->failed ? -ENOMEM : 0;
 }

@@ -15,13 +15,13 @@ struct table_column {
 struct table {
 	size_t count;
 	struct table_column *columns;
-	size_t capacity, cells;
+	size_t cells;
 	struct buffer held; /* cells, each followed by a NUL */
-	bool streaming, failed;
+	bool streaming;
 };
 
 /* Cells fill rows from left to right. */
 void table_add(struct table *table, struct span text, bool is_number);
 void table_text(struct table *table, const char *text);
-/* Prints the rest and frees the table: 0 or -ENOMEM. */
-int table_finish(struct table *table);
+/* Prints the rest and frees the table. */
+void table_finish(struct table *table);

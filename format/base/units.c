@@ -18,10 +18,10 @@ static const struct unit time_units[] = {
 	{ "µs", NS_PER_US },
 	{ "ms", NS_PER_MS },
 	{ "s", NS_PER_S },
-	{ "m", 60 * NS_PER_S },
-	{ "min", 60 * NS_PER_S },
-	{ "h", 3600 * NS_PER_S },
-	{ "d", 86400 * NS_PER_S },
+	{ "m", NS_PER_MINUTE },
+	{ "min", NS_PER_MINUTE },
+	{ "h", NS_PER_HOUR },
+	{ "d", NS_PER_DAY },
 	{ NULL },
 };
 

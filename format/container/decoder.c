@@ -198,7 +198,8 @@ static int get_new_stream(struct decoder *decoder, struct stream *before)
 static int get_other_stream(struct decoder *decoder, struct stream *before)
 {
 	uint32_t id = get_small(&decoder->bits);
-	struct stream *stream = id < decoder->streams.count ? decoder->streams.items[id] : NULL;
+	struct stream *stream =
+		id < decoder->streams.by_id.count ? decoder->streams.by_id.items[id] : NULL;
 
 	/* Neither another source's, nor a header, which has no name. */
 	if (!stream || stream->key[0] != before->key[0] || !stream->key[2])
@@ -212,12 +213,12 @@ static int detach(struct decoder *decoder, struct record *record)
 {
 	char *copy;
 
-	if (array_reserve(decoder->copies, decoder->copy_capacity, decoder->copy_count + 1) < 0)
+	if (ARRAY_RESERVE(decoder->copies, decoder->copies.count + 1) < 0)
 		return -ENOMEM;
 	copy = span_dup(record->data);
 	if (!copy)
 		return -ENOMEM;
-	record->data.data = decoder->copies[decoder->copy_count++] = copy;
+	record->data.data = decoder->copies.items[decoder->copies.count++] = copy;
 	return 0;
 }
 
@@ -242,7 +243,7 @@ static int get_record(struct decoder *decoder, struct stream *before, uint64_t *
 	if (!stream)
 		return -EBADMSG;
 	if (stream->frame == decoder->frames &&
-	    detach(decoder, &decoder->records[stream->place]) < 0)
+	    detach(decoder, &decoder->records.items[stream->place]) < 0)
 		return -ENOMEM;
 	return get_data(decoder, stream, op);
 }
@@ -270,8 +271,8 @@ static int get_header(struct decoder *decoder, struct stream *stream, struct fra
 		.slept_after_ns = words_get(words, HEADER_SLEPT_AFTER),
 		.count = words_get(words, HEADER_COUNT),
 	};
-	r = array_reserve(decoder->records, decoder->capacity, frame->count);
-	frame->records = decoder->records;
+	r = ARRAY_RESERVE(decoder->records, frame->count);
+	frame->records = decoder->records.items;
 	return r;
 }
 
@@ -290,7 +291,7 @@ static int get_records(struct decoder *decoder, struct stream *stream, const str
 		stream = stream->next;
 		stream->frame = decoder->frames;
 		stream->place = i;
-		decoder->records[i] =
+		decoder->records.items[i] =
 			(struct record){ (uint8_t)stream->key[1], stream->key + 2,
 					 buffer_span(&stream->data), time_ns, stream->edition };
 		size += stream->data.size;
@@ -302,8 +303,8 @@ static int get_records(struct decoder *decoder, struct stream *stream, const str
 
 static void free_copies(struct decoder *decoder)
 {
-	while (decoder->copy_count)
-		free(decoder->copies[--decoder->copy_count]);
+	while (decoder->copies.count)
+		free(decoder->copies.items[--decoder->copies.count]);
 }
 
 int decoder_next(struct decoder *decoder, struct frame *frame)
@@ -329,8 +330,8 @@ int decoder_next(struct decoder *decoder, struct frame *frame)
 void decoder_free(struct decoder *decoder)
 {
 	free_copies(decoder);
-	free(decoder->copies);
-	free(decoder->records);
+	free(decoder->copies.items);
+	free(decoder->records.items);
 	buffer_free(&decoder->scratch);
 	streams_free(&decoder->streams);
 	*decoder = (struct decoder){ 0 };

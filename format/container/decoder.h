@@ -10,12 +10,10 @@ struct decoder {
 	struct streams streams;
 	struct span literals;
 	struct bit_reader bits;
-	struct record *records;
-	size_t capacity;
+	ARRAY(struct record) records;
 	uint64_t frames;
 	struct buffer scratch;
-	char **copies; /* data of a stream that came twice in the frame */
-	size_t copy_count, copy_capacity;
+	ARRAY(char *) copies; /* data of a stream that came twice in the frame */
 };
 
 /* Failures are -ENOMEM, -EBADMSG, or -E2BIG past a limit. */

@@ -145,15 +145,15 @@ static int put_row(struct encoder *encoder, struct stream *stream, struct span d
 	r = stream_split(streams, stream);
 	if (r < 0)
 		return r;
-	if (array_reserve(encoder->row, encoder->row_capacity, stream->field_count) < 0)
+	if (ARRAY_RESERVE(encoder->row, stream->field_count) < 0)
 		return -ENOMEM;
-	if (!data.size || !match(stream, data, encoder->row))
+	if (!data.size || !match(stream, data, encoder->row.items))
 		return 0;
-	put_pattern(&encoder->bits, stream, encoder->row);
+	put_pattern(&encoder->bits, stream, encoder->row.items);
 	for (size_t i = 0; i < stream->field_count; i++)
-		if (encoder->row[i].role == ROLE_CODED)
+		if (encoder->row.items[i].role == ROLE_CODED)
 			put_difference(&encoder->bits, &stream->fields[i],
-				       encoder->row[i].difference);
+				       encoder->row.items[i].difference);
 	return buffer_set(&stream->data, data) < 0 ? -ENOMEM : 1;
 }
 
@@ -284,6 +284,6 @@ void encoder_free(struct encoder *encoder)
 	streams_free(&encoder->streams);
 	buffer_free(&encoder->literals);
 	buffer_free(&encoder->bits.bytes);
-	free(encoder->row);
+	free(encoder->row.items);
 	*encoder = (struct encoder){ 0 };
 }

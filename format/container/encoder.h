@@ -11,8 +11,7 @@ struct encoder {
 	struct map by_key;
 	struct buffer literals;
 	struct bit_writer bits;
-	struct step_of_field *row;
-	size_t row_capacity;
+	ARRAY(struct step_of_field) row;
 };
 
 /* 0, -ENOMEM or -E2BIG. */

@@ -9,7 +9,7 @@
 #define PIECE_HEADER_SIZE 17
 #define CHECKSUM_SIZE 4
 
-#define CHUNK_MAX_NS (60 * NS_PER_S)
+#define CHUNK_MAX_NS NS_PER_MINUTE
 #define PIECE_MAX_SIZE (32 << 20)  /* of its body, compressed or not */
 #define PIECE_MAX_LOAD (256 << 20) /* see frame_load() */
 #define ZSTD_WINDOW_LOG 17

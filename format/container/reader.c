@@ -20,19 +20,15 @@ struct file {
 
 struct run_chunks {
 	struct run_info info; /* first, so that a pointer to it is one to this */
-	struct chunk *chunks;
-	size_t capacity;
+	ARRAY(struct chunk) chunks;
 	int64_t end_ns;
 };
 
 struct reader {
-	struct file *files;
-	size_t file_count, file_capacity;
-	struct run_chunks **runs;
-	size_t run_count, run_capacity;
+	ARRAY(struct file) files;
+	ARRAY(struct run_chunks *) runs;
 	struct map runs_by_id;
-	struct damage *damages;
-	size_t damage_count, damage_capacity;
+	ARRAY(struct damage) damages;
 	struct file_view view;
 	size_t view_file;
 
@@ -65,20 +61,20 @@ void reader_free(struct reader *reader)
 {
 	if (!reader)
 		return;
-	for (size_t i = 0; i < reader->file_count; i++) {
-		close(reader->files[i].fd);
-		free(reader->files[i].name);
+	for (size_t i = 0; i < reader->files.count; i++) {
+		close(reader->files.items[i].fd);
+		free(reader->files.items[i].name);
 	}
-	for (size_t i = 0; i < reader->run_count; i++) {
-		free(reader->runs[i]->chunks);
-		free(reader->runs[i]);
+	for (size_t i = 0; i < reader->runs.count; i++) {
+		free(reader->runs.items[i]->chunks.items);
+		free(reader->runs.items[i]);
 	}
 	map_free(&reader->runs_by_id, NULL);
 	chunk_reader_free(&reader->chunk_reader);
 	buffer_free(&reader->view.window);
-	free(reader->files);
-	free(reader->runs);
-	free(reader->damages);
+	free(reader->files.items);
+	free(reader->runs.items);
+	free(reader->damages.items);
 	free(reader);
 }
 
@@ -87,34 +83,31 @@ static void view_file(struct reader *reader, size_t file)
 	if (file != reader->view_file)
 		buffer_clear(&reader->view.window);
 	reader->view_file = file;
-	reader->view.fd = reader->files[file].fd;
-	reader->view.size = reader->files[file].size;
+	reader->view.fd = reader->files.items[file].fd;
+	reader->view.size = reader->files.items[file].size;
 }
 
 static int add_damage(struct reader *reader, struct run_chunks *run, struct damage damage)
 {
 	if (run)
 		run->info.damaged = true;
-	if (reader->damage_count >= MAX_LISTED_DAMAGE)
+	if (reader->damages.count >= MAX_LISTED_DAMAGE)
 		return 0;
-	if (array_reserve(reader->damages, reader->damage_capacity, reader->damage_count + 1) < 0)
-		return -ENOMEM;
-	damage.file = damage.file ?: reader->files[reader->view_file].name;
+	damage.file = damage.file ?: reader->files.items[reader->view_file].name;
 	damage.run = run ? &run->info : NULL;
-	reader->damages[reader->damage_count++] = damage;
-	return 0;
+	return ARRAY_ADD(reader->damages, damage);
 }
 
 static struct run_chunks *find_run(struct reader *reader, const struct chunk_header *header)
 {
 	struct run_chunks *run = map_get(&reader->runs_by_id, MAP_KEY(header->run.id));
 
-	if (run || array_reserve(reader->runs, reader->run_capacity, reader->run_count + 1) < 0)
+	if (run || ARRAY_RESERVE(reader->runs, reader->runs.count + 1) < 0)
 		return run;
 	run = calloc(1, sizeof(*run));
 	if (!run)
 		return NULL;
-	reader->runs[reader->run_count++] = run;
+	reader->runs.items[reader->runs.count++] = run;
 	run->info.run = header->run;
 	run->info.first_ns = header->first_ns;
 	run->end_ns = -1;
@@ -127,11 +120,11 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 	struct run_chunks *run = find_run(reader, &chunk->header);
 	struct run_info *info;
 
-	if (!run || array_reserve(run->chunks, run->capacity, run->info.chunks + 1) < 0)
+	if (!run || ARRAY_ADD(run->chunks, *chunk) < 0)
 		return -ENOMEM;
 	info = &run->info;
-	run->chunks[info->chunks] = *chunk;
-	run->chunks[info->chunks++].file = reader->view_file;
+	run->chunks.items[run->chunks.count - 1].file = reader->view_file;
+	info->chunks = run->chunks.count;
 	info->lost_start &= chunk->header.first_ns >= info->first_ns;
 	info->first_ns = MIN(info->first_ns, chunk->header.first_ns);
 	info->last_ns = MAX(info->last_ns, chunk->last_ns);
@@ -144,8 +137,8 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 	if (reader->after_damage && run != reader->scanned_run && chunk->header.sequence) {
 		info->damaged = true;
 		info->lost_start |= info->chunks == 1;
-		for (size_t i = reader->damage_before; i < reader->damage_count; i++)
-			reader->damages[i].run = reader->damages[i].run ?: info;
+		for (size_t i = reader->damage_before; i < reader->damages.count; i++)
+			reader->damages.items[i].run = reader->damages.items[i].run ?: info;
 	}
 	/* A run that goes on was not killed, so that end was no unfinished one. */
 	if (reader->torn.file && run == reader->scanned_run &&
@@ -154,7 +147,7 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 		return -ENOMEM;
 	reader->torn.file = NULL;
 	reader->after_damage = false;
-	reader->damage_before = reader->damage_count;
+	reader->damage_before = reader->damages.count;
 	reader->scanned_sequence = chunk->header.sequence;
 	reader->scanned_run = chunk->ended ? NULL : run;
 	reader->scanned_ns = chunk->ended ? 0 : chunk->last_ns;
@@ -168,7 +161,7 @@ static int found_damage(void *arg, int64_t offset, int64_t size, const char *rea
 
 	if (!reason) {
 		if (!reader->torn.file)
-			reader->torn = (struct damage){ reader->files[reader->view_file].name,
+			reader->torn = (struct damage){ reader->files.items[reader->view_file].name,
 							"a piece is cut short", offset, size,
 							.t_ns = reader->scanned_ns };
 		return 0;
@@ -189,11 +182,11 @@ static int add_file(struct reader *reader, int fd, const char *name)
 	struct stat status;
 	struct file *file;
 
-	if (array_reserve(reader->files, reader->file_capacity, reader->file_count + 1) < 0) {
+	if (ARRAY_RESERVE(reader->files, reader->files.count + 1) < 0) {
 		close(fd);
 		return -ENOMEM;
 	}
-	file = &reader->files[reader->file_count++];
+	file = &reader->files.items[reader->files.count++];
 	file->fd = fd;
 	file->name = strdup(name);
 	if (!file->name)
@@ -218,12 +211,12 @@ int reader_add(struct reader *reader, int fd, const char *name, struct error *er
 		reader->scanned_run = NULL;
 		reader->torn.file = NULL;
 		reader->scanned_ns = reader->after_damage = 0;
-		reader->damage_before = reader->damage_count;
+		reader->damage_before = reader->damages.count;
 	}
 	reader->continues = false;
 	if (r >= 0) {
 		reader->scanned_chunks = 0;
-		view_file(reader, reader->file_count - 1);
+		view_file(reader, reader->files.count - 1);
 		r = reader->view.size ? scan_file(&reader->view, &listener, error)
 				      : found_damage(reader, 0, 0, NULL);
 	}
@@ -234,17 +227,17 @@ int reader_add(struct reader *reader, int fd, const char *name, struct error *er
 
 const struct run_info *reader_run(const struct reader *reader, size_t index)
 {
-	return index < reader->run_count ? &reader->runs[index]->info : NULL;
+	return index < reader->runs.count ? &reader->runs.items[index]->info : NULL;
 }
 
 size_t reader_damage_count(const struct reader *reader)
 {
-	return reader->damage_count;
+	return reader->damages.count;
 }
 
 const struct damage *reader_damage(const struct reader *reader, size_t index)
 {
-	return index < reader->damage_count ? &reader->damages[index] : NULL;
+	return index < reader->damages.count ? &reader->damages.items[index] : NULL;
 }
 
 static int compare_chunks(const void *left, const void *right)
@@ -266,7 +259,7 @@ static int compare_chunks(const void *left, const void *right)
 void reader_start(struct reader *reader, const struct run_info *run, int64_t from_ns, int64_t to_ns)
 {
 	reader->run = map_get(&reader->runs_by_id, MAP_KEY(run->run.id));
-	qsort(reader->run->chunks, run->chunks, sizeof(struct chunk), compare_chunks);
+	qsort(reader->run->chunks.items, run->chunks, sizeof(struct chunk), compare_chunks);
 	reader->next_chunk = 0;
 	reader->in_chunk = false;
 	reader->from_ns = from_ns;
@@ -277,7 +270,7 @@ void reader_start(struct reader *reader, const struct run_info *run, int64_t fro
 static int start_next_chunk(struct reader *reader)
 {
 	while (reader->next_chunk < reader->run->info.chunks) {
-		const struct chunk *chunk = &reader->run->chunks[reader->next_chunk++];
+		const struct chunk *chunk = &reader->run->chunks.items[reader->next_chunk++];
 
 		if (chunk->last_ns < reader->from_ns ||
 		    chunk->header.first_ns - LAG_NS > reader->to_ns)
@@ -296,7 +289,7 @@ static int abandon_chunk(struct reader *reader, const char *reason)
 	const struct chunk_reader *at = &reader->chunk_reader;
 
 	reader->in_chunk = false;
-	reader->run->chunks[reader->next_chunk - 1].end = at->offset;
+	reader->run->chunks.items[reader->next_chunk - 1].end = at->offset;
 	return add_damage(reader, reader->run,
 			  (struct damage){ NULL, reason, at->offset, at->end - at->offset,
 					   .t_ns = at->last_ns });

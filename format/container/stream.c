@@ -14,20 +14,20 @@ int streams_add(struct streams *streams, unsigned source, unsigned kind, struct 
 {
 	struct stream *stream;
 
-	if (streams->count >= CHUNK_MAX_STREAMS || charge(streams, name.size) < 0)
+	if (streams->by_id.count >= CHUNK_MAX_STREAMS || charge(streams, name.size) < 0)
 		return -E2BIG;
-	if (array_reserve(streams->items, streams->capacity, streams->count + 1) < 0)
+	if (ARRAY_RESERVE(streams->by_id, streams->by_id.count + 1) < 0)
 		return -ENOMEM;
 	stream = calloc(1, sizeof(*stream) + name.size + 3);
 	if (!stream)
 		return -ENOMEM;
-	stream->id = streams->count;
+	stream->id = streams->by_id.count;
 	stream->payload = record_type(kind)->payload;
 	stream->key[0] = (char)source;
 	stream->key[1] = (char)kind;
 	memcpy(stream->key + 2, name.data, name.size);
 	stream->key_size = name.size + 2;
-	*added = streams->items[streams->count++] = stream;
+	*added = streams->by_id.items[streams->by_id.count++] = stream;
 	return 0;
 }
 
@@ -121,11 +121,11 @@ int stream_split(struct streams *streams, struct stream *stream)
 
 void streams_free(struct streams *streams)
 {
-	for (size_t i = 0; i < streams->count; i++) {
-		forget_fields(streams->items[i]);
-		buffer_free(&streams->items[i]->data);
-		free(streams->items[i]);
+	for (size_t i = 0; i < streams->by_id.count; i++) {
+		forget_fields(streams->by_id.items[i]);
+		buffer_free(&streams->by_id.items[i]->data);
+		free(streams->by_id.items[i]);
 	}
-	free(streams->items);
+	free(streams->by_id.items);
 	*streams = (struct streams){ 0 };
 }

@@ -75,8 +75,7 @@ struct stream {
 
 /* Starts as { 0 }. */
 struct streams {
-	struct stream **items;
-	size_t count, capacity;
+	ARRAY(struct stream *) by_id;
 	struct stream *headers[SOURCE_LIMIT];
 	size_t state; /* bytes, as the specification counts them */
 };

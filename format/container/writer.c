@@ -208,7 +208,7 @@ static int open_chunk(struct writer *writer, int64_t t_ns)
 	writer->chunk_bytes = 0;
 	writer->chunk_from_ns = writer->piece_from_ns = t_ns;
 	writer->first_state = writer->encoder.streams.state;
-	writer->first_streams = writer->encoder.streams.count;
+	writer->first_streams = writer->encoder.streams.by_id.count;
 	return r;
 }
 
@@ -220,7 +220,7 @@ static bool chunk_is_full(const struct writer *writer, int64_t t_ns)
 	       writer->chunk_bytes >= writer->chunk_limit ||
 	       streams->state > 8 * writer->first_state + CHUNK_TARGET_GROWTH ||
 	       streams->state > CHUNK_MAX_STATE / 4 * 3 ||
-	       streams->count > writer->first_streams + CHUNK_TARGET_STREAMS;
+	       streams->by_id.count > writer->first_streams + CHUNK_TARGET_STREAMS;
 }
 
 static bool piece_is_full(const struct writer *writer, int64_t t_ns)

@@ -14,7 +14,7 @@ static void parse(const char *text)
 {
 	static struct db db;
 	struct query query;
-	struct rule rule;
+	struct check_rule rule;
 	int more;
 
 	if (!db.handle && database_empty(&db) < 0)

@@ -1,3 +1,4 @@
+#include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "analyze/gate/evidence.h"
 #include "analyze/gate/rules.h"
@@ -19,7 +20,8 @@ struct check {
 	bool unknown; /* a rule found nothing wrong where nothing was known */
 };
 
-static void print_verdict(const struct check *check, const struct rule *rule, const char *verdict)
+static void print_verdict(const struct check *check, const struct check_rule *rule,
+			  const char *verdict)
 {
 	struct span title = rule->title, statement = span_of(check->query.start);
 	struct buffer line = { 0 }, safe = { 0 };
@@ -34,7 +36,7 @@ static void print_verdict(const struct check *check, const struct rule *rule, co
 	buffer_free(&safe);
 }
 
-static int run_rule(struct check *check, const struct rule *rule)
+static int run_rule(struct check *check, const struct check_rule *rule)
 {
 	sqlite3_stmt *statement = check->query.statement;
 	int step = sqlite3_step(statement);
@@ -64,7 +66,7 @@ static int run_rule(struct check *check, const struct rule *rule)
 
 static int run_rules(struct check *check, const char *text, const char *path)
 {
-	struct rule rule;
+	struct check_rule rule;
 	int more, r;
 
 	query_start(&check->query, &check->db, text, path);
@@ -97,9 +99,9 @@ static int narrow_to_run(struct db *db, const struct arguments *arguments)
 			  INT(recording));
 	if (!db_next(db, script))
 		return -EIO;
-	text = strdup(column_text(script, 0));
+	text = copy_text(span_of(column_text(script, 0)));
 	db_finish(db, script);
-	r = text ? db_script(db, text) : db_fail(db, SQLITE_NOMEM);
+	r = db_script(db, text);
 	free(text);
 	return r;
 }

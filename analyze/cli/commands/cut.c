@@ -1,4 +1,5 @@
 /* cut, and pack, which is a cut of everything. */
+#include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
 #include "analyze/input/input.h"
@@ -30,47 +31,46 @@ struct cut {
 	size_t frames;
 };
 
-static int put(struct cut *cut, struct frame *frame)
+static int write_frame(struct cut *cut, struct frame *frame)
 {
-	int keep = cut->redactor ? redactor_apply(cut->redactor, frame) : 1;
-
-	cut->frames += keep > 0 && frame->source != SOURCE_RUN && !(frame->flags & FRAME_CARRIED);
-	return keep > 0 ? writer_add(cut->writer, frame) : keep;
+	if (cut->redactor && !redactor_apply(cut->redactor, frame))
+		return 0;
+	cut->frames += frame->source != SOURCE_RUN && !(frame->flags & FRAME_CARRIED);
+	return writer_add(cut->writer, frame);
 }
 
-static int skip(struct prelude *prelude, const struct frame *frame)
+static void add_to_prelude(struct prelude *prelude, const struct frame *frame)
 {
 	if (frame->flags & FRAME_CARRIED)
 		snapshot_free(&prelude->snapshot);
 	prelude->seen = true;
 	prelude->last = *frame;
 	for (size_t i = 0; i < frame->count; i++)
-		if (snapshot_apply(&prelude->snapshot, &frame->records[i], NULL) < 0)
-			return -ENOMEM;
-	return 0;
+		need_memory(snapshot_apply(&prelude->snapshot, &frame->records[i], NULL) >= 0);
 }
 
-static int put_prelude(struct cut *cut, const struct prelude *prelude)
+static int write_prelude(struct cut *cut, const struct prelude *prelude)
 {
 	struct frame frame = prelude->last;
 	struct record *records = snapshot_records(&prelude->snapshot, &frame.count);
 	int r;
 
+	need_memory(records);
 	frame.flags = (frame.flags & FRAME_BETWEEN) | FRAME_CARRIED;
 	frame.records = records;
-	r = records ? put(cut, &frame) : -ENOMEM;
+	r = write_frame(cut, &frame);
 	free(records);
 	return r;
 }
 
-static int start(struct cut *cut)
+static int write_preludes(struct cut *cut)
 {
 	int r = 0;
 
 	cut->started = true;
 	for (size_t i = 0; i < SOURCE_LIMIT && r >= 0; i++)
 		if (cut->preludes[i].seen)
-			r = put_prelude(cut, &cut->preludes[i]);
+			r = write_prelude(cut, &cut->preludes[i]);
 	return r;
 }
 
@@ -88,21 +88,23 @@ static void watch_end(struct cut *cut, const struct frame *frame)
 	cut->slept_ns[frame->source] = frame->slept_before_ns;
 }
 
-static int take(struct cut *cut, struct frame *frame, bool from_start)
+static int cut_frame(struct cut *cut, struct frame *frame, bool from_start)
 {
 	bool early = !cut->started && !from_start;
 	int r = 0;
 
 	watch_end(cut, frame);
-	if (early && frame->t_ns <= cut->window.from_ns)
-		return skip(&cut->preludes[frame->source], frame);
+	if (early && frame->t_ns <= cut->window.from_ns) {
+		add_to_prelude(&cut->preludes[frame->source], frame);
+		return 0;
+	}
 	if (early && frame->flags & FRAME_CARRIED)
 		cut->has_start = false;
 	if (frame->t_ns > cut->window.to_ns)
 		return 0;
 	if (!cut->started)
-		r = start(cut);
-	return r < 0 ? r : put(cut, frame);
+		r = write_preludes(cut);
+	return r < 0 ? r : write_frame(cut, frame);
 }
 
 /* Its aliases are its own, so it must merge neither with the original nor with another cut. */
@@ -125,9 +127,9 @@ static int copy_frames(struct cut *cut, struct reader *reader, const struct run_
 	cut->has_start = !from_start || !run->lost_start;
 	reader_start(reader, run, cut->window.from_ns, cut->window.to_ns);
 	while (r >= 0 && (more = input_next(reader, run, &frame)))
-		r = more < 0 ? -ECANCELED : take(cut, &frame, from_start);
+		r = more < 0 ? -ECANCELED : cut_frame(cut, &frame, from_start);
 	if (r >= 0 && !cut->started)
-		r = start(cut);
+		r = write_preludes(cut);
 	return r;
 }
 
@@ -139,7 +141,7 @@ static bool is_whole(const struct cut *cut, const struct run_info *run)
 	return cut->has_start && run->ended && !run->damaged;
 }
 
-static void tell_of_gaps(const struct cut *cut, const struct run_info *run)
+static void warn_of_gaps(const struct cut *cut, const struct run_info *run)
 {
 	if (!cut->has_start)
 		message("the cut starts in a gap of the input, so it counts as unfinished");
@@ -153,10 +155,13 @@ static int cut_run(struct reader *reader, const struct run_info *run, const stru
 	struct run identity = redact ? redacted(run->run, window) : run->run;
 	struct cut cut = { *window, writer_new(&identity, writer_to_file, output->file),
 			   redact ? redactor_new() : NULL };
-	int r = !cut.writer || (redact && !cut.redactor) ? -ENOMEM : copy_frames(&cut, reader, run);
+	int r;
 
+	need_memory(cut.writer);
+	r = copy_frames(&cut, reader, run);
 	if (r >= 0)
 		r = writer_finish(cut.writer, is_whole(&cut, run));
+	need_memory(r != -ENOMEM);
 	if (r == -E2BIG)
 		message("the recording is past a limit: " CONTAINER_LIMITS);
 	else if (r < 0 && r != -ECANCELED && !ferror(stdout)) /* main() reports that */
@@ -164,7 +169,7 @@ static int cut_run(struct reader *reader, const struct run_info *run, const stru
 	else if (r >= 0 && !window->whole && !cut.frames)
 		r = fail(-ENODATA, "no interval ends between --from and --to");
 	else if (r >= 0 && !window->whole)
-		tell_of_gaps(&cut, run);
+		warn_of_gaps(&cut, run);
 
 	for (size_t i = 0; i < SOURCE_LIMIT; i++)
 		snapshot_free(&cut.preludes[i].snapshot);

@@ -1,5 +1,6 @@
 #include "format/text/dump.h"
 
+#include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "analyze/input/input.h"
 
@@ -22,10 +23,8 @@ static int dump_run(struct reader *reader, const struct run_info *run)
 
 	text_dump_run(&text, &run->run);
 	reader_start(reader, run, 0, INT64_MAX);
-	while (r >= 0 && !ferror(stdout) && (r = input_next(reader, run, &frame)) > 0) {
-		r = text_dump_frame(&dump, &text, &frame);
-		if (r < 0)
-			message("out of memory");
+	while (!ferror(stdout) && (r = input_next(reader, run, &frame)) > 0) {
+		need_memory(text_dump_frame(&dump, &text, &frame) >= 0);
 		flush(&text);
 	}
 	/* The text cannot show damage, but it must not pass for whole. */

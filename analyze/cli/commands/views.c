@@ -144,7 +144,8 @@ static int describe(struct view *view)
 		table_add(&table, column.meaning, false);
 	}
 	buffer_free(&text);
-	return table_finish(&table);
+	table_finish(&table);
+	return 0;
 }
 
 static sqlite3_stmt *select_views(struct db *db, const char *name)
@@ -168,8 +169,7 @@ static int list_views(struct db *db, struct view *view)
 		table_text(&table, view->name);
 		table_add(&table, first_sentence(view_about(view)), false);
 	}
-	if (table_finish(&table) < 0)
-		return -ENOMEM;
+	table_finish(&table);
 	puts("\n`pcap-an views VIEW` gives each column's meaning and unit.");
 	return 0;
 }

@@ -1,12 +1,14 @@
 """Runs folders of tests, a file at a time on each core, and ends with one line of totals."""
 import argparse
 import concurrent.futures
+import importlib
 import os
 import re
 import signal
 import subprocess
 import sys
 import time
+import traceback
 import unittest
 from pathlib import Path
 
@@ -28,9 +30,18 @@ def cases(suite):
 
 
 def run_unittest(path, only):
-    module = ".".join(path.relative_to(REPO).with_suffix("").parts)
-    tests = [test for test in cases(unittest.defaultTestLoader.loadTestsFromName(module))
-             if re.search(only, test.id()) or re.search(only, module)]
+    """Returns the number of tests that passed, a text for each failure, and one for each skip."""
+    name = ".".join(path.relative_to(REPO).with_suffix("").parts)
+    # A file that cannot be imported is reported whatever `only` says: the names of its tests are
+    # unknown, so any of them might match.
+    try:
+        module = importlib.import_module(name)
+    except unittest.SkipTest as reason:
+        return 0, [], [f"{name}: {reason}"]
+    except (Exception, SystemExit):
+        return 0, [f"{name} cannot be imported\n{traceback.format_exc()}"], []
+    tests = [test for test in cases(unittest.defaultTestLoader.loadTestsFromModule(module))
+             if re.search(only, test.id()) or re.search(only, name)]
     result = unittest.TestResult()
     passed = []
     result.addSuccess = passed.append

@@ -1,43 +1,46 @@
-/* The files given to -f. Nothing is known about them, so their values are not scaled. */
+/*
+ * The files model stores the content of each file given to -f in the view `sensors`. Nothing is
+ * known about what the files mean, so their values are not scaled and have no unit.
+ */
 #include "analyze/sources/files/sensors.h"
 
 static const char schema[] = {
 #include "analyze/sources/files/schema.sql.inc"
 };
 
-struct files {
+struct files_import {
 	struct sensors sensors;
-	int64_t seen_ns; /* the time of the frame before */
+	int64_t seen_ns; /* the time of the previous frame */
 };
 
 static int files_step(void *state, struct import *import, const struct step *step)
 {
-	struct files *files = state;
-	int r = 0;
+	struct files_import *files = state;
 
+	/* This is the first sample, or the first after a gap. No row may reach across the gap. */
 	if (!step->dt_ns && !step->between)
 		sensors_break(&files->sensors, import, files->seen_ns, step->now_ns);
 	files->seen_ns = step->now_ns;
 
-	for (size_t i = 0; i < step->count && r == 0; i++) {
+	for (size_t i = 0; i < step->count; i++) {
 		const struct record *record = &step->readings[i].record;
 		struct sensor_label label = { .name = record->name };
 
 		if (record->kind == RECORD_FILE)
-			r = sensors_set(&files->sensors, import, record->name, &label, step->now_ns,
-					sensor_parse(record->data));
+			sensors_set(&files->sensors, import, record->name, &label, step->now_ns,
+				    sensor_parse(record->data));
 		else if (record->kind == RECORD_ERROR)
-			r = sensors_fail(&files->sensors, import, record->name, step->now_ns,
-					 (int)words_get(record->data, 0));
+			sensors_fail(&files->sensors, import, record->name, step->now_ns,
+				     (int)words_get(record->data, 0));
 		else
 			sensors_drop(&files->sensors, import, record->name, step->now_ns);
 	}
-	return r;
+	return 0;
 }
 
 static int files_finish(void *state, struct import *import)
 {
-	struct files *files = state;
+	struct files_import *files = state;
 
 	sensors_break(&files->sensors, import, files->seen_ns, files->seen_ns);
 	return 0;
@@ -45,7 +48,7 @@ static int files_finish(void *state, struct import *import)
 
 static void files_free(void *state)
 {
-	struct files *files = state;
+	struct files_import *files = state;
 
 	sensors_free(&files->sensors);
 }
@@ -53,7 +56,7 @@ static void files_free(void *state)
 const struct model files_model = {
 	.source = SOURCE_FILES,
 	.schema = schema,
-	.size = sizeof(struct files),
+	.size = sizeof(struct files_import),
 	.step = files_step,
 	.finish = files_finish,
 	.free = files_free,

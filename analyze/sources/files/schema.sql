@@ -10,6 +10,7 @@ CREATE VIEW sensors (
 	dt_ns,
 	device,		-- The GPU, as in gpu_clients; NULL for a file given to -f
 	name,		-- Such as frequency, power1 or runtime_status; or the file's path
-	value,		-- A number, or else the text
-	unit		-- Hz, W, C, % or bytes; NULL for a word, and for a file, which is not scaled
+	value,		-- A number, or the file's text if that is no number
+	unit		-- Hz, W, C, % or bytes; NULL for text, and for a file given to -f, whose value
+			-- is not scaled
 ) AS SELECT * FROM stored_sensors;

@@ -1,16 +1,15 @@
 #include "analyze/sources/files/sensors.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
-struct sensor {
+struct sensor_state {
 	struct buffer path, name, text;
 	const char *device, *unit;
-	struct value value; /* of type 0 while there is none, and for a counter */
-	int error;	    /* why there is none, or 0 */
+	struct value value; /* its type is 0 if there is no value, and for a running total */
+	int error;	    /* the errno of a failed read, or 0 */
 	int64_t since_ns;
-	double count; /* a counter's last reading, or NaN */
+	double count; /* the last reading of a running total, or NaN */
 	int64_t read_ns;
 };
 
@@ -21,7 +20,10 @@ struct value sensor_parse(struct span content)
 
 	if (span_to_i64(content, &integer) == 0 && integer != UNKNOWN)
 		return INT(integer);
-	/* Only a decimal fraction: a hex mask or a long serial number would lose digits. */
+	/*
+	 * Only text with a decimal point becomes a real. A hex mask or a long serial number would
+	 * lose digits as one, so it stays text.
+	 */
 	if (content.size && memchr(content.data, '.', content.size) &&
 	    span_to_double(content, &real) == 0)
 		return REAL(real);
@@ -30,7 +32,7 @@ struct value sensor_parse(struct span content)
 
 static void sensor_free(void *pointer)
 {
-	struct sensor *sensor = pointer;
+	struct sensor_state *sensor = pointer;
 
 	if (!sensor)
 		return;
@@ -40,27 +42,24 @@ static void sensor_free(void *pointer)
 	free(sensor);
 }
 
-static struct sensor *sensor_get(struct sensors *sensors, const char *path,
-				 const struct sensor_label *label)
+static struct sensor_state *sensor_get(struct sensors *sensors, const char *path,
+				       const struct sensor_label *label)
 {
-	struct sensor *sensor = map_get(&sensors->by_path, span_of(path));
+	struct sensor_state *sensor = map_get(&sensors->by_path, span_of(path));
 
 	if (sensor)
 		return sensor;
-	sensor = calloc(1, sizeof(*sensor));
-	if (!sensor || buffer_set(&sensor->path, span_of(path)) < 0 ||
-	    buffer_set(&sensor->name, span_of(label->name)) < 0 ||
-	    map_put(&sensors->by_path, buffer_span(&sensor->path), sensor) < 0) {
-		sensor_free(sensor);
-		return NULL;
-	}
+	sensor = allocate(sizeof(*sensor));
+	buffer_set(&sensor->path, span_of(path));
+	buffer_set(&sensor->name, span_of(label->name));
+	map_put(&sensors->by_path, buffer_span(&sensor->path), sensor);
 	sensor->device = label->device;
 	sensor->unit = label->unit;
 	sensor->count = NAN;
 	return sensor;
 }
 
-static void put_row(const struct sensor *sensor, struct import *import, int64_t end_ns,
+static void put_row(const struct sensor_state *sensor, struct import *import, int64_t end_ns,
 		    struct value value)
 {
 	if (sensor->error)
@@ -68,7 +67,9 @@ static void put_row(const struct sensor *sensor, struct import *import, int64_t 
 			       end_ns - sensor->since_ns, "%s could not be read: %s.",
 			       buffer_text(&sensor->path), strerror(sensor->error));
 	else if (value.type)
-		db_run(import->db, "INSERT INTO stored_sensors VALUES (?, ?, ?, ?, ?, ?, ?)",
+		db_run(import->db,
+		       "INSERT INTO stored_sensors (recording, t_ns, dt_ns, device, name, value, "
+		       "unit) VALUES (?, ?, ?, ?, ?, ?, ?)",
 		       INT(import->recording), INT(sensor->since_ns),
 		       INT(end_ns - sensor->since_ns), TEXT(sensor->device),
 		       TEXT(buffer_text(&sensor->name)), value, TEXT(sensor->unit));
@@ -77,18 +78,15 @@ static void put_row(const struct sensor *sensor, struct import *import, int64_t 
 int sensors_set(struct sensors *sensors, struct import *import, const char *path,
 		const struct sensor_label *label, int64_t now_ns, struct value value)
 {
-	struct sensor *sensor = sensor_get(sensors, path, label);
+	struct sensor_state *sensor = sensor_get(sensors, path, label);
 
-	if (!sensor)
-		return -ENOMEM;
 	if (!sensor->error && value.type == sensor->value.type &&
 	    value.integer == sensor->value.integer && value.real == sensor->value.real &&
 	    span_equal(value.bytes, sensor->value.bytes))
 		return 0;
 	if (now_ns > sensor->since_ns)
 		put_row(sensor, import, now_ns, sensor->value);
-	if (buffer_set(&sensor->text, value.bytes) < 0)
-		return -ENOMEM;
+	buffer_set(&sensor->text, value.bytes);
 	sensor->error = 0;
 	sensor->value = value;
 	sensor->value.bytes = buffer_span(&sensor->text);
@@ -99,11 +97,9 @@ int sensors_set(struct sensors *sensors, struct import *import, const char *path
 int sensors_count(struct sensors *sensors, struct import *import, const char *path,
 		  const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count)
 {
-	struct sensor *sensor = sensor_get(sensors, path, label);
+	struct sensor_state *sensor = sensor_get(sensors, path, label);
 
-	if (!sensor)
-		return -ENOMEM;
-	/* A counter that fell was reset, by an unknown amount. */
+	/* A total that fell was reset, so its rise is unknown and it gets no row. */
 	if (count >= sensor->count && read_ns > sensor->read_ns && now_ns > sensor->since_ns)
 		put_row(sensor, import, now_ns,
 			REAL((count - sensor->count) * 1e9 / (double)(read_ns - sensor->read_ns)));
@@ -116,10 +112,9 @@ int sensors_count(struct sensors *sensors, struct import *import, const char *pa
 int sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,
 		 int error)
 {
-	struct sensor *sensor = sensor_get(sensors, path, &(struct sensor_label){ .name = path });
+	struct sensor_state *sensor =
+		sensor_get(sensors, path, &(struct sensor_label){ .name = path });
 
-	if (!sensor)
-		return -ENOMEM;
 	if (error == sensor->error)
 		return 0;
 	if (now_ns > sensor->since_ns)
@@ -132,7 +127,7 @@ int sensors_fail(struct sensors *sensors, struct import *import, const char *pat
 
 void sensors_drop(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns)
 {
-	struct sensor *sensor = map_remove(&sensors->by_path, span_of(path));
+	struct sensor_state *sensor = map_remove(&sensors->by_path, span_of(path));
 
 	if (sensor && now_ns > sensor->since_ns)
 		put_row(sensor, import, now_ns, sensor->value);
@@ -142,7 +137,7 @@ void sensors_drop(struct sensors *sensors, struct import *import, const char *pa
 void sensors_break(struct sensors *sensors, struct import *import, int64_t end_ns,
 		   int64_t resume_ns)
 {
-	struct sensor *sensor;
+	struct sensor_state *sensor;
 	size_t cursor = 0;
 
 	while ((sensor = map_next(&sensors->by_path, &cursor))) {

@@ -4,13 +4,20 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A dump takes well under a millisecond; see panfrost_dump() for what a slow one means. */
+/*
+ * A dump normally takes well under a millisecond. One that takes longer than this may have been
+ * interrupted and run again; see panfrost_dump() in the recorder.
+ */
 #define SLOW_NS (100 * NS_PER_MS)
-/* An interval is unknown if counting began more than this part of it late. */
-#define LATE_PART 20
-/* The same, if the time at which it began is in doubt by more than this part. */
-#define UNSURE_PART 100
-/* For the time in which a counter of cycles can fill. That it then sticks is not certain. */
+/* An interval is unknown if the counters were enabled more than 1/20 of the way into it. */
+#define LATE_DIVISOR 20
+/* It is also unknown if the time at which counting began is uncertain by over 1/100 of it. */
+#define START_ERROR_DIVISOR 100
+/*
+ * A 32-bit counter of cycles fills in 2^32 / frequency seconds, and it is not certain that it then
+ * stays at its maximum. So a dump that covers a longer time is not used. That time is computed with
+ * a frequency of at least SLOWEST_HZ, and with USUAL_TOP_HZ if the clock is unknown.
+ */
 #define SLOWEST_HZ 1e8
 #define USUAL_TOP_HZ 1e9
 
@@ -27,7 +34,7 @@ static const struct mali_fault overlong = {
 	"so long passed between two dumps that counters may have overflowed; let the recorder "
 	"run, or give it a higher priority",
 };
-static const struct mali_fault misfit = {
+static const struct mali_fault wrong_layout = {
 	"layout",
 	"its dumps do not fit the parameters that the driver gave, or those are missing; please "
 	"send us this recording",
@@ -35,16 +42,11 @@ static const struct mali_fault misfit = {
 
 struct mali_device *mali_device_new(struct mali_tables *tables, struct span name)
 {
-	struct mali_device *device = calloc(1, sizeof(*device) + name.size + 1);
+	struct mali_device *device = allocate(sizeof(*device) + name.size + 1);
 
-	if (!device)
-		return NULL;
 	span_copy(name, device->name, name.size + 1);
 	device->store = mali_store_new(tables, device->name);
-	if (!device->store) {
-		free(device);
-		return NULL;
-	}
+
 	return device;
 }
 
@@ -56,14 +58,14 @@ void mali_device_free(struct mali_device *device)
 	free(device);
 }
 
-/* The first reason is the one to report. */
-static void doubt(struct mali_device *device, struct mali_fault reason)
+/* Makes the open interval unknown. If there are several reasons, the first is reported. */
+static void mark_unknown(struct mali_device *device, struct mali_fault reason)
 {
-	if (!device->doubt.kind)
-		device->doubt = reason;
+	if (!device->unknown_reason.kind)
+		device->unknown_reason = reason;
 }
 
-/* Why there is no dump, by what the recorder said. */
+/* Why there is no dump, according to the recorder's error record. Without one, it was lost. */
 static struct mali_fault recorded_fault(struct span error)
 {
 	struct mali_fault fault = error.size ? mali_fault(words_get(error, 0)) : lost;
@@ -78,22 +80,24 @@ static int read_params(struct mali_device *device, struct span params)
 {
 	if (!params.size || span_equal(params, buffer_span(&device->params)))
 		return 0;
-	doubt(device, mali_fault(ENODEV));
-	if (buffer_set(&device->params, params) < 0)
-		return -ENOMEM;
+	mark_unknown(device, mali_fault(ENODEV));
+	buffer_set(&device->params, params);
 	device->understood = mali_layout_parse(&device->layout, params) == 0;
 	return device->understood ? mali_store_describe(device->store, &device->layout) : 0;
 }
 
-/* Whether the kernel may have run this dump twice, and so cleared the counters at its end too. */
+/*
+ * Whether the recorder may have been stopped during this dump. The kernel then runs the call again,
+ * which clears the counters a second time and loses the first result.
+ */
 static bool was_disturbed(struct span span)
 {
 	return words_get(span, MALI_SPAN_TOOK_NS) > SLOW_NS ||
 	       words_get(span, MALI_SPAN_SLEEPS) > 1;
 }
 
-/* What is wrong with the present frame's dump, which follows a good one. */
-static struct mali_fault judge(const struct mali_device *device, struct span span, double hz)
+/* Returns what is wrong with this frame's dump, or `none`. The interval is known so far. */
+static struct mali_fault check_dump(const struct mali_device *device, struct span span, double hz)
 {
 	uint64_t from_ns = words_get(span, MALI_SPAN_FROM_NS);
 	uint64_t to_ns = words_get(span, MALI_SPAN_TO_NS);
@@ -102,7 +106,7 @@ static struct mali_fault judge(const struct mali_device *device, struct span spa
 	    to_ns <= from_ns)
 		return lost;
 	if (!device->understood || device->dump.size != device->layout.dump_size)
-		return misfit;
+		return wrong_layout;
 	if (words_get(span, MALI_SPAN_STATE) & (MALI_STATE_DEAD | MALI_STATE_RESET))
 		return mali_fault(EIO);
 	if (was_disturbed(span))
@@ -145,45 +149,56 @@ static void add_dump(struct mali_device *device, struct span span, double hz)
 		add_block(device, &device->layout.instances[i], interval->counts[i]);
 }
 
-static void report(const struct mali_device *device, struct import *import, const struct step *step,
-		   const char *kind, const char *what, const char *advice)
+static void report_unknown(const struct mali_device *device, struct import *import,
+			   const struct step *step, const char *kind, const char *what,
+			   const char *advice)
 {
 	import_problem(import, SOURCE_MALI, kind, step->t_ns, step->dt_ns,
 		       "%s of %s are unknown: %s", what, device->name, advice);
 }
 
-static int close_interval(struct mali_device *device, struct import *import,
-			  const struct step *step)
+static void close_interval(struct mali_device *device, struct import *import,
+			   const struct step *step)
 {
-	/* Enabling ends a frame that may have waited a second for a dump. */
-	if (device->enabled.kind &&
-	    device->interval.span_ns < step->dt_ns - step->dt_ns / LATE_PART)
-		doubt(device, device->enabled);
-	if (device->unsure_ns > (uint64_t)device->interval.span_ns / UNSURE_PART)
-		doubt(device, stopped);
-	if (device->doubt.kind) {
-		report(device, import, step, device->doubt.kind, "The hardware counters",
-		       device->doubt.advice);
-		return 0;
+	/*
+	 * The counters can be enabled well after the sample's deadline: the recorder may first have
+	 * waited a second for a dump that timed out.
+	 */
+	if (device->enable_reason.kind &&
+	    device->interval.span_ns < step->dt_ns - step->dt_ns / LATE_DIVISOR)
+		mark_unknown(device, device->enable_reason);
+	if (device->start_error_ns > (uint64_t)device->interval.span_ns / START_ERROR_DIVISOR)
+		mark_unknown(device, stopped);
+	if (device->unknown_reason.kind) {
+		report_unknown(device, import, step, device->unknown_reason.kind,
+			       "The hardware counters", device->unknown_reason.advice);
+		return;
 	}
 	if (device->saturated)
-		report(device, import, step, "saturated", "Some counters",
-		       "they reached their maximum between two dumps; record with a shorter -i");
+		report_unknown(
+			device, import, step, "saturated", "Some counters",
+			"they reached their maximum between two dumps; record with a shorter -i");
 	if (device->disabled)
-		report(device, import, step, "disabled", "Some counters",
-		       "the dump marks them as not enabled, although Panfrost enables all; please "
-		       "send us this recording");
+		report_unknown(
+			device, import, step, "disabled", "Some counters",
+			"the dump marks them as not enabled, although Panfrost enables all; please "
+			"send us this recording");
 	if (!device->layout.product)
-		report(device, import, step, "model", "The counters' names and the metrics",
-		       "this version does not know the model; docs/mali.md says how to add one");
+		report_unknown(
+			device, import, step, "model", "The counters' names and the metrics",
+			"this version does not know the model; docs/mali.md says how to add one");
 	else if (isnan(device->interval.clock_cycles))
-		report(device, import, step, "clock", "gpu_utilization and gpu_clock",
-		       "it has no devfreq clock, as on a board with no OPP table or with two supplies; "
-		       "use gpu_cycles_per_s");
-	return mali_store_add(device->store, step, &device->interval);
+		report_unknown(
+			device, import, step, "clock", "gpu_utilization and gpu_clock",
+			"it has no devfreq clock, as on a board with no OPP table or with two supplies; "
+			"use gpu_cycles_per_s");
+	mali_store_add(device->store, step, &device->interval);
 }
 
-/* The next interval is known only if the counters were cleared, at a known time, just now. */
+/*
+ * Starts the next interval. It can be known only if this frame has a span record, which shows that
+ * the counters were cleared, and when.
+ */
 static void open_interval(struct mali_device *device, struct span span, struct span error)
 {
 	struct mali_interval *interval = &device->interval;
@@ -193,11 +208,11 @@ static void open_interval(struct mali_device *device, struct span span, struct s
 	interval->clock_cycles = 0;
 	device->saturated = device->disabled = false;
 	device->open = device->present;
-	device->enabled = none;
+	device->enable_reason = none;
 	if (words_get(span, MALI_SPAN_FROM_NS) == words_get(span, MALI_SPAN_TO_NS))
-		device->enabled = error.size ? recorded_fault(error) : appeared;
-	device->unsure_ns = was_disturbed(span) ? words_get(span, MALI_SPAN_TOOK_NS) : 0;
-	device->doubt = device->new_span && span.size ? none : recorded_fault(error);
+		device->enable_reason = error.size ? recorded_fault(error) : appeared;
+	device->start_error_ns = was_disturbed(span) ? words_get(span, MALI_SPAN_TOOK_NS) : 0;
+	device->unknown_reason = device->new_span && span.size ? none : recorded_fault(error);
 }
 
 int mali_device_step(struct mali_device *device, struct import *import, const struct step *step)
@@ -215,26 +230,25 @@ int mali_device_step(struct mali_device *device, struct import *import, const st
 
 	device->present = params.size || span.size || error.size || device->dumps;
 	if (error.size)
-		doubt(device, recorded_fault(error));
+		mark_unknown(device, recorded_fault(error));
 	else if (!device->present)
-		doubt(device, mali_fault(ENODEV));
+		mark_unknown(device, mali_fault(ENODEV));
 	r = read_params(device, params);
 	if (r < 0)
 		return r;
-	if (!device->doubt.kind)
-		device->doubt = judge(device, span, hz);
-	if (!device->doubt.kind)
+	if (!device->unknown_reason.kind)
+		device->unknown_reason = check_dump(device, span, hz);
+	if (!device->unknown_reason.kind)
 		add_dump(device, span, hz);
 
 	if (step->dt_ns && device->open)
-		r = close_interval(device, import, step);
+		close_interval(device, import, step);
 	if (!step->between)
 		open_interval(device, span, error);
-	if (r == 0)
-		r = buffer_set(&device->last_dump, device->dumps ? device->dump : span_of(""));
+	buffer_set(&device->last_dump, device->dumps ? device->dump : span_of(""));
 	device->last_to_ns = words_get(span, MALI_SPAN_TO_NS);
 	device->clock = clock;
 	device->dumps = 0;
 	device->new_span = false;
-	return r;
+	return 0;
 }

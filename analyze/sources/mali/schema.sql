@@ -1,5 +1,6 @@
--- Mali hardware counters. The joins are CROSS JOINs to fix their order: names first, then time,
--- so that a filter on either skips the rest.
+-- Mali hardware counters. The views use CROSS JOIN, which makes SQLite keep the order of the tables:
+-- first the names of counters or metrics, then the intervals. A query that filters on a name or on
+-- a time then never reads the counts that it does not need.
 
 CREATE TABLE stored_mali_gpus (
 	gpu INTEGER PRIMARY KEY, recording INTEGER, device TEXT, model TEXT, architecture TEXT,
@@ -7,14 +8,19 @@ CREATE TABLE stored_mali_gpus (
 	cores INTEGER, slices INTEGER, bytes_per_beat INTEGER
 );
 
--- A known interval. Its rows of stored_mali_blocks have consecutive ids from `id` on: first the
--- terms of its metrics, then a row for each block. span_ns is the true time between its dumps.
+-- A known interval. span_ns is the true time that its dumps cover. Its rows in stored_mali_blocks
+-- have consecutive ids from `id` on. The first holds the terms (the numerators and denominators) of
+-- its metrics, and each further row holds one block of counters. On a GPU with one L2 slice and two
+-- cores, an interval with id 100 has these rows:
+--
+--   100 terms, 101 job manager, 102 tiler, 103 L2 slice, 104 and 105 shader cores
 CREATE TABLE stored_mali_samples (
 	gpu INTEGER, t_ns INTEGER, recording INTEGER, dt_ns INTEGER, span_ns INTEGER, id INTEGER,
 	PRIMARY KEY (gpu, t_ns)
 ) WITHOUT ROWID;
 
--- An unknown word is so far below zero that any sum with it is negative too.
+-- wN is word N of a block. An unknown count is stored as a negative number so large that any sum
+-- with it is negative too, and the views turn a negative value into NULL.
 CREATE TABLE stored_mali_blocks (
 	id INTEGER PRIMARY KEY, recording INTEGER,
 	w3, w4, w5, w6, w7, w8, w9, w10, w11, w12, w13, w14, w15, w16, w17, w18,
@@ -23,20 +29,22 @@ CREATE TABLE stored_mali_blocks (
 	w51, w52, w53, w54, w55, w56, w57, w58, w59, w60, w61, w62, w63
 );
 
--- `first` and `last` are the rows that hold a counter, and `place` the row of one core or slice,
--- counted from the sample's id.
+-- A counter is in the rows from `first` to `last` of each interval, counted from the interval's id.
+-- In the example above, a shader counter has first = 4 and last = 5.
 CREATE TABLE stored_mali_counters (
 	gpu INTEGER, counter TEXT, recording INTEGER, block TEXT, word INTEGER,
 	first INTEGER, last INTEGER,
 	PRIMARY KEY (gpu, counter, block)
 ) WITHOUT ROWID;
 
+-- `place` is the row of one core or slice, counted in the same way.
 CREATE TABLE stored_mali_instances (
 	gpu INTEGER, block TEXT, instance INTEGER, recording INTEGER, place INTEGER,
 	PRIMARY KEY (gpu, block, instance)
 ) WITHOUT ROWID;
 
--- A denominator that is a time is stored in ns, and has a `divisor` that makes seconds of it.
+-- numerator_word and denominator_word are columns of the row of terms. A denominator that is a time
+-- is stored in ns, and `divisor` turns it into seconds. Any other has a divisor of 1.
 CREATE TABLE stored_mali_metrics (
 	gpu INTEGER, metric TEXT, recording INTEGER, category TEXT, title TEXT, unit TEXT,
 	formula TEXT, verified INTEGER, numerator_word INTEGER, denominator_word INTEGER, divisor REAL,
@@ -53,7 +61,8 @@ CREATE TABLE stored_mali_words (word INTEGER PRIMARY KEY);
 WITH RECURSIVE words (word) AS (SELECT 3 UNION ALL SELECT word + 1 FROM words WHERE word < 63)
 INSERT INTO stored_mali_words SELECT word FROM words;
 
--- Columns as rows. Two levels, since SQLite tries the branches of a CASE one by one.
+-- Turns the columns of stored_mali_blocks into one row for each word. SQLite tries the branches of a
+-- CASE one by one, so two levels of 8 branches are faster than one level of 61.
 CREATE VIEW stored_mali_values AS SELECT word, id, CASE word >> 3
 	WHEN 0 THEN CASE word WHEN 3 THEN w3
 		WHEN 4 THEN w4 WHEN 5 THEN w5 WHEN 6 THEN w6 WHEN 7 THEN w7 END
@@ -98,9 +107,9 @@ CREATE VIEW mali_counters (
 	device,		-- The GPU
 	model,		-- Its model
 	block,		-- jm, tiler, l2 or shader
-	counter,	-- The hardware mnemonic; block and index, as SHADER_12, for an unknown model
+	counter,	-- Arm's name for it; on an unknown model, its block and index, such as SHADER_12
 	value,		-- The raw count in this interval; NULL if saturated or not enabled
-	per_s		-- The count over the true time between the dumps [1/s]
+	per_s		-- The count divided by the true time between the dumps [1/s]
 ) AS SELECT recording, t_ns, dt_ns, device, model, block, counter, value, value * 1e9 / span_ns
 FROM (SELECT g.recording, t_ns, dt_ns, span_ns, device, model, block, counter,
 	(SELECT nullif(max(sum(v.value), -1), -1) FROM stored_mali_values v
@@ -118,9 +127,9 @@ CREATE VIEW mali_block_counters (
 	model,		-- Its model
 	block,		-- jm, tiler, l2 or shader
 	instance,	-- The core's bit in shader_present, or the slice number; 0 for jm and tiler
-	counter,	-- The hardware mnemonic; block and index, as SHADER_12, for an unknown model
+	counter,	-- Arm's name for it; on an unknown model, its block and index, such as SHADER_12
 	value,		-- The raw count in this interval; NULL if saturated or not enabled
-	per_s		-- The count over the true time between the dumps [1/s]
+	per_s		-- The count divided by the true time between the dumps [1/s]
 ) AS SELECT g.recording, t_ns, dt_ns, device, model, c.block, instance, counter,
 	nullif(max(v.value, -1), -1), nullif(max(v.value, -1), -1) * 1e9 / span_ns
 FROM stored_mali_gpus g
@@ -152,7 +161,8 @@ CREATE VIEW mali_metrics (
 	value,		-- numerator / denominator; NULL if the denominator is 0
 	unit,		-- The value's unit; a share of 1 is 100 %
 	numerator,	-- For a rate, the amount: bytes, pixels, primitives or cycles
-	denominator	-- For a rate, seconds. Over a window, divide the sums of these two
+	denominator	-- For a rate, seconds. For the mean of several rows, divide the sum of the
+			-- numerators by the sum of the denominators
 ) AS SELECT g.recording, t_ns, dt_ns, device, metric, n.value * divisor / d.value, unit,
 	n.value, d.value / divisor
 FROM stored_mali_gpus g
@@ -163,7 +173,8 @@ CROSS JOIN stored_mali_values d ON d.word = denominator_word AND d.id = s.id
 WHERE n.value >= 0 AND d.value >= 0;
 
 CREATE VIEW mali_metrics_by_minute (
-	-- mali_metrics rolled up, for long spans. dt_ns is the known time of that minute.
+	-- mali_metrics summed for each minute, which is faster to query over long times. dt_ns is the
+	-- time in that minute for which the metric was known.
 	recording,
 	t_ns,
 	dt_ns,

@@ -10,16 +10,17 @@
 
 #define STORED_WORDS (MALI_WORDS - MALI_FIRST_NAMED_WORD)
 
-struct minute {
+struct mali_minute {
 	int64_t t_ns, dt_ns;
 	double numerator, denominator, peak;
 };
 
-/* Goes with the same row of mali_metrics[]. */
-struct metric {
-	unsigned numerator, denominator; /* words of the row of terms; 0 if the GPU lacks it */
-	double divisor;
-	struct minute minute;
+/* How one GPU computes the metric that has the same index in mali_metrics[], and its sums. */
+struct mali_metric_state {
+	/* The words of the row of terms that hold these two; 0 if the GPU lacks the metric. */
+	unsigned numerator, denominator;
+	double divisor; /* NS_PER_S if the denominator is a time, else 1 */
+	struct mali_minute minute;
 	struct tally tally;
 };
 
@@ -29,22 +30,24 @@ struct mali_store {
 	int64_t gpu;
 	struct mali_layout layout;
 	struct mali_names names;
-	/* By word. Metrics share many terms, and each is stored once. */
+	/*
+	 * The term that each word of the row of terms holds. Many metrics share a term, such as
+	 * GPU_ACTIVE, and it is stored only once.
+	 */
 	struct mali_term terms[MALI_WORDS];
 	const char *term_texts[MALI_WORDS];
 	unsigned term_end;
-	struct metric metrics[];
+	struct mali_metric_state metrics[];
 };
 
-int mali_tables_open(struct mali_tables *tables, struct import *import)
+void mali_tables_open(struct mali_tables *tables, struct import *import)
 {
 	tables->import = import;
 	tables->next_gpu = (import->recording - 1) * 1000000000 + 1;
-	/* A long recording has more blocks than the usual thousand million ids. */
+	/* Other tables give each run 10^9 ids, but a long run has more blocks than that. */
 	tables->next_block = (import->recording - 1) << 40;
 	tables->samples = rows_new(import->db, "stored_mali_samples");
 	tables->blocks = rows_new(import->db, "stored_mali_blocks");
-	return tables->samples && tables->blocks ? 0 : -EIO;
 }
 
 void mali_tables_flush(struct mali_tables *tables)
@@ -62,18 +65,16 @@ void mali_tables_free(struct mali_tables *tables)
 struct mali_store *mali_store_new(struct mali_tables *tables, const char *device)
 {
 	struct mali_store *store =
-		calloc(1, sizeof(*store) + mali_metric_count * sizeof(struct metric));
+		allocate(sizeof(*store) + mali_metric_count * sizeof(*store->metrics));
 
-	if (store) {
-		store->tables = tables;
-		store->device = device;
-	}
+	store->tables = tables;
+	store->device = device;
 	return store;
 }
 
 void mali_store_free(struct mali_store *store)
 {
-	for (size_t i = 0; store && i < mali_metric_count; i++)
+	for (size_t i = 0; i < mali_metric_count; i++)
 		tally_free(&store->metrics[i].tally);
 	free(store);
 }
@@ -102,7 +103,8 @@ static void describe_counters(struct mali_store *store, enum mali_block block, s
 			name = span_of(by_index);
 		}
 		db_run(import->db,
-		       "INSERT INTO stored_mali_counters VALUES (?, upper(?), ?, ?, ?, ?, ?)",
+		       "INSERT INTO stored_mali_counters (gpu, counter, recording, block, word, "
+		       "first, last) VALUES (?, upper(?), ?, ?, ?, ?, ?)",
 		       INT(store->gpu), SPAN(name), INT(import->recording),
 		       TEXT(mali_block_names[block]), INT(word), INT(first), INT(last));
 	}
@@ -114,20 +116,25 @@ static void describe_blocks(struct mali_store *store)
 	struct import *import = store->tables->import;
 
 	/* Row 0 holds the terms, so instance i is in row i + 1. */
-	for (size_t place = 1, first = 1; place <= layout->count; place++) {
-		const struct mali_instance *instance = &layout->instances[place - 1];
+	for (size_t row = 1, first = 1; row <= layout->count; row++) {
+		const struct mali_instance *instance = &layout->instances[row - 1];
 
-		db_run(import->db, "INSERT INTO stored_mali_instances VALUES (?, ?, ?, ?, ?)",
+		db_run(import->db,
+		       "INSERT INTO stored_mali_instances (gpu, block, instance, recording, place) "
+		       "VALUES (?, ?, ?, ?, ?)",
 		       INT(store->gpu), TEXT(mali_block_names[instance->block]),
-		       INT(instance->number), INT(import->recording), INT(place));
-		if (place == layout->count || instance[1].block != instance->block) {
-			describe_counters(store, instance->block, first, place);
-			first = place + 1;
+		       INT(instance->number), INT(import->recording), INT(row));
+		if (row == layout->count || instance[1].block != instance->block) {
+			describe_counters(store, instance->block, first, row);
+			first = row + 1;
 		}
 	}
 }
 
-/* The word that holds this term, which compiles; 0 if the row is full. */
+/*
+ * Finds or assigns the word that holds a term, which the caller has already seen to compile.
+ * Returns 0 if the row of terms is full.
+ */
 static unsigned term_word(struct mali_store *store, const char *text)
 {
 	for (unsigned word = MALI_FIRST_NAMED_WORD; word < store->term_end; word++)
@@ -162,7 +169,7 @@ static bool describe_metrics(struct mali_store *store)
 	for (size_t i = 0; i < mali_metric_count; i++) {
 		const struct mali_metric *definition = &mali_metrics[i];
 		const struct mali_formula *formula = choose_formula(store, definition);
-		struct metric *metric = &store->metrics[i];
+		struct mali_metric_state *metric = &store->metrics[i];
 
 		if (!formula)
 			continue;
@@ -172,7 +179,8 @@ static bool describe_metrics(struct mali_store *store)
 		if (!metric->numerator || !metric->denominator)
 			return false;
 		db_run(import->db,
-		       "INSERT INTO stored_mali_metrics "
+		       "INSERT INTO stored_mali_metrics (gpu, metric, recording, category, title, "
+		       "unit, formula, verified, numerator_word, denominator_word, divisor) "
 		       "VALUES (?, ?, ?, ?, ?, ?, printf('(%s) / (%s)', ?, ?), ?, ?, ?, ?)",
 		       INT(store->gpu), TEXT(definition->name), INT(import->recording),
 		       TEXT(definition->category), TEXT(definition->title), TEXT(definition->unit),
@@ -186,12 +194,13 @@ static bool describe_metrics(struct mali_store *store)
 static void close_minute(struct mali_store *store, size_t index)
 {
 	struct import *import = store->tables->import;
-	struct metric *metric = &store->metrics[index];
-	struct minute *minute = &metric->minute;
+	struct mali_metric_state *metric = &store->metrics[index];
+	struct mali_minute *minute = &metric->minute;
 
 	if (minute->dt_ns)
 		db_run(import->db,
-		       "INSERT INTO stored_mali_minutes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+		       "INSERT INTO stored_mali_minutes (gpu, metric, t_ns, recording, dt_ns, "
+		       "numerator, denominator, peak) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 		       INT(store->gpu), TEXT(mali_metrics[index].name), INT(minute->t_ns),
 		       INT(import->recording), INT(minute->dt_ns), REAL(minute->numerator),
 		       REAL(minute->denominator / metric->divisor), REAL(minute->peak));
@@ -211,7 +220,10 @@ int mali_store_describe(struct mali_store *store, const struct mali_layout *layo
 	store->layout = *layout;
 	store->names = (struct mali_names){ 0 };
 	store->term_end = MALI_FIRST_NAMED_WORD;
-	db_run(import->db, "INSERT INTO stored_mali_gpus VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	db_run(import->db,
+	       "INSERT INTO stored_mali_gpus (gpu, recording, device, model, architecture, "
+	       "product_id, revision, shader_present, cores, slices, bytes_per_beat) "
+	       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       INT(store->gpu), INT(import->recording), TEXT(store->device), TEXT(layout->model),
 	       TEXT(product ? mali_architecture_name(product->architecture) : NULL),
 	       INT(layout->product_id), INT(layout->revision), INT(layout->shader_present),
@@ -227,7 +239,7 @@ int mali_store_describe(struct mali_store *store, const struct mali_layout *layo
 	return 0;
 }
 
-/* @words has all MALI_WORDS; those that are UNKNOWN take no room. */
+/* Adds a row from MALI_WORDS values. Those that are UNKNOWN become NULL, which takes no room. */
 static void add_row(struct mali_tables *tables, const int64_t *words)
 {
 	int64_t row[2 + STORED_WORDS] = { tables->next_block++, tables->import->recording };
@@ -254,30 +266,29 @@ static void compute_terms(const struct mali_store *store, const struct mali_inte
 						     : UNKNOWN;
 }
 
-static int roll_up(struct mali_store *store, size_t index, const struct step *step,
-		   double numerator, double denominator)
+static void add_to_sums(struct mali_store *store, size_t index, const struct step *step,
+			double numerator, double denominator)
 {
-	struct metric *metric = &store->metrics[index];
-	struct minute *minute = &metric->minute;
+	struct mali_metric_state *metric = &store->metrics[index];
+	struct mali_minute *minute = &metric->minute;
 
 	if (minute->t_ns / NS_PER_MINUTE != step->t_ns / NS_PER_MINUTE)
 		close_minute(store, index);
 	if (!minute->dt_ns)
-		*minute = (struct minute){ .t_ns = step->t_ns, .peak = NAN };
+		*minute = (struct mali_minute){ .t_ns = step->t_ns, .peak = NAN };
 	minute->dt_ns += step->dt_ns;
 	minute->numerator += numerator;
 	minute->denominator += denominator;
 	if (denominator > 0)
 		minute->peak = fmax(minute->peak, numerator * metric->divisor / denominator);
-	return tally_add(&metric->tally, step->phase, numerator, denominator, step->dt_ns);
+	tally_add(&metric->tally, step->phase, numerator, denominator, step->dt_ns);
 }
 
-int mali_store_add(struct mali_store *store, const struct step *step,
-		   const struct mali_interval *interval)
+void mali_store_add(struct mali_store *store, const struct step *step,
+		    const struct mali_interval *interval)
 {
 	struct mali_tables *tables = store->tables;
 	int64_t terms[MALI_WORDS], words[MALI_WORDS];
-	int r = 0;
 
 	rows_add(tables->samples,
 		 (int64_t[]){ store->gpu, step->t_ns, tables->import->recording, step->dt_ns,
@@ -293,22 +304,24 @@ int mali_store_add(struct mali_store *store, const struct step *step,
 		add_row(tables, words);
 	}
 
-	for (size_t i = 0; i < mali_metric_count && r == 0; i++) {
-		const struct metric *metric = &store->metrics[i];
+	for (size_t i = 0; i < mali_metric_count; i++) {
+		const struct mali_metric_state *metric = &store->metrics[i];
 
 		if (metric->numerator && terms[metric->numerator] >= 0 &&
 		    terms[metric->denominator] >= 0)
-			r = roll_up(store, i, step, (double)terms[metric->numerator],
+			add_to_sums(store, i, step, (double)terms[metric->numerator],
 				    (double)terms[metric->denominator]);
 	}
-	return r;
 }
 
-/* A rate also gives its amount, under its name and unit without "per second". */
+/*
+ * Writes a metric's mean to `summary`. A rate also gets its total, under its name and unit without
+ * "per second": pixels_per_s in pixels/s gives pixels in pixels.
+ */
 static void summarize(const struct mali_store *store, size_t index, size_t row, bool several)
 {
 	const struct mali_metric *definition = &mali_metrics[index];
-	const struct metric *metric = &store->metrics[index];
+	const struct mali_metric_state *metric = &store->metrics[index];
 	struct tally_sum sum = tally_get(&metric->tally, row);
 	struct import *import = store->tables->import;
 	int64_t span_ns = summary_span_ns(import, row);

@@ -1,5 +1,6 @@
 #include "analyze/sources/pcie/map.h"
 
+#include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "format/pcie/map_file.h"
 
@@ -16,24 +17,25 @@ struct pcie_map {
 
 static int parse_file(struct map_file *map, FILE *file, struct error *error)
 {
-	char *text = malloc(MAX_FILE_SIZE + 1);
-	size_t size = text ? fread(text, 1, MAX_FILE_SIZE + 1, file) : 0;
+	char *text = allocate(MAX_FILE_SIZE + 1);
+	size_t size = fread(text, 1, MAX_FILE_SIZE + 1, file);
 	int r;
 
-	if (!text || ferror(file))
+	if (ferror(file))
 		r = error_set(error, -EIO, "%s", strerror(errno));
 	else if (size > MAX_FILE_SIZE)
 		r = error_set(error, -EFBIG, "it has over 1 MiB, so it is no map");
 	else
 		r = map_file_parse(map, (struct span){ text, size }, error);
+	need_memory(r != -ENOMEM);
 	free(text);
 	return r;
 }
 
 struct pcie_map *pcie_map_load(const char *path)
 {
-	struct pcie_map *map = calloc(1, sizeof(*map));
-	FILE *file = map ? fopen(path, "re") : NULL;
+	struct pcie_map *map = allocate(sizeof(*map));
+	FILE *file = fopen(path, "re");
 	struct error error;
 	int r;
 

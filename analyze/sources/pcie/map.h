@@ -6,9 +6,11 @@
 struct pcie_machine;
 struct pcie_map;
 
-/* Keeps @path, for messages. Returns NULL after a message. */
+/*
+ * Reads a map file. @path is borrowed, for later messages. On failure, prints why and gives NULL.
+ */
 struct pcie_map *pcie_map_load(const char *path);
 void pcie_map_free(struct pcie_map *map);
 
-/* As map_file_apply(); a failure has been reported. */
+/* Calls map_file_apply(), and prints its error if it fails. */
 int pcie_map_apply(const struct pcie_map *map, struct pcie_machine *machine, bool lenient);

@@ -13,30 +13,30 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A machine has a few dozen of each; the work grows with their product. */
-#define MAX_PLACES 512
+/* A real machine has a few dozen of each. The work grows with buses times stacks. */
+#define MAX_BUSES_AND_STACKS 512
 
-/* A root bus or a stack. */
-struct place {
+struct bus_or_stack {
 	int64_t die; /* UNKNOWN for a bus without a NUMA node */
 	char name[PMU_NAME_SIZE];
-	bool counted; /* a bus that has a disk or an interface */
-	struct evidence evidence;
+	bool counted; /* for a bus: the kernel counted the bytes of a disk or interface on it */
+	struct match_evidence evidence;
 };
 
-struct mapper {
+struct pcie_mapper {
 	struct db db;
 	int64_t recording;
-	struct place places[MAX_PLACES]; /* the buses, then the stacks */
+	struct bus_or_stack list[MAX_BUSES_AND_STACKS]; /* the buses, then the stacks */
 	size_t buses, stacks;
 };
 
+/* The buses and stacks to match are those that neither the kernel nor a map ties for certain. */
 static const char buses_sql[] =
 	"SELECT DISTINCT die, root_bus FROM pcie_devices WHERE recording = ?1 AND root_bus NOT IN ("
 	" SELECT root_bus FROM pcie_links_by_minute WHERE recording = ?1 AND mapping <> 'assumed')"
 	" ORDER BY length(root_bus), root_bus";
 
-/* An assumed die is no evidence against a stack. */
+/* If the dies' numbers were only assumed, a stack is not ruled out by being on another die. */
 static const char assumed_sql[] =
 	"SELECT count(*) FROM pcie_links_by_minute WHERE recording = ? AND mapping = 'assumed'";
 
@@ -45,29 +45,29 @@ static const char stacks_sql[] =
 	" pmu GLOB 'uncore_iio*' AND (mapping IS NULL OR mapping = 'assumed')"
 	" ORDER BY die, length(pmu), pmu";
 
-static size_t load_places(struct mapper *mapper, size_t first, const char *sql)
+static size_t load_list(struct pcie_mapper *mapper, size_t first, const char *sql)
 {
 	sqlite3_stmt *rows = db_query(&mapper->db, sql, INT(mapper->recording));
 	size_t count = first;
 
 	for (; db_next(&mapper->db, rows); count++) {
-		if (count >= MAX_PLACES)
+		if (count >= MAX_BUSES_AND_STACKS)
 			continue;
-		mapper->places[count].die = column_int(rows, 0);
-		span_copy(span_of(column_text(rows, 1)), mapper->places[count].name, PMU_NAME_SIZE);
+		mapper->list[count].die = column_int(rows, 0);
+		span_copy(span_of(column_text(rows, 1)), mapper->list[count].name, PMU_NAME_SIZE);
 	}
 	return count - first;
 }
 
 /* Rows come in the same order in every interval, so the search starts at the last find. */
-static struct flows *find_stack(const struct mapper *mapper, struct flows *span, size_t *last,
-				int64_t die, const char *pmu)
+static struct match_flows *find_stack(const struct pcie_mapper *mapper, struct match_flows *span,
+				      size_t *last, int64_t die, const char *pmu)
 {
 	for (size_t i = 0; i < mapper->stacks; i++) {
 		size_t stack = (*last + i) % mapper->stacks;
-		const struct place *place = &mapper->places[mapper->buses + stack];
+		const struct bus_or_stack *candidate = &mapper->list[mapper->buses + stack];
 
-		if (place->die == die && !strcmp(place->name, pmu)) {
+		if (candidate->die == die && !strcmp(candidate->name, pmu)) {
 			*last = stack;
 			return &span[mapper->buses + stack];
 		}
@@ -75,8 +75,9 @@ static struct flows *find_stack(const struct mapper *mapper, struct flows *span,
 	return NULL;
 }
 
-/* Returns false unless the stacks' intervals fill the span. */
-static bool load_stacks(struct mapper *mapper, struct flows *span, int64_t t_ns, int64_t dt_ns)
+/* Adds up each stack's bytes in a span. Returns false unless intervals cover all of the span. */
+static bool load_stacks(struct pcie_mapper *mapper, struct match_flows *span, int64_t t_ns,
+			int64_t dt_ns)
 {
 	sqlite3_stmt *rows =
 		db_query(&mapper->db,
@@ -87,7 +88,7 @@ static bool load_stacks(struct mapper *mapper, struct flows *span, int64_t t_ns,
 	size_t last = 0;
 
 	while (db_next(&mapper->db, rows)) {
-		struct flows *stack =
+		struct match_flows *stack =
 			find_stack(mapper, span, &last, column_int(rows, 2), column_text(rows, 3));
 
 		if (column_int(rows, 0) == reached_ns)
@@ -98,16 +99,17 @@ static bool load_stacks(struct mapper *mapper, struct flows *span, int64_t t_ns,
 	return reached_ns == t_ns + dt_ns;
 }
 
-static void add_bus(struct mapper *mapper, struct flows *span, sqlite3_stmt *row)
+static void add_bus(struct pcie_mapper *mapper, struct match_flows *span, sqlite3_stmt *row)
 {
 	for (size_t bus = 0; bus < mapper->buses; bus++)
-		if (!strcmp(mapper->places[bus].name, column_text(row, 2))) {
-			span[bus] = (struct flows){ { column_real(row, 3), column_real(row, 4) } };
-			mapper->places[bus].counted = true;
+		if (!strcmp(mapper->list[bus].name, column_text(row, 2))) {
+			span[bus] = (struct match_flows){ { column_real(row, 3),
+							    column_real(row, 4) } };
+			mapper->list[bus].counted = true;
 		}
 }
 
-static void load_spans(struct mapper *mapper, struct match *match)
+static void load_spans(struct pcie_mapper *mapper, struct stack_match *match)
 {
 	sqlite3_stmt *rows = db_query(&mapper->db,
 				      "SELECT t_ns, dt_ns, root_bus, to_device_bytes, to_host_bytes"
@@ -117,7 +119,7 @@ static void load_spans(struct mapper *mapper, struct match *match)
 
 	while (more) {
 		int64_t t_ns = column_int(rows, 0), dt_ns = column_int(rows, 1);
-		struct flows span[MAX_PLACES] = { 0 };
+		struct match_flows span[MAX_BUSES_AND_STACKS] = { 0 };
 
 		for (size_t bus = 0; bus < mapper->buses; bus++)
 			span[bus].bytes[0] = NAN;
@@ -128,37 +130,39 @@ static void load_spans(struct mapper *mapper, struct match *match)
 	}
 }
 
-static bool is_match(const struct place *bus)
+static bool is_match(const struct bus_or_stack *bus)
 {
-	return bus->evidence.verdict == VERDICT_SHAPE || bus->evidence.verdict == VERDICT_LEVEL;
+	return bus->evidence.verdict == VERDICT_CORRELATED ||
+	       bus->evidence.verdict == VERDICT_STEADY;
 }
 
-static void judge(struct mapper *mapper, const struct match *match)
+static void match_buses(struct pcie_mapper *mapper, const struct stack_match *match)
 {
 	bool assumed = db_int(&mapper->db, assumed_sql, INT(mapper->recording)) > 0;
 
 	for (size_t i = 0; i < mapper->buses; i++) {
-		struct place *bus = &mapper->places[i];
-		bool possible[MAX_PLACES];
+		struct bus_or_stack *bus = &mapper->list[i];
+		bool possible[MAX_BUSES_AND_STACKS];
 
 		for (size_t stack = 0; stack < mapper->stacks; stack++)
 			possible[stack] = assumed || bus->die == UNKNOWN ||
-					  bus->die == mapper->places[mapper->buses + stack].die;
-		bus->evidence = match_judge(match, i, possible);
+					  bus->die == mapper->list[mapper->buses + stack].die;
+		bus->evidence = match_find_stack(match, i, possible);
 	}
 }
 
 /* Another bus that the same stack seems to serve, or NULL. */
-static const struct place *contender(const struct mapper *mapper, const struct place *bus)
+static const struct bus_or_stack *contender(const struct pcie_mapper *mapper,
+					    const struct bus_or_stack *bus)
 {
-	for (const struct place *other = mapper->places; other < mapper->places + mapper->buses;
+	for (const struct bus_or_stack *other = mapper->list; other < mapper->list + mapper->buses;
 	     other++)
 		if (other != bus && is_match(other) && other->evidence.stack == bus->evidence.stack)
 			return other;
 	return NULL;
 }
 
-/* Text from a recording must not end the comment's line. */
+/* Escapes text from a recording, so that a line break in it cannot end a comment of the map. */
 static void print_safely(const char *text)
 {
 	struct buffer safe = { 0 };
@@ -168,7 +172,7 @@ static void print_safely(const char *text)
 	buffer_free(&safe);
 }
 
-static void print_heading(struct mapper *mapper, const struct place *bus)
+static void print_heading(struct pcie_mapper *mapper, const struct bus_or_stack *bus)
 {
 	sqlite3_stmt *rows =
 		db_query(&mapper->db,
@@ -185,21 +189,21 @@ static void print_heading(struct mapper *mapper, const struct place *bus)
 	putchar('\n');
 }
 
-static void print_stack(const struct mapper *mapper, size_t stack)
+static void print_stack(const struct pcie_mapper *mapper, size_t stack)
 {
-	printf("die%" PRId64 " ", mapper->places[mapper->buses + stack].die);
-	print_safely(mapper->places[mapper->buses + stack].name);
+	printf("die%" PRId64 " ", mapper->list[mapper->buses + stack].die);
+	print_safely(mapper->list[mapper->buses + stack].name);
 }
 
-static void print_match(const struct mapper *mapper, const struct place *bus)
+static void print_match(const struct pcie_mapper *mapper, const struct bus_or_stack *bus)
 {
-	const struct evidence *evidence = &bus->evidence;
+	const struct match_evidence *evidence = &bus->evidence;
 
 	printf("# The kernel counted %s and the stack %s; ", units_size(evidence->bus_bytes).text,
 	       units_size(evidence->stack_bytes).text);
-	if (evidence->verdict == VERDICT_SHAPE)
+	if (evidence->verdict == VERDICT_CORRELATED)
 		printf("correlation %.2f over %zu spans, next best %.2f\n", evidence->correlation,
-		       evidence->windows, evidence->next_correlation);
+		       evidence->bins, evidence->next_correlation);
 	else
 		printf("steady, and no other stack moved as much\n");
 	print_stack(mapper, evidence->stack);
@@ -207,8 +211,8 @@ static void print_match(const struct mapper *mapper, const struct place *bus)
 	print_safely(bus->name);
 }
 
-static void print_omission(const struct mapper *mapper, const struct place *bus,
-			   const struct place *other)
+static void print_omission(const struct pcie_mapper *mapper, const struct bus_or_stack *bus,
+			   const struct bus_or_stack *other)
 {
 	fputs("# Left out: ", stdout);
 	if (other) {
@@ -231,8 +235,8 @@ static void print_omission(const struct mapper *mapper, const struct place *bus,
 	}
 }
 
-/* So that the result can take the place of the map that it adds to. */
-static void print_given(struct mapper *mapper)
+/* Repeats the lines of --pcie-map, so that the output can replace that file. */
+static void print_given(struct pcie_mapper *mapper)
 {
 	sqlite3_stmt *rows = db_query(&mapper->db,
 				      "SELECT DISTINCT die, pmu, root_bus FROM pcie_links_by_minute"
@@ -249,15 +253,15 @@ static void print_given(struct mapper *mapper)
 	}
 }
 
-static void print_map(struct mapper *mapper)
+static void print_map(struct pcie_mapper *mapper)
 {
 	size_t proposed = 0;
 
 	puts("# A map for --pcie-map, proposed from traffic. Each line: DIE PMU ROOT_BUS");
 	print_given(mapper);
-	for (const struct place *bus = mapper->places; bus < mapper->places + mapper->buses;
+	for (const struct bus_or_stack *bus = mapper->list; bus < mapper->list + mapper->buses;
 	     bus++) {
-		const struct place *other = is_match(bus) ? contender(mapper, bus) : NULL;
+		const struct bus_or_stack *other = is_match(bus) ? contender(mapper, bus) : NULL;
 
 		print_heading(mapper, bus);
 		if (is_match(bus) && !other) {
@@ -271,43 +275,37 @@ static void print_map(struct mapper *mapper)
 	message("found the stack of %zu of %zu root buses", proposed, mapper->buses);
 }
 
-static int propose(struct mapper *mapper)
+static int propose(struct pcie_mapper *mapper)
 {
-	struct match match;
-	int r;
+	struct stack_match match;
 
 	if (!db_int(&mapper->db, "SELECT count(*) FROM pcie_links_by_minute WHERE recording = ?",
 		    INT(mapper->recording)))
 		return fail(-ENODATA,
 			    "this recording has no PCIe traffic; record with pcap-rec -s pcie");
-	mapper->buses = load_places(mapper, 0, buses_sql);
-	mapper->stacks = load_places(mapper, mapper->buses, stacks_sql);
-	if (mapper->buses + mapper->stacks > MAX_PLACES)
-		return fail(-E2BIG, "more than %d stacks and root buses", MAX_PLACES);
+	mapper->buses = load_list(mapper, 0, buses_sql);
+	mapper->stacks = load_list(mapper, mapper->buses, stacks_sql);
+	if (mapper->buses + mapper->stacks > MAX_BUSES_AND_STACKS)
+		return fail(-E2BIG, "more than %d stacks and root buses", MAX_BUSES_AND_STACKS);
 	if (!mapper->buses || !mapper->stacks) {
 		puts("# Nothing to propose: no PMU and root bus are left to tie together.");
 		print_given(mapper);
 		return 0;
 	}
-	r = match_init(&match, mapper->buses, mapper->stacks);
-	if (!r) {
-		load_spans(mapper, &match);
-		judge(mapper, &match);
-	}
-	if (!r && !mapper->db.failed)
+	match_init(&match, mapper->buses, mapper->stacks);
+	load_spans(mapper, &match);
+	match_buses(mapper, &match);
+	if (!mapper->db.failed)
 		print_map(mapper);
 	match_free(&match);
-	return r < 0 ? fail(r, "out of memory") : 0;
+	return 0;
 }
 
 int command_map(const struct arguments *arguments)
 {
-	struct mapper *mapper = calloc(1, sizeof(*mapper));
-	int status;
+	struct pcie_mapper *mapper = allocate(sizeof(*mapper));
+	int status = database_load(&mapper->db, &arguments->inputs, arguments);
 
-	if (!mapper)
-		return fail(STATUS_UNUSABLE, "out of memory");
-	status = database_load(&mapper->db, &arguments->inputs, arguments);
 	if (status != STATUS_UNUSABLE &&
 	    (window_recording(&mapper->db, arguments, &mapper->recording) < 0 ||
 	     propose(mapper) < 0 || mapper->db.failed))

@@ -1,13 +1,22 @@
--- A layout is the list of what was counted. It lasts until a counter or a device comes or goes.
--- Each of its targets has a position, and those of one link, and of one die, are neighbours.
+-- A layout lists what was counted, and lasts until a counter or a device comes or goes. Each of its
+-- targets (a stack, root port or device with its own counters) has a position in the list. The
+-- targets of one link are neighbours, and so are those of one die. See model/layout.h.
+--
+-- Each interval reserves one id of stored_pcie_counts for each target, from first_id on. With a
+-- first_id of 100, the target at position 2 has id 102. A link or die whose `first` is 0 and whose
+-- `last` is 2 is then the sum of ids 100 to 102.
 CREATE TABLE stored_pcie_samples (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, layout INTEGER, first_id INTEGER,
 	PRIMARY KEY (recording, t_ns)
 ) WITHOUT ROWID;
 
--- The bytes of the target at position id - first_id, by way: 0 and 3 flow to the device, 1 and 2
--- to the host. No row means idle. The time between the two reads is dt_ns + skew_ns.
--- Sums take an unknown part as infinity, 9e999: that is faster than also counting the NULLs.
+-- The bytes of one target in one interval. A target that was idle and fully counted has no row.
+-- way0 to way3 are inbound read, inbound write, outbound read and outbound write. Ways 0 and 3 flow
+-- to the device, and ways 1 and 2 to the host. The true time between the two reads is the sample's
+-- dt_ns + skew_ns, and uncounted_ns is the part of it in which the counter did not run.
+--
+-- A sum is unknown if one of its parts is. The views replace each NULL by infinity (9e999), and
+-- turn an infinite sum back into NULL. That is faster than also counting the NULLs.
 CREATE TABLE stored_pcie_counts (
 	id INTEGER PRIMARY KEY, recording INTEGER,
 	way0 INTEGER, way1 INTEGER, way2 INTEGER, way3 INTEGER,
@@ -34,7 +43,7 @@ CREATE TABLE stored_pcie_links (
 	PRIMARY KEY (recording, layout, first, to_host)
 ) WITHOUT ROWID;
 
--- A root port's capacity, from the interval that starts at t_ns on.
+-- A root port's capacity. It holds from the interval that starts at t_ns until the port's next row.
 CREATE TABLE stored_pcie_capacities (
 	recording INTEGER, root_port TEXT, t_ns INTEGER, bytes_per_s REAL,
 	PRIMARY KEY (recording, root_port, t_ns)
@@ -73,17 +82,19 @@ CREATE VIEW pcie_bandwidth (
 	t_ns,
 	dt_ns,
 	socket,		-- The CPU package
-	die,		-- The N of Intel's dieN files, else the die's rank; HiSilicon's SICL id
-	pmu,		-- The PMU's name in sysfs; on Intel it repeats across dies
+	die,		-- The die's number: the N of Intel's dieN files, or on HiSilicon the id of the
+			-- I/O die (SICL). Otherwise dies are numbered in order of package
+	pmu,		-- The PMU's name in sysfs; on Intel, each die has PMUs of the same names
 	root_bus,	-- The root bus that all these bytes crossed, if known
 	root_port,	-- The root port that all these bytes crossed, if known
 	device,		-- The function that all these bytes belong to, if known
 	direction,	-- inbound_ or outbound_ read or write; to_host or to_device on DesignWare
 	bytes,		-- Scaled for multiplexing; NULL if unknown [bytes]
-	bytes_per_s,	-- Over the true time between the two reads [bytes/s]
+	bytes_per_s,	-- bytes divided by the true time between the two reads [bytes/s]
 	coverage,	-- The share of that time in which the counter ran [1 = 100 %]
 	len_mode,	-- Which bytes of a packet count: payload, headers or both
-	mapping		-- Who tied the PMU to root_bus: kernel, assumed (die order) or map (--pcie-map)
+	mapping		-- How the PMU's root_bus is known: kernel, assumed (from the order of the dies)
+			-- or map (from --pcie-map)
 ) AS SELECT s.recording, s.t_ns, s.dt_ns, t.socket, t.die, t.pmu, t.root_bus, t.root_port, t.device,
 	t.direction,
 	iif(c.id IS NULL, 0,
@@ -107,7 +118,7 @@ CREATE VIEW pcie_die_bandwidth (
 	direction,	-- As in pcie_bandwidth
 	bytes,		-- NULL if one of the die's stacks is unknown [bytes]
 	bytes_per_s,	-- The sum of its stacks' rates [bytes/s]
-	coverage	-- That of its least covered counter [1 = 100 %]
+	coverage	-- The lowest coverage among its counters [1 = 100 %]
 ) AS SELECT s.recording, s.t_ns, s.dt_ns, d.socket, d.die, d.direction,
 	(SELECT CAST(nullif(total(coalesce(
 		CASE d.way WHEN 0 THEN way0 WHEN 1 THEN way1 WHEN 2 THEN way2 ELSE way3 END,
@@ -123,17 +134,17 @@ FROM stored_pcie_samples s
 CROSS JOIN stored_pcie_dies d ON d.recording = s.recording AND d.layout = s.layout;
 
 CREATE VIEW pcie_die_bandwidth_by_minute (
-	-- pcie_die_bandwidth rolled up, for long spans.
+	-- pcie_die_bandwidth summed for each minute, which is faster to query over long times.
 	recording,
 	t_ns,		-- Start of the minute's first interval [ns]
 	dt_ns,		-- The time for which the die's total was known [ns]
 	socket,		-- The CPU package
 	die,		-- As in pcie_bandwidth
 	direction,	-- As in pcie_bandwidth
-	bytes,		-- In the known intervals; NULL if there was none [bytes]
+	bytes,		-- The sum of the known intervals; NULL if there was none [bytes]
 	bytes_per_s,	-- Mean of the known intervals [bytes/s]
 	coverage,	-- Mean of the known intervals [1 = 100 %]
-	peak_bytes_per_s-- Of the busiest interval [bytes/s]
+	peak_bytes_per_s-- The rate of the busiest interval [bytes/s]
 ) AS SELECT * FROM stored_pcie_die_minutes;
 
 CREATE VIEW pcie_links (
@@ -145,13 +156,13 @@ CREATE VIEW pcie_links (
 	die,		-- As in pcie_bandwidth
 	pmu,		-- As in pcie_bandwidth
 	root_bus,	-- NULL for a stack whose bus is unknown
-	root_port,	-- NULL for a shared stack
+	root_port,	-- NULL for a stack that is counted as a whole and has no single port
 	slot,		-- The slot's name, as the firmware gives it
 	labels,		-- The labels of the devices below, separated by commas
 	flow,		-- to_host or to_device
 	bytes_per_s,	-- NULL if unknown [bytes/s]
 	utilization,	-- bytes_per_s over link_bytes_per_s [1 = 100 %]
-	coverage,	-- That of its least covered counter [1 = 100 %]
+	coverage,	-- The lowest coverage among its counters [1 = 100 %]
 	bytes,		-- NULL if unknown [bytes]
 	link_bytes_per_s,-- The link's capacity in one direction, as last read [bytes/s]
 	device,		-- The function below, if there is only one
@@ -178,7 +189,7 @@ FROM (SELECT s.t_ns, s.dt_ns, l.*,
 	CROSS JOIN stored_pcie_links l ON l.recording = s.recording AND l.layout = s.layout);
 
 CREATE VIEW pcie_links_by_minute (
-	-- pcie_links rolled up, for long spans. A minute is split where a device comes or goes.
+	-- pcie_links summed for each minute, which is faster to query over long times. A minute is split where a device comes or goes.
 	recording,
 	t_ns,		-- Start of the minute's first interval [ns]
 	dt_ns,		-- The time for which the traffic was known [ns]
@@ -186,20 +197,20 @@ CREATE VIEW pcie_links_by_minute (
 	die,		-- As in pcie_bandwidth
 	pmu,		-- As in pcie_bandwidth
 	root_bus,	-- NULL for a stack whose bus is unknown
-	root_port,	-- NULL for a shared stack
+	root_port,	-- NULL for a stack that is counted as a whole and has no single port
 	slot,		-- The slot's name, as the firmware gives it
 	labels,		-- The labels of the devices below, separated by commas
 	flow,		-- to_host or to_device
 	bytes_per_s,	-- Mean of the known intervals [bytes/s]
 	utilization,	-- Mean of the intervals with a known capacity [1 = 100 %]
 	coverage,	-- Mean of the known intervals [1 = 100 %]
-	bytes,		-- In the known intervals; NULL if there was none [bytes]
+	bytes,		-- The sum of the known intervals; NULL if there was none [bytes]
 	link_bytes_per_s,-- The link's capacity in its busiest interval [bytes/s]
 	device,		-- The function below, if there is only one
 	members,	-- How many functions are below; NULL if unknown
 	mapping,	-- As in pcie_bandwidth
-	peak_bytes_per_s,-- Of the busiest interval [bytes/s]
-	peak_utilization-- Of the fullest interval [1 = 100 %]
+	peak_bytes_per_s,-- The rate of the busiest interval [bytes/s]
+	peak_utilization-- The highest utilization of any interval [1 = 100 %]
 ) AS SELECT m.recording, t_ns, dt_ns, socket, die, pmu, root_bus, root_port, slot, labels, flow,
 	bytes_per_s, utilization, coverage, bytes, link_bytes_per_s, device, members, mapping,
 	peak_bytes_per_s, peak_utilization
@@ -221,12 +232,13 @@ CREATE VIEW pcie_devices (
 	pmu,		-- The PMU that counts its traffic; NULL if none does, or it is not known which
 	root_bus,	-- The root bus above it
 	root_port,	-- The root port above it
-	link_bytes_per_s,-- Its own link in one direction: the best reading under load, else the best [bytes/s]
+	link_bytes_per_s,-- The capacity of its own link in one direction: the best reading under
+			-- load, or the best of all if it was never seen under load [bytes/s]
 	max_link_bytes_per_s,-- What the device is capable of, in one direction [bytes/s]
-	link_gt_per_s,	-- The speed behind link_bytes_per_s [GT/s]
-	link_width,	-- The lanes behind link_bytes_per_s
+	link_gt_per_s,	-- The link's speed in that reading [GT/s]
+	link_width,	-- The link's lanes in that reading
 	max_link_gt_per_s,-- The device's highest speed [GT/s]
-	max_link_width,	-- The device's lanes
+	max_link_width,	-- The most lanes that the device can use
 	slot_link_bytes_per_s,-- What the port that it is plugged into is capable of [bytes/s]
 	link_loaded_ns,	-- t_ns of that reading if it was taken under load, else NULL [ns]
 	link_degraded,	-- 1 if under load the link was below what both its ends can do; NULL if not seen under load
@@ -235,7 +247,8 @@ CREATE VIEW pcie_devices (
 ) AS SELECT * FROM stored_pcie_devices;
 
 CREATE VIEW pcie_kernel_bytes (
-	-- What the kernel says that NVMe disks and network interfaces moved, on root buses that no PMU is tied to.
+	-- The bytes that NVMe disks and network interfaces moved, by the kernel's own statistics. They
+	-- are recorded only for root buses whose PMU is not known for certain.
 	recording,
 	t_ns,		-- Start of a span of one or more intervals [ns]
 	dt_ns,		-- Its length [ns]

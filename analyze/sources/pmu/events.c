@@ -4,7 +4,6 @@
 #include "format/perf/hisilicon.h"
 #include "format/perf/resolve.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +11,7 @@
 #define IDS_PER_RECORDING 1000000000
 
 /* An event's sums over its series, for one row of `summary`. */
-struct total {
+struct pmu_sums {
 	double count, per_s, level_ns;
 	double known_ns, measured_ns, open_ns;
 };
@@ -29,7 +28,7 @@ static void event_free(struct pmu_event *event)
 
 		event->series = series->next;
 		tally_free(&series->counted);
-		tally_free(&series->open);
+		tally_free(&series->opened);
 		free(series);
 	}
 	map_free(&event->series_by_cpu, NULL);
@@ -38,11 +37,14 @@ static void event_free(struct pmu_event *event)
 	free(event);
 }
 
-/* A word may be any 64 bits, UNKNOWN among them, which would be stored as NULL. */
+/*
+ * A config word can have any 64 bits. If it happens to equal UNKNOWN it is bound as NULL, and this
+ * turns it back into its value.
+ */
 #define WORD_SQL "coalesce(?, 1 << 63)"
 
-static int store_event(const struct pmu_event *event, struct import *import,
-		       const struct snapshot *snapshot, const struct group_event *opened)
+static void store_event(const struct pmu_event *event, struct import *import,
+			const struct snapshot *snapshot, const struct group_event *opened)
 {
 	struct generic_name generic = generic_name(snapshot, opened->pmu, &opened->attr);
 	const struct pmu_attr *attr = &opened->attr;
@@ -50,7 +52,6 @@ static int store_event(const struct pmu_event *event, struct import *import,
 	uint64_t partner;
 	uint32_t type;
 	bool raw = !pmu_type(snapshot, opened->pmu, &type) && type == attr->type;
-	int r;
 
 	terms_decode(&terms, snapshot, opened->pmu, attr);
 	db_run(import->db,
@@ -64,107 +65,106 @@ static int store_event(const struct pmu_event *event, struct import *import,
 	       INT(attr->config[3]), TEXT(raw ? buffer_text(&terms) : NULL), REAL(event->scale),
 	       TEXT(event->unit), INT(event->level), TEXT(generic.text),
 	       INT(hisilicon_latency_partner(opened, &partner) ? (int64_t)partner : UNKNOWN));
-	r = terms.failed ? -ENOMEM : 0;
 	buffer_free(&terms);
-	return r;
 }
 
-static int describe_event(struct pmu_event *event, const struct snapshot *snapshot,
-			  const struct group_event *opened)
+static void describe_event(struct pmu_event *event, const struct snapshot *snapshot,
+			   const struct group_event *opened)
 {
 	struct event_traits traits = resolve_traits(snapshot, opened);
 
 	event->scale = traits.scale;
 	event->level = traits.level;
 	event->fault = hisilicon_fault(snapshot, opened);
-	event->unit = traits.unit.size ? span_dup(traits.unit) : NULL;
-	return traits.unit.size && !event->unit ? -ENOMEM : 0;
+	event->unit = traits.unit.size ? copy_text(traits.unit) : NULL;
 }
 
-static struct pmu_event *find_event(struct pmu_catalog *catalog, struct import *import,
-				    const struct snapshot *snapshot,
-				    const struct group_event *opened)
+static struct pmu_event *find_or_add_event(struct pmu_catalog *catalog, struct import *import,
+					   const struct snapshot *snapshot,
+					   const struct group_event *opened)
 {
-	struct pmu_event *event = calloc(1, sizeof(*event)), *known;
+	struct buffer key = { 0 };
+	struct pmu_event *event;
 
-	if (!event)
-		return NULL;
-	resolve_name(&event->key, opened->text);
-	buffer_printf(&event->key, "%c%s", 0, opened->pmu);
-	known = event->key.failed ? NULL : map_get(&catalog->by_key, buffer_span(&event->key));
-	if (known || event->key.failed || describe_event(event, snapshot, opened) < 0 ||
-	    array_reserve(catalog->events, catalog->capacity, catalog->count + 1) < 0 ||
-	    map_put(&catalog->by_key, buffer_span(&event->key), event) < 0) {
-		event_free(event);
-		return known;
+	resolve_name(&key, opened->text);
+	buffer_printf(&key, "%c%s", 0, opened->pmu);
+	event = map_get(&catalog->by_key, buffer_span(&key));
+	if (event) {
+		buffer_free(&key);
+		return event;
 	}
-	catalog->events[catalog->count++] = event;
-	event->id = make_id(import, catalog->count);
-	return store_event(event, import, snapshot, opened) < 0 ? NULL : event;
+	event = allocate(sizeof(*event));
+	event->key = key;
+	describe_event(event, snapshot, opened);
+	map_put(&catalog->by_key, buffer_span(&event->key), event);
+	*APPEND(catalog->events) = event;
+	event->id = make_id(import, catalog->events.count);
+	store_event(event, import, snapshot, opened);
+	return event;
 }
 
 struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import *import,
 				      const struct snapshot *snapshot,
 				      const struct group_event *opened, int cpu)
 {
-	struct pmu_event *event = find_event(catalog, import, snapshot, opened);
+	struct pmu_event *event = find_or_add_event(catalog, import, snapshot, opened);
 	const struct die *die = topology_cpu(&catalog->topology, cpu);
-	struct pmu_series *series;
+	struct pmu_series *series = map_get(&event->series_by_cpu, MAP_KEY(cpu));
 
-	if (!event)
-		return NULL;
-	series = map_get(&event->series_by_cpu, MAP_KEY(cpu));
 	if (series)
 		return series;
-	series = malloc(sizeof(*series));
-	if (!series)
-		return NULL;
+	series = allocate(sizeof(*series));
 	*series = (struct pmu_series){ make_id(import, ++catalog->series_count), cpu, event,
 				       event->series };
 	event->series = series;
-	db_run(import->db, "INSERT INTO stored_pmu_series VALUES (?, ?, ?, ?, ?, ?)",
+	db_run(import->db,
+	       "INSERT INTO stored_pmu_series (series, recording, event, cpu, socket, die) "
+	       "VALUES (?, ?, ?, ?, ?, ?)",
 	       INT(series->id), INT(import->recording), INT(event->id), INT(cpu),
 	       INT(die && die->socket >= 0 ? die->socket : UNKNOWN),
 	       INT(die ? die->number : UNKNOWN));
-	return map_put(&event->series_by_cpu, MAP_KEY(series->cpu), series) < 0 ? NULL : series;
+	map_put(&event->series_by_cpu, MAP_KEY(series->cpu), series);
+	return series;
 }
 
 /*
- * Each CPU is scaled by itself, as perf stat does, and adds to the rate for the share of the time
- * that it was online. One that was never counted makes the sums NaN.
+ * Adds one CPU's series to an event's sums. As in perf stat, each CPU's count is scaled up
+ * separately for the time in which it had no counter. Its rate is weighted by the share of the time
+ * for which it was online: 40 a second for half of the run adds 20 a second. If a CPU never got a
+ * counter, the count and the rate become NaN.
  */
-static void add_series(struct total *total, const struct pmu_series *series, size_t row,
+static void add_series(struct pmu_sums *total, const struct pmu_series *series, size_t row,
 		       double sampled_ns)
 {
 	struct tally_sum counted = tally_get(&series->counted, row);
-	struct tally_sum open = tally_get(&series->open, row);
+	struct tally_sum opened = tally_get(&series->opened, row);
 	double known_ns = counted.known_ns;
 
 	total->known_ns += known_ns;
-	total->measured_ns += open.amount;
-	total->open_ns += open.known_ns;
+	total->measured_ns += opened.amount;
+	total->open_ns += opened.known_ns;
 	total->level_ns += counted.amount;
 	if (known_ns) {
-		double stands_for_ns = known_ns + open.weight;
+		double stands_for_ns = known_ns + opened.weight;
 
 		total->count += counted.amount * (stands_for_ns / known_ns);
 		total->per_s +=
 			counted.amount * NS_PER_S / counted.weight * (stands_for_ns / sampled_ns);
-	} else if (open.weight) {
+	} else if (opened.weight) {
 		total->count = total->per_s = NAN;
 	}
 }
 
-struct figures {
+struct pmu_figures {
 	double count, per_s, mean, coverage;
 };
 
-static struct figures sum_events(const struct pmu_catalog *catalog, const struct import *import,
-				 struct pmu_event *const *events, size_t count, size_t row)
+static struct pmu_figures sum_events(const struct pmu_catalog *catalog, const struct import *import,
+				     struct pmu_event *const *events, size_t count, size_t row)
 {
 	double sampled_ns = tally_get(&catalog->sampled, row).known_ns;
-	struct figures figures = { NAN, NAN, NAN, 0 };
-	struct total total = { 0 };
+	struct pmu_figures figures = { NAN, NAN, NAN, 0 };
+	struct pmu_sums total = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		for (const struct pmu_series *series = events[i]->series; series;
@@ -183,7 +183,10 @@ static struct figures sum_events(const struct pmu_catalog *catalog, const struct
 	return figures;
 }
 
-/* @events have one name: a pattern's PMUs are added up, as by perf stat. */
+/*
+ * Writes the rows of `summary` for @events, which share a name. The PMUs that one pattern matched
+ * are thus added up, as perf stat does.
+ */
 static void summarize(const struct pmu_catalog *catalog, struct import *import,
 		      struct pmu_event *const *events, size_t count)
 {
@@ -193,7 +196,7 @@ static void summarize(const struct pmu_catalog *catalog, struct import *import,
 
 	snprintf(rate_unit, sizeof(rate_unit), "%.100s/s", unit);
 	for (size_t row = 0; row < import->phase_count; row++) {
-		struct figures sum = sum_events(catalog, import, events, count, row);
+		struct pmu_figures sum = sum_events(catalog, import, events, count, row);
 
 		if (events[0]->level) {
 			summary_put(import, row, name, "pmu_mean", sum.mean, unit, sum.coverage);
@@ -218,7 +221,11 @@ static int compare_events(const void *left, const void *right)
 	return order ? order : (a->id > b->id) - (a->id < b->id);
 }
 
-/* The partner that was opened next to it is the one in its group, if it has one. */
+/*
+ * Gives each HiSilicon latency event its partner: the event on the same PMU, with the same filters,
+ * that counts its packets. If there are several, the one with the nearest id wins. Ids follow the
+ * order of opening, so that is the one in its own group, if the group has one.
+ */
 static const char pair_latencies[] =
 	"UPDATE stored_pmu_events AS d SET partner = (SELECT id FROM ("
 	" SELECT n.id, min(abs(n.id - d.id)) FROM stored_pmu_events n"
@@ -226,35 +233,35 @@ static const char pair_latencies[] =
 	" AND n.config1 = d.config1 AND n.config2 = d.config2))"
 	" WHERE recording = ? AND partner_config IS NOT NULL";
 
-int pmu_catalog_finish(struct pmu_catalog *catalog, struct import *import)
+void pmu_catalog_finish(struct pmu_catalog *catalog, struct import *import)
 {
-	struct pmu_event **events = catalog->events;
+	struct pmu_event **events = catalog->events.items;
 	size_t first = 0;
 
-	if (!catalog->count)
-		return 0;
-	qsort(events, catalog->count, sizeof(*events), compare_events);
-	for (size_t i = 0; i < catalog->count; i++) {
-		struct figures sum = sum_events(catalog, import, &events[i], 1, 0);
+	if (!catalog->events.count)
+		return;
+	qsort(events, catalog->events.count, sizeof(*events), compare_events);
+	for (size_t i = 0; i < catalog->events.count; i++) {
+		struct pmu_figures sum = sum_events(catalog, import, &events[i], 1, 0);
 
 		db_run(import->db,
 		       "UPDATE stored_pmu_events SET count = ?, per_s = ?, mean = ?, coverage = ?"
 		       " WHERE id = ?",
 		       REAL(sum.count), REAL(sum.per_s), REAL(sum.mean), REAL(sum.coverage),
 		       INT(events[i]->id));
-		if (i + 1 == catalog->count || !is_same_subject(events[i], events[i + 1])) {
+		if (i + 1 == catalog->events.count || !is_same_subject(events[i], events[i + 1])) {
 			summarize(catalog, import, &events[first], i + 1 - first);
 			first = i + 1;
 		}
 	}
-	return db_run(import->db, pair_latencies, INT(import->recording));
+	db_run(import->db, pair_latencies, INT(import->recording));
 }
 
 void pmu_catalog_free(struct pmu_catalog *catalog)
 {
-	for (size_t i = 0; i < catalog->count; i++)
-		event_free(catalog->events[i]);
-	free(catalog->events);
+	for (size_t i = 0; i < catalog->events.count; i++)
+		event_free(catalog->events.items[i]);
+	free(catalog->events.items);
 	map_free(&catalog->by_key, NULL);
 	topology_free(&catalog->topology);
 	tally_free(&catalog->sampled);

@@ -1,18 +1,18 @@
-/* The events of a recording, their series on each CPU, and their totals. */
+/* The events of a run, their series on each CPU, and their totals. model.c defines the terms. */
 #pragma once
 
 #include "analyze/replay/model.h"
 #include "format/perf/group.h"
 #include "format/perf/topology.h"
 
-/* One name on one PMU. */
+/* One event on one PMU. A pattern that matches three PMUs gives three events of the same name. */
 struct pmu_event {
 	int64_t id;
 	struct buffer key; /* the name, a NUL and the PMU */
 	char *unit;	   /* NULL if it has none */
 	double scale;
-	bool level;
-	const char *fault; /* why a count of 0 means nothing, or NULL */
+	bool level; /* its readings are values, such as a temperature, and not running totals */
+	const char *fault; /* why the driver may count nothing for it, or NULL */
 	struct map series_by_cpu;
 	struct pmu_series *series;
 };
@@ -24,20 +24,26 @@ struct pmu_series {
 	struct pmu_event *event;
 	struct pmu_series *next;
 	int64_t stored_to_ns; /* the end of its last row */
-	/* Over the known intervals: the amount and the counter's own time, or a level x time. */
+	/*
+	 * Sums over the known intervals. The amount is the scaled count, or for a level its value
+	 * times the time. The weight is the time between the reads, by the counter's own clock.
+	 */
 	struct tally counted;
-	/* Over all intervals: the time measured and, as the weight, the time to make up for. */
-	struct tally open;
+	/*
+	 * Sums over all intervals in which the event was open. The amount is the time for which it
+	 * had a counter. The weight is the time of the unknown intervals that totals are scaled up
+	 * for.
+	 */
+	struct tally opened;
 };
 
 /* Starts as { 0 }. */
 struct pmu_catalog {
 	struct map by_key;
-	struct pmu_event **events;
-	size_t count, capacity;
+	ARRAY(struct pmu_event *) events;
 	int64_t series_count;
 	struct topology topology;
-	struct tally sampled; /* the source's known time */
+	struct tally sampled; /* the time that the source's intervals cover */
 };
 
 static inline const char *pmu_event_name(const struct pmu_event *event)
@@ -45,10 +51,10 @@ static inline const char *pmu_event_name(const struct pmu_event *event)
 	return buffer_text(&event->key);
 }
 
-/* Finds a series, or makes and stores it. NULL if memory ran out. */
+/* Finds the series of an event on a CPU. If it is new, this creates and stores it. */
 struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import *import,
 				      const struct snapshot *snapshot,
 				      const struct group_event *opened, int cpu);
 /* Stores the totals, the latency pairs and the rows of `summary`. */
-int pmu_catalog_finish(struct pmu_catalog *catalog, struct import *import);
+void pmu_catalog_finish(struct pmu_catalog *catalog, struct import *import);
 void pmu_catalog_free(struct pmu_catalog *catalog);

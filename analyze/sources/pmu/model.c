@@ -1,4 +1,16 @@
-/* From the readings of the groups that -e opened to pmu_counts. */
+/*
+ * The pmu model turns the readings of the events that -e asked for into pmu_counts.
+ *
+ *  - An event is one thing to count on one PMU, such as cycles on the PMU "cpu".
+ *  - A series is one event on one CPU. It has a row for each interval.
+ *  - A group is a set of events that the recorder opened together on one CPU, and reads in one go.
+ *    A group that is closed and replaced continues the same series.
+ *
+ * A reading holds totals since the group was opened: each event's count, the time for which the
+ * group was enabled, and the time for which it was running on hardware counters. An interval's
+ * figures are the differences of two readings. If the count rose by 500 while the group ran for
+ * 0.25 s of 1 s, the views show a count of 2000 with a coverage of 0.25.
+ */
 #include "analyze/replay/model.h"
 
 #include "analyze/sources/pmu/events.h"
@@ -11,90 +23,80 @@ static const char schema[] = {
 #include "analyze/sources/pmu/schema.sql.inc"
 };
 
-struct group {
+struct pmu_group {
 	char *name;
 	int cpu;
 	struct pmu_attr leader;
 	struct pmu_series *series[GROUP_MAX_EVENTS];
 	size_t count;
 	bool is_new; /* it was not there when this interval began */
-	bool roams;  /* its PMU has a cpumask, so that it may take over from another CPU's group */
+	/*
+	 * Its PMU has a cpumask: it counts for a whole die or package, and moves to another CPU
+	 * when one goes offline. A new group of this kind may be taking over from another CPU's
+	 * group.
+	 */
+	bool can_migrate;
 	/* The reading that began this interval; empty if there is none. */
 	struct buffer before;
 	int64_t before_ns;
 	const struct record *now; /* this frame's reading, or NULL */
-	int error;		  /* the errno that spoils this interval, or 0 */
-	bool gone;
+	int error;		  /* the errno of a read that failed in this interval, or 0 */
+	bool gone;		  /* the recorder closed it in this frame */
 };
 
 struct pmu_import {
 	struct pmu_catalog catalog;
 	struct map by_name;
-	struct group **groups; /* in the order opened */
-	size_t count, capacity;
+	ARRAY(struct pmu_group *) groups; /* in the order in which they were opened */
 	struct rows *rows;
 };
 
-static void group_free(struct group *group)
+static void group_free(struct pmu_group *group)
 {
-	if (!group)
-		return;
 	buffer_free(&group->before);
 	free(group->name);
 	free(group);
 }
 
-static struct group *add_group(struct pmu_import *state, struct span name)
+static struct pmu_group *add_group(struct pmu_import *state, struct span name)
 {
-	struct group *group = calloc(1, sizeof(*group));
+	struct pmu_group *group = allocate(sizeof(*group));
 
-	if (group)
-		group->name = span_dup(name);
-	if (!group || !group->name ||
-	    array_reserve(state->groups, state->capacity, state->count + 1) < 0 ||
-	    map_put(&state->by_name, span_of(group->name), group) < 0) {
-		group_free(group);
-		return NULL;
-	}
+	group->name = copy_text(name);
 	group->is_new = true;
-	return state->groups[state->count++] = group;
+	map_put(&state->by_name, span_of(group->name), group);
+	*APPEND(state->groups) = group;
+	return group;
 }
 
-/* A note that cannot be understood leaves a group without events. */
-static int define_group(struct pmu_import *state, struct import *import, const struct step *step,
-			struct span name, struct span text)
+/* Sets up a group from its note. If the note cannot be parsed, the group has no events. */
+static void define_group(struct pmu_import *state, struct import *import, const struct step *step,
+			 struct span name, struct span text)
 {
-	struct group *group = map_get(&state->by_name, name);
+	struct pmu_group *group = map_get(&state->by_name, name);
 	struct group_note note;
 
 	if (!group)
 		group = add_group(state, name);
-	if (!group)
-		return -ENOMEM;
 	group->count = 0;
 	buffer_clear(&group->before);
 	if (group_note_parse(text, &note) < 0)
-		return 0;
+		return;
 	group->cpu = note.cpu;
 	group->leader = note.events[0].attr;
-	group->roams = pmu_file(step->snapshot, note.events[0].pmu, "cpumask").data;
-	for (; group->count < note.count; group->count++) {
+	group->can_migrate = pmu_file(step->snapshot, note.events[0].pmu, "cpumask").data;
+	for (; group->count < note.count; group->count++)
 		group->series[group->count] =
 			pmu_catalog_series(&state->catalog, import, step->snapshot,
 					   &note.events[group->count], note.cpu);
-		if (!group->series[group->count])
-			return -ENOMEM;
-	}
-	return 0;
 }
 
-static int take_descriptions(struct pmu_import *state, struct import *import,
-			     const struct step *step)
+static void define_new_groups(struct pmu_import *state, struct import *import,
+			      const struct step *step)
 {
 	bool loaded = false;
-	int r = 0;
 
-	for (size_t i = 0; !r && i < step->count; i++) {
+	for (size_t i = 0; i < step->count; i++) {
 		const struct record *record = &step->readings[i].record;
 		struct span name;
 
@@ -104,20 +106,18 @@ static int take_descriptions(struct pmu_import *state, struct import *import,
 		if (!span_eat(&name, GROUP_NOTE))
 			continue;
 		if (!loaded)
-			r = topology_load(&state->catalog.topology, step->snapshot);
+			need_memory(topology_load(&state->catalog.topology, step->snapshot) >= 0);
 		loaded = true;
-		if (!r)
-			r = define_group(state, import, step, name, record->data);
+		define_group(state, import, step, name, record->data);
 	}
-	return r;
 }
 
-static void take_reading(struct pmu_import *state, const struct step *step,
-			 const struct record *record)
+static void apply_reading(struct pmu_import *state, const struct step *step,
+			  const struct record *record)
 {
 	struct span name = span_of(record->name);
 	bool counts = span_eat(&name, GROUP_COUNTS);
-	struct group *group;
+	struct pmu_group *group;
 
 	if (!counts && !span_eat(&name, GROUP_NOTE))
 		return;
@@ -133,17 +133,21 @@ static void take_reading(struct pmu_import *state, const struct step *step,
 }
 
 /*
- * A counter that stopped within the interval holds only a part of it. The recorder closes such a
- * group at once; in any other, a clock that seems slow is a read that was stamped late.
+ * Whether the group stopped during the interval, as when its CPU goes offline. Its count then
+ * covers only a part of the interval. The recorder closes such a group at once, so only a closed
+ * group is tested. If an open group's enabled time seems too short, its read was stamped late.
  */
-static bool stopped_midway(const struct group *group, const struct group_delta *delta)
+static bool stopped_midway(const struct pmu_group *group, const struct group_delta *delta)
 {
 	return group->gone &&
 	       group_fell_behind(delta->enabled_ns, group->now->time_ns - group->before_ns);
 }
 
-/* As group_delta(), with -ENODATA for a missing reading. */
-static int measure(const struct group *group, size_t index, struct group_delta *delta)
+/*
+ * Returns 0 or an error of group_delta(). It also returns -ENODATA if a reading is missing, and
+ * -ENOTSUP for a count of 0 from an event that the driver is known not to count.
+ */
+static int measure_event(const struct pmu_group *group, size_t index, struct group_delta *delta)
 {
 	const struct pmu_event *event = group->series[index]->event;
 	int r;
@@ -163,8 +167,8 @@ static int measure(const struct group *group, size_t index, struct group_delta *
 	return !r && !delta->raw && event->fault ? -ENOTSUP : r;
 }
 
-static void explain(struct import *import, const struct step *step, const struct group *group,
-		    const struct pmu_event *event, int cause)
+static void report_unknown(struct import *import, const struct step *step,
+			   const struct pmu_group *group, const struct pmu_event *event, int cause)
 {
 	const char *name = pmu_event_name(event);
 
@@ -193,87 +197,88 @@ static void explain(struct import *import, const struct step *step, const struct
 #undef PROBLEM
 }
 
-static int add_known(struct pmu_series *series, const struct step *step,
-		     const struct group_delta *delta)
+static void add_known(struct pmu_series *series, const struct step *step,
+		      const struct group_delta *delta)
 {
 	const struct pmu_event *event = series->event;
 	double amount = delta->amount * event->scale, dt_ns = step->dt_ns;
-	int r = tally_add(&series->counted, step->phase, event->level ? amount * dt_ns : amount,
-			  MAX(delta->enabled_ns, delta->running_ns), step->dt_ns);
 
-	return r < 0 ? r
-		     : tally_add(&series->open, step->phase, dt_ns * delta->coverage, 0,
-				 step->dt_ns);
+	tally_add(&series->counted, step->phase, event->level ? amount * dt_ns : amount,
+		  MAX(delta->enabled_ns, delta->running_ns), step->dt_ns);
+	tally_add(&series->opened, step->phase, dt_ns * delta->coverage, 0, step->dt_ns);
 }
 
-static int close_interval(struct pmu_import *state, struct import *import, const struct step *step,
-			  const struct group *group, size_t index)
+static void close_interval(struct pmu_import *state, struct import *import, const struct step *step,
+			   const struct pmu_group *group, size_t index)
 {
 	struct pmu_series *series = group->series[index];
 	int64_t row[] = { import->recording, step->t_ns, series->id, UNKNOWN, 0, 0 };
 	struct group_delta delta;
 	int r;
 
-	/* The group that this one replaces has spoken for the interval. */
+	/* If this group replaces another, that one has already stored the interval's row. */
 	if (series->stored_to_ns > step->t_ns)
-		return 0;
+		return;
 	series->stored_to_ns = step->t_ns + step->dt_ns;
-	r = measure(group, index, &delta);
+	r = measure_event(group, index, &delta);
 	if (r < 0) {
 		rows_add(state->rows, row);
-		explain(import, step, group, series->event, r);
-		/* How long the CPU was online is unknown, so no total makes up for it. */
-		return tally_add(&series->open, step->phase, 0, r == -ENODEV ? 0 : step->dt_ns,
-				 step->dt_ns);
+		report_unknown(import, step, group, series->event, r);
+		/*
+		 * Totals are scaled up for an unknown interval, unless the CPU came or went in it:
+		 * then it is not known for how long there was anything to count.
+		 */
+		tally_add(&series->opened, step->phase, 0, r == -ENODEV ? 0 : step->dt_ns,
+			  step->dt_ns);
+		return;
 	}
 	row[3] = (int64_t)delta.raw;
 	row[4] = (int64_t)delta.running_ns;
 	row[5] = (int64_t)(delta.enabled_ns - MIN(delta.running_ns, delta.enabled_ns));
 	rows_add(state->rows, row);
-	return add_known(series, step, &delta);
+	add_known(series, step, &delta);
 }
 
-static int advance_group(struct pmu_import *state, struct import *import, const struct step *step,
-			 struct group *group)
+/* Stores the interval that this frame closes, and starts the next from this frame's reading. */
+static void advance_group(struct pmu_import *state, struct import *import, const struct step *step,
+			  struct pmu_group *group)
 {
-	int r = 0;
-
 	if (step->between && !group->is_new)
-		return 0;
-	if (step->dt_ns && !(group->is_new && group->roams)) {
+		return;
+	if (step->dt_ns && !(group->is_new && group->can_migrate)) {
 		if (!group->count)
 			import_problem(import, SOURCE_PMU, "reading", step->t_ns, step->dt_ns,
 				       "The note " GROUP_NOTE "%s is malformed, so its events are "
 				       "unknown.",
 				       group->name);
-		for (size_t i = 0; !r && i < group->count; i++)
-			r = close_interval(state, import, step, group, i);
+		for (size_t i = 0; i < group->count; i++)
+			close_interval(state, import, step, group, i);
 	}
 	group->is_new = false;
 	buffer_clear(&group->before);
-	if (r < 0 || !group->now)
-		return r;
+	if (!group->now)
+		return;
 	group->error = 0;
 	group->before_ns = group->now->time_ns;
-	return buffer_set(&group->before, group->now->data);
+	buffer_set(&group->before, group->now->data);
 }
 
 static void drop_gone_groups(struct pmu_import *state)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < state->count; i++) {
-		struct group *group = state->groups[i];
+	for (size_t i = 0; i < state->groups.count; i++) {
+		struct pmu_group *group = state->groups.items[i];
 
 		group->now = NULL;
 		if (group->gone) {
 			map_remove(&state->by_name, span_of(group->name));
 			group_free(group);
 		} else {
-			state->groups[kept++] = group;
+			state->groups.items[kept++] = group;
 		}
 	}
-	state->count = kept;
+	state->groups.count = kept;
 }
 
 static int pmu_start(void *arg, struct import *import)
@@ -281,24 +286,22 @@ static int pmu_start(void *arg, struct import *import)
 	struct pmu_import *state = arg;
 
 	state->rows = rows_new(import->db, "stored_pmu_counts");
-	return state->rows ? 0 : -EIO;
+	return 0;
 }
 
 static int pmu_step(void *arg, struct import *import, const struct step *step)
 {
 	struct pmu_import *state = arg;
-	int r = take_descriptions(state, import, step);
 
-	if (r < 0)
-		return r;
+	define_new_groups(state, import, step);
 	for (size_t i = 0; i < step->count; i++)
-		take_reading(state, step, &step->readings[i].record);
+		apply_reading(state, step, &step->readings[i].record);
 	if (step->dt_ns)
-		r = tally_add(&state->catalog.sampled, step->phase, 0, 0, step->dt_ns);
-	for (size_t i = 0; !r && i < state->count; i++)
-		r = advance_group(state, import, step, state->groups[i]);
+		tally_add(&state->catalog.sampled, step->phase, 0, 0, step->dt_ns);
+	for (size_t i = 0; i < state->groups.count; i++)
+		advance_group(state, import, step, state->groups.items[i]);
 	drop_gone_groups(state);
-	return r;
+	return 0;
 }
 
 static int pmu_finish(void *arg, struct import *import)
@@ -306,16 +309,17 @@ static int pmu_finish(void *arg, struct import *import)
 	struct pmu_import *state = arg;
 
 	rows_flush(state->rows);
-	return pmu_catalog_finish(&state->catalog, import);
+	pmu_catalog_finish(&state->catalog, import);
+	return 0;
 }
 
 static void pmu_free(void *arg)
 {
 	struct pmu_import *state = arg;
 
-	for (size_t i = 0; i < state->count; i++)
-		group_free(state->groups[i]);
-	free(state->groups);
+	for (size_t i = 0; i < state->groups.count; i++)
+		group_free(state->groups.items[i]);
+	free(state->groups.items);
 	map_free(&state->by_name, NULL);
 	rows_free(state->rows);
 	pmu_catalog_free(&state->catalog);

@@ -1,6 +1,7 @@
 -- The events that -e asked for.
 
--- `partner` is the event that counts the packets whose delays this one sums.
+-- A HiSilicon latency event sums the delays of packets. Its `partner` is the id of the event that
+-- counts those packets, and partner_config is the config that such an event has.
 CREATE TABLE stored_pmu_events (
 	id INTEGER PRIMARY KEY, recording INTEGER, pmu TEXT, event TEXT, typed TEXT,
 	type INTEGER, config INTEGER, config1 INTEGER, config2 INTEGER, config3 INTEGER, terms TEXT,
@@ -14,7 +15,8 @@ CREATE TABLE stored_pmu_series (
 	cpu INTEGER, socket INTEGER, die INTEGER
 );
 
--- The differences of two readings, or a level. `raw` is NULL where it is unknown.
+-- One series in one interval. `raw` is the rise of its count, or for a level its last reading, and
+-- is NULL if unknown. The event had a hardware counter for running_ns, and none for waiting_ns.
 CREATE TABLE stored_pmu_counts (
 	recording INTEGER, t_ns INTEGER, series INTEGER,
 	raw INTEGER, running_ns INTEGER, waiting_ns INTEGER,
@@ -45,14 +47,14 @@ CREATE VIEW pmu_counts (
 	die,		-- That CPU's die, in one numbering for the machine
 	count,		-- Scaled for multiplexing and by the event's .scale; NULL if unknown.
 			-- For a level (see pmu_events), the reading at the interval's end
-	per_s,		-- The same per second of the counter's own clock; NULL for a level
+	per_s,		-- count per second, timed by the counter's own clock; NULL for a level
 	unit,		-- The event's .unit, ns for the clocks, else NULL
 	coverage	-- The share of the interval for which it had a counter [1 = 100 %]
 ) AS SELECT recording, t_ns, dt_ns, pmu, event, cpu, socket, die, count, per_s, unit, coverage
 FROM stored_pmu_scaled;
 
 CREATE VIEW pmu_events (
-	-- What was asked of the kernel for each -e event, on each PMU that it stood for.
+	-- What was asked of the kernel for each -e event, on each PMU that its text matched.
 	recording,
 	pmu,		-- The PMU's name in sysfs
 	event,		-- The event as typed, or the label that name= gave it
@@ -60,7 +62,8 @@ CREATE VIEW pmu_events (
 	config,		-- perf_event_attr.config; negative if bit 63 is set
 	config1,	-- perf_event_attr.config1
 	config2,	-- perf_event_attr.config2
-	terms,		-- The fields that are not 0, by the recorded format/ files; NULL for a generic event
+	terms,		-- The config words decoded with the recorded format/ files, without the fields
+			-- that are 0; NULL for a generic event
 	config3,	-- perf_event_attr.config3
 	typed,		-- The event as typed, also where it has a label
 	scale,		-- The event's .scale, which counts already include
@@ -76,7 +79,7 @@ CREATE VIEW pmu_totals (
 	recording,
 	pmu,		-- The PMU's name in sysfs
 	event,		-- The event as typed, or the label that name= gave it
-	count,		-- The total, scaled also for whole intervals in which it waited for a counter.
+	count,		-- The total, scaled up also for whole intervals in which it had no counter.
 			-- NULL for a level, and if one of its CPUs never counted it
 	per_s,		-- The mean rate
 	unit,		-- The unit of count, or NULL
@@ -90,8 +93,8 @@ CREATE VIEW pmu_ipc (
 	-- Instructions per cycle over the whole recording, for each core PMU that counted both.
 	recording,
 	pmu,			-- The PMU's name in sysfs
-	instructions_per_cycle,	-- Of the first event of each kind, if there are several
-	coverage		-- The lower of the two events' [1 = 100 %]
+	instructions_per_cycle,	-- If several events count cycles or instructions, the first is used
+	coverage		-- The lower of the two events' coverages [1 = 100 %]
 ) AS WITH first AS (
 	SELECT recording, pmu, generic, per_s, coverage, min(id) FROM stored_pmu_events
 	WHERE generic IN ('cycles', 'instructions') GROUP BY recording, pmu, generic
@@ -111,7 +114,7 @@ CREATE VIEW pmu_latency (
 	latency_cycles,	-- The mean delay of a packet; NULL if none passed [cycles]
 	cycles,		-- The delays of all packets, summed [cycles]
 	packets,	-- The packets that were timed
-	coverage	-- The lower of the two events' [1 = 100 %]
+	coverage	-- The lower of the two events' coverages [1 = 100 %]
 ) AS SELECT d.recording, d.t_ns, d.dt_ns, d.pmu, d.event, d.count * 1.0 / n.count,
 	CASE WHEN n.count IS NOT NULL THEN d.count END, CASE WHEN d.count IS NOT NULL THEN n.count END,
 	min(d.coverage, n.coverage)

@@ -1,15 +1,16 @@
 #include "analyze/sources/pcie/model/devices.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* A link is under load when it carries this share of what it could, as trained at that time. */
+/*
+ * A link is under load when it carries this share of its capacity at its present speed and width.
+ */
 #define LOAD_SHARE 0.05
-/* The same for the slowest link that there is, one lane at 2.5 GT/s. */
+/* That share of the slowest possible link, one lane at 2.5 GT/s. Less traffic loads no link. */
 #define LEAST_LOAD_BYTES_PER_S (250e6 * LOAD_SHARE)
 
-struct device {
+struct pcie_device {
 	struct pci_function function;
 	struct buffer driver, label, slot, pmu;
 	int socket, die;
@@ -17,14 +18,15 @@ struct device {
 	unsigned generation;	   /* of the last update that found it */
 	int64_t first_ns, gone_ns; /* gone_ns is UNKNOWN while it is there */
 
-	struct pci_link now; /* unknown while it is asleep */
-	struct pci_link best, max, port_max;
-	int64_t loaded_ns; /* when @best was seen under load; UNKNOWN if no reading was */
+	struct pci_link now;	       /* unknown while it is asleep */
+	struct pci_link best;	       /* the reading that the view shows */
+	struct pci_link max, port_max; /* what the device, and the port above it, can do */
+	int64_t loaded_ns; /* when @best was seen under load; UNKNOWN if there was no load yet */
 };
 
 static void device_free(void *pointer)
 {
-	struct device *device = pointer;
+	struct pcie_device *device = pointer;
 
 	buffer_free(&device->driver);
 	buffer_free(&device->label);
@@ -43,7 +45,7 @@ static struct value known_real(double value)
 	return REAL(value > 0 ? value : NAN);
 }
 
-static int64_t is_degraded(const struct device *device)
+static int64_t is_degraded(const struct pcie_device *device)
 {
 	if (device->loaded_ns == UNKNOWN || !device->max.width)
 		return UNKNOWN;
@@ -51,14 +53,18 @@ static int64_t is_degraded(const struct device *device)
 	       pci_link_bytes_per_s(pci_link_common(device->max, device->port_max));
 }
 
-static void store(const struct device *d, struct import *import, int64_t now_ns)
+static void store_device(const struct pcie_device *d, struct import *import, int64_t now_ns)
 {
 	const struct pci_function *f = &d->function;
 	struct pci_name address = pci_address_name(f->address), bus = pci_bus_name(f->root_bus);
 	struct pci_name port = pci_address_name(f->root_port);
 
 	db_run(import->db,
-	       "INSERT INTO stored_pcie_devices VALUES "
+	       "INSERT INTO stored_pcie_devices (recording, address, vendor_id, device_id, class, "
+	       "driver, label, slot, socket, die, pmu, root_bus, root_port, link_bytes_per_s, "
+	       "max_link_bytes_per_s, link_gt_per_s, link_width, max_link_gt_per_s, "
+	       "max_link_width, slot_link_bytes_per_s, link_loaded_ns, link_degraded, first_ns, "
+	       "last_ns) VALUES "
 	       "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       INT(import->recording), known_name(&address), known_number(f->vendor),
 	       known_number(f->device), known_number(f->class), known_text(&d->driver),
@@ -72,31 +78,33 @@ static void store(const struct device *d, struct import *import, int64_t now_ns)
 	       INT(d->gone_ns == UNKNOWN ? now_ns : d->gone_ns));
 }
 
-/* A device that returns keeps its row; another kind at the same address gets a new one. */
-static struct device *find_or_add(struct devices *devices, const struct pci_function *function,
-				  struct import *import, int64_t now_ns)
+/*
+ * A device that is removed and comes back keeps its row. One with another vendor or device id at
+ * the same address gets a new row.
+ */
+static struct pcie_device *find_or_add(struct pcie_devices *devices,
+				       const struct pci_function *function, struct import *import,
+				       int64_t now_ns)
 {
-	struct device *device = map_get(&devices->by_address, MAP_KEY(function->address));
+	struct pcie_device *device = map_get(&devices->by_address, MAP_KEY(function->address));
 
 	if (device && device->function.vendor == function->vendor &&
 	    device->function.device == function->device)
 		return device;
 	if (device) {
-		store(device, import, now_ns);
+		store_device(device, import, now_ns);
 		device_free(map_remove(&devices->by_address, MAP_KEY(function->address)));
 	}
-	device = calloc(1, sizeof(*device));
-	if (!device)
-		return NULL;
-	*device = (struct device){ *function, .first_ns = now_ns, .loaded_ns = UNKNOWN };
-	if (map_put(&devices->by_address, MAP_KEY(device->function.address), device) < 0) {
-		free(device);
-		return NULL;
-	}
+	device = allocate(sizeof(*device));
+	*device = (struct pcie_device){ *function, .first_ns = now_ns, .loaded_ns = UNKNOWN };
+	map_put(&devices->by_address, MAP_KEY(device->function.address), device);
 	return device;
 }
 
-/* Graphics and compute cards do, with their audio and USB functions. */
+/*
+ * Graphics cards (class 0x03) and accelerators (0x12) slow their link when they are idle. The class
+ * of function 0 decides, so that a card's audio and USB functions count too.
+ */
 static bool slows_when_idle(const struct pci_tree *tree, const struct pci_function *function)
 {
 	const struct pci_function *main_function = pci_find(tree, function->address & ~INT64_C(7));
@@ -105,13 +113,13 @@ static bool slows_when_idle(const struct pci_tree *tree, const struct pci_functi
 	return kind == 0x03 || kind == 0x12;
 }
 
-static int describe(struct device *device, const struct pcie_machine *machine,
-		    const struct pci_slots *slots, const struct pci_function *function)
+static void describe_device(struct pcie_device *device, const struct pcie_machine *machine,
+			    const struct pci_slots *slots, const struct pci_function *function)
 {
 	const struct pcie_unit *unit =
 		pcie_unit_above(machine, function->root_bus, function->root_port);
 	const struct die *die = pcie_die_of_bus(machine, function->root_bus);
-	/* On HiSilicon `die` is the SICL, which only a PMU tells. */
+	/* On HiSilicon, `die` is the id of an I/O die (SICL), which only a PMU's name gives. */
 	bool by_node =
 		die && machine->units.count && machine->units.items[0].family != &pcie_hisilicon;
 
@@ -122,17 +130,15 @@ static int describe(struct device *device, const struct pcie_machine *machine,
 	device->gone_ns = UNKNOWN;
 	buffer_clear(&device->label);
 	pci_label(&device->label, machine->snapshot, function);
-	if (device->label.failed ||
-	    buffer_set(&device->driver, pci_driver(machine->snapshot, function->address)) < 0 ||
-	    buffer_set(&device->slot, pci_slot(slots, &machine->tree, function)) < 0)
-		return -ENOMEM;
-	return buffer_set(&device->pmu, span_of(unit ? unit->pmu : ""));
+	buffer_set(&device->driver, pci_driver(machine->snapshot, function->address));
+	buffer_set(&device->slot, pci_slot(slots, &machine->tree, function));
+	buffer_set(&device->pmu, span_of(unit ? unit->pmu : ""));
 }
 
-int devices_update(struct devices *devices, const struct pcie_machine *machine,
-		   const struct pci_slots *slots, struct import *import, int64_t now_ns)
+void pcie_devices_update(struct pcie_devices *devices, const struct pcie_machine *machine,
+			 const struct pci_slots *slots, struct import *import, int64_t now_ns)
 {
-	struct device *device;
+	struct pcie_device *device;
 	size_t cursor = 0;
 
 	devices->generation++;
@@ -142,15 +148,13 @@ int devices_update(struct devices *devices, const struct pcie_machine *machine,
 		if (function->role != PCI_ENDPOINT)
 			continue;
 		device = find_or_add(devices, function, import, now_ns);
-		if (!device || describe(device, machine, slots, function) < 0)
-			return -ENOMEM;
+		describe_device(device, machine, slots, function);
 		device->generation = devices->generation;
 	}
 	while ((device = map_next(&devices->by_address, &cursor)))
 		if (device->generation != devices->generation && device->gone_ns == UNKNOWN)
 			device->gone_ns = now_ns;
-	devices_update_links(devices, machine->snapshot);
-	return 0;
+	pcie_devices_update_links(devices, machine->snapshot);
 }
 
 static void keep_known(struct pci_link *kept, struct pci_link link)
@@ -164,9 +168,9 @@ static bool is_better(struct pci_link a, struct pci_link b)
 	return pci_link_bytes_per_s(a) > pci_link_bytes_per_s(b);
 }
 
-void devices_update_links(struct devices *devices, const struct snapshot *snapshot)
+void pcie_devices_update_links(struct pcie_devices *devices, const struct snapshot *snapshot)
 {
-	struct device *device;
+	struct pcie_device *device;
 	size_t cursor = 0;
 
 	while ((device = map_next(&devices->by_address, &cursor))) {
@@ -200,21 +204,25 @@ static bool is_one_card(struct pci_run members)
 	return true;
 }
 
-void devices_note_load(struct devices *devices, struct pci_run members, double bytes_per_s,
-		       int64_t t_ns)
+void pcie_devices_note_load(struct pcie_devices *devices, struct pci_run members,
+			    double bytes_per_s, int64_t t_ns)
 {
 	if (!(bytes_per_s >= LEAST_LOAD_BYTES_PER_S))
 		return;
 	for (const struct pci_function *f = members.begin; f != members.end; f++) {
-		struct device *device = f->role == PCI_ENDPOINT && f->parent != PCI_NONE
-						? map_get(&devices->by_address, MAP_KEY(f->address))
-						: NULL;
+		struct pcie_device *device =
+			f->role == PCI_ENDPOINT && f->parent != PCI_NONE
+				? map_get(&devices->by_address, MAP_KEY(f->address))
+				: NULL;
 
 		if (!device || !device->now.width ||
 		    bytes_per_s < LOAD_SHARE * pci_link_bytes_per_s(device->now) ||
 		    (device->loaded_ns != UNKNOWN && !is_better(device->now, device->best)))
 			continue;
-		/* On a shared link the load may be a neighbour's, while this one idles. */
+		/*
+		 * If several cards share the counter, the traffic may be another card's while this
+		 * one idles at a low speed. That must not count as a slow link under load.
+		 */
 		if (device->slows_when_idle && !is_one_card(members) &&
 		    is_better(pci_link_common(device->max, device->port_max), device->now))
 			continue;
@@ -225,29 +233,26 @@ void devices_note_load(struct devices *devices, struct pci_run members, double b
 
 static int compare_devices(const void *left, const void *right)
 {
-	const struct device *const *a = left, *const *b = right;
+	const struct pcie_device *const *a = left, *const *b = right;
 
 	return ((*a)->function.address > (*b)->function.address) -
 	       ((*a)->function.address < (*b)->function.address);
 }
 
-int devices_store(struct devices *devices, struct import *import, int64_t now_ns)
+void pcie_devices_store(struct pcie_devices *devices, struct import *import, int64_t now_ns)
 {
 	size_t count = devices->by_address.count, cursor = 0;
-	struct device **sorted = calloc(count + 1, sizeof(*sorted));
+	struct pcie_device **sorted = allocate((count + 1) * sizeof(*sorted));
 
-	if (!sorted)
-		return -ENOMEM;
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = map_next(&devices->by_address, &cursor);
 	qsort(sorted, count, sizeof(*sorted), compare_devices);
 	for (size_t i = 0; i < count; i++)
-		store(sorted[i], import, now_ns);
+		store_device(sorted[i], import, now_ns);
 	free(sorted);
-	return 0;
 }
 
-void devices_forget(struct devices *devices)
+void pcie_devices_free(struct pcie_devices *devices)
 {
 	map_free(&devices->by_address, device_free);
 }

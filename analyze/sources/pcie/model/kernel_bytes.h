@@ -1,16 +1,26 @@
-/* pcie_kernel_bytes: what disks and interfaces moved, by the kernel's own count. */
+/*
+ * The view pcie_kernel_bytes: the bytes that disks and network interfaces moved according to the
+ * kernel's own statistics, added up for each root bus. `pcap-an map` compares them with the PMUs.
+ */
 #pragma once
 
 #include "analyze/replay/model.h"
 #include "format/pcie/device.h"
 
-/* Starts as { 0 }. The recorder reads all these counters in one frame, a round. */
-struct kernel_bytes {
+/*
+ * Starts as { 0 }. The recorder reads all these counters together, but not at every sample. A frame
+ * in which it read them is called a round.
+ */
+struct pcie_kernel_bytes {
 	struct map by_name;
-	int64_t round_ns, last_round_ns;
+	int64_t round_ns, previous_round_ns;
 };
 
-/* Takes in a reading of such a counter, or its end. Returns 1, 0 for other records, or -ENOMEM. */
-int kernel_bytes_read(struct kernel_bytes *bytes, const struct pci_tree *tree,
-		      struct import *import, const struct step *step, const struct record *record);
-void kernel_bytes_free(struct kernel_bytes *bytes);
+/*
+ * If @record is a reading of such a counter, stores its rise since the previous round and returns
+ * true. For a RECORD_GONE it forgets the counter, and returns false as for any other record.
+ */
+bool pcie_kernel_bytes_read(struct pcie_kernel_bytes *bytes, const struct pci_tree *tree,
+			    struct import *import, const struct step *step,
+			    const struct record *record);
+void pcie_kernel_bytes_free(struct pcie_kernel_bytes *bytes);

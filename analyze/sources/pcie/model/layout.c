@@ -1,6 +1,5 @@
 #include "analyze/sources/pcie/model/layout.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -11,22 +10,23 @@ static const char *const mapping_names[] = {
 	[PCIE_MAPPED_BY_USER] = "map",
 };
 
-/* The counters of one unit, while those that it lacks are added. */
-struct audit {
-	struct layout *layout;
+/* The counters of one unit: those at the positions from @first up to, but not including, @end. */
+struct pcie_unit_counters {
+	struct pcie_layout *layout;
 	const struct pcie_unit *unit;
 	size_t first, end;
 };
 
-static struct counter *add_counter(struct layout *layout, const struct pcie_meaning *meaning)
+static struct pcie_counter *add_counter(struct pcie_layout *layout,
+					const struct pcie_meaning *meaning)
 {
-	if (array_reserve(layout->counters, layout->capacity, layout->count + 1) < 0)
-		return NULL;
-	layout->counters[layout->count] = (struct counter){ *meaning };
-	return &layout->counters[layout->count++];
+	struct pcie_counter *counter = APPEND(layout->counters);
+
+	*counter = (struct pcie_counter){ *meaning };
+	return counter;
 }
 
-static int add_recorded(struct layout *layout, const struct pcie_machine *machine)
+static void add_recorded(struct pcie_layout *layout, const struct pcie_machine *machine)
 {
 	const struct entry *entry;
 	struct group_note note;
@@ -34,28 +34,23 @@ static int add_recorded(struct layout *layout, const struct pcie_machine *machin
 	snapshot_each(entry, machine->snapshot, GROUP_NOTE) {
 		struct buffer record = { 0 };
 		struct pcie_meaning meaning;
-		struct counter *counter;
+		struct pcie_counter *counter;
 
 		if (entry->kind != RECORD_NOTE ||
 		    group_note_parse(buffer_span(&entry->data), &note) < 0 ||
 		    !pcie_decode(machine, &note, &meaning))
 			continue;
 		counter = add_counter(layout, &meaning);
-		if (!counter)
-			return -ENOMEM;
 		buffer_printf(&record, GROUP_COUNTS "%s", entry->name + strlen(GROUP_NOTE));
 		counter->record = record.data;
 		counter->attr = note.events[0].attr;
-		if (record.failed)
-			return -ENOMEM;
 	}
-	return 0;
 }
 
-/* What is whole comes before its parts. */
+/* PCI_NONE sorts first, so a whole stack precedes its ports, and a whole port its devices. */
 static int compare_counters(const void *left, const void *right)
 {
-	const struct counter *x = left, *y = right;
+	const struct pcie_counter *x = left, *y = right;
 	const struct pcie_meaning *a = &x->meaning, *b = &y->meaning;
 
 	if (a->unit != b->unit)
@@ -69,39 +64,44 @@ static int compare_counters(const void *left, const void *right)
 	return strcmp(x->record ? x->record : "", y->record ? y->record : "");
 }
 
-static void sort_counters(struct layout *layout)
+static void sort_counters(struct pcie_layout *layout)
 {
-	if (layout->count)
-		qsort(layout->counters, layout->count, sizeof(*layout->counters), compare_counters);
+	if (layout->counters.count)
+		qsort(layout->counters.items, layout->counters.count,
+		      sizeof(*layout->counters.items), compare_counters);
 }
 
-static bool meet(int64_t a, int64_t b)
+/* In a target, PCI_NONE stands for every port or every device. */
+static bool addresses_overlap(int64_t a, int64_t b)
 {
 	return a == b || a == PCI_NONE || b == PCI_NONE;
 }
 
-/* The ways of @target in which one of these counters has some of its bytes. */
-static unsigned counted_ways(const struct audit *audit, const struct pcie_target *target)
+/* The ways in which one of the unit's counters already counts some of @target's bytes. */
+static unsigned counted_ways(const struct pcie_unit_counters *own, const struct pcie_target *target)
 {
 	unsigned ways = 0;
 
-	for (size_t i = audit->first; i < audit->end; i++) {
-		const struct pcie_target *other = &audit->layout->counters[i].meaning.target;
+	for (size_t i = own->first; i < own->end; i++) {
+		const struct pcie_target *other = &own->layout->counters.items[i].meaning.target;
 
-		if (meet(other->root_port, target->root_port) &&
-		    meet(other->device, target->device))
+		if (addresses_overlap(other->root_port, target->root_port) &&
+		    addresses_overlap(other->device, target->device))
 			ways |= other->ways;
 	}
 	return ways & target->ways;
 }
 
-/* The recorder opens none that overlap, but a recording can be written by hand. */
-static void drop_repeats(struct layout *layout)
+/*
+ * Drops each counter that overlaps an earlier one, so that no byte is counted twice. The recorder
+ * never opens such groups, but a recording can be written by hand.
+ */
+static void drop_overlapping(struct pcie_layout *layout)
 {
-	struct audit kept = { layout };
+	struct pcie_unit_counters kept = { layout };
 
-	for (size_t i = 0; i < layout->count; i++) {
-		struct counter counter = layout->counters[i];
+	for (size_t i = 0; i < layout->counters.count; i++) {
+		struct pcie_counter counter = layout->counters.items[i];
 
 		if (counter.meaning.unit != kept.unit) {
 			kept.unit = counter.meaning.unit;
@@ -110,85 +110,85 @@ static void drop_repeats(struct layout *layout)
 		if (counted_ways(&kept, &counter.meaning.target))
 			free(counter.record);
 		else
-			layout->counters[kept.end++] = counter;
+			layout->counters.items[kept.end++] = counter;
 	}
-	layout->count = kept.end;
+	layout->counters.count = kept.end;
 }
 
 static int add_if_missing(const struct pcie_target *target, void *arg)
 {
-	const struct audit *audit = arg;
-	struct pcie_meaning meaning = { audit->unit, *target };
+	const struct pcie_unit_counters *own = arg;
+	struct pcie_meaning meaning = { own->unit, *target };
 
-	meaning.target.ways &= ~counted_ways(audit, target);
-	return !meaning.target.ways || add_counter(audit->layout, &meaning) ? 0 : -ENOMEM;
+	meaning.target.ways &= ~counted_ways(own, target);
+	if (meaning.target.ways)
+		add_counter(own->layout, &meaning);
+	return 0;
 }
 
-/* Whatever the recorder should have opened and did not gets a row too, which stays unknown. */
-static int add_missing(struct layout *layout, const struct pcie_machine *machine)
+/*
+ * Adds a counter for each target that the recorder should have opened and did not. Its rows are
+ * unknown. Each unit is planned at the finest level at which it has a recorded counter.
+ */
+static void add_missing(struct pcie_layout *layout, const struct pcie_machine *machine)
 {
-	struct audit audit = { layout };
-	size_t recorded = layout->count;
-	int r = 0;
+	struct pcie_unit_counters own = { layout };
+	size_t recorded = layout->counters.count;
 
-	for (size_t i = 0; !r && i < machine->units.count; i++) {
+	for (size_t i = 0; i < machine->units.count; i++) {
 		enum pcie_level level = PCIE_LEVEL_STACK;
 
-		audit.unit = &machine->units.items[i];
-		audit.first = audit.end;
-		while (audit.end < recorded &&
-		       layout->counters[audit.end].meaning.unit == audit.unit) {
+		own.unit = &machine->units.items[i];
+		own.first = own.end;
+		while (own.end < recorded &&
+		       layout->counters.items[own.end].meaning.unit == own.unit) {
 			const struct pcie_target *target =
-				&layout->counters[audit.end++].meaning.target;
+				&layout->counters.items[own.end++].meaning.target;
 
 			if (target->device != PCI_NONE)
 				level = PCIE_LEVEL_DEVICE;
 			else if (target->root_port != PCI_NONE)
 				level = MAX(level, PCIE_LEVEL_PORT);
 		}
-		r = pcie_plan(machine, audit.unit, level, add_if_missing, &audit);
+		pcie_plan(machine, own.unit, level, add_if_missing, &own);
 	}
-	return r;
 }
 
-static int find_stretches(struct layout *layout)
+static void find_ranges(struct pcie_layout *layout)
 {
-	for (size_t i = 0; i < layout->count; i++) {
-		const struct pcie_meaning *now = &layout->counters[i].meaning;
-		const struct pcie_meaning *before = &layout->counters[i ? i - 1 : 0].meaning;
+	for (size_t i = 0; i < layout->counters.count; i++) {
+		const struct pcie_meaning *now = &layout->counters.items[i].meaning;
+		const struct pcie_meaning *before = &layout->counters.items[i ? i - 1 : 0].meaning;
 
-		if (array_reserve(layout->links, layout->link_capacity, layout->link_count + 1) <
-			    0 ||
-		    array_reserve(layout->dies, layout->die_capacity, layout->die_count + 1) < 0)
-			return -ENOMEM;
 		if (!i || now->unit != before->unit ||
 		    now->target.root_port != before->target.root_port)
-			layout->links[layout->link_count++].first = i;
+			APPEND(layout->links)->first = i;
 		if (!i || now->unit->die != before->unit->die ||
 		    now->unit->family != before->unit->family)
-			layout->dies[layout->die_count++].first = i;
-		layout->links[layout->link_count - 1].last = i;
-		layout->dies[layout->die_count - 1].last = i;
+			APPEND(layout->dies)->first = i;
+		layout->links.items[layout->links.count - 1].last = i;
+		layout->dies.items[layout->dies.count - 1].last = i;
 	}
-	return 0;
 }
 
-int64_t counter_root_port(const struct pcie_machine *machine, const struct counter *counter)
+int64_t pcie_counter_root_port(const struct pcie_machine *machine,
+			       const struct pcie_counter *counter)
 {
 	if (counter->meaning.target.root_port != PCI_NONE)
 		return counter->meaning.target.root_port;
 	return pci_only_port(pci_below_bus(&machine->tree, counter->meaning.unit->root_bus));
 }
 
-struct pci_run counter_link_members(const struct pcie_machine *machine,
-				    const struct counter *counter)
+struct pci_run pcie_counter_link_members(const struct pcie_machine *machine,
+					 const struct pcie_counter *counter)
 {
 	struct pcie_target link = { counter->meaning.target.root_port, PCI_NONE };
 
 	return pcie_members(machine, counter->meaning.unit, &link);
 }
 
-static int64_t counter_device(const struct pcie_machine *machine, const struct counter *counter)
+static int64_t counter_device(const struct pcie_machine *machine,
+			      const struct pcie_counter *counter)
 {
 	int64_t only;
 
@@ -197,24 +197,27 @@ static int64_t counter_device(const struct pcie_machine *machine, const struct c
 	return only;
 }
 
-struct link_facts {
+struct pcie_link_facts {
 	int64_t root_port, device, members;
 	struct span slot;
 	struct buffer labels;
 };
 
-static struct link_facts describe_link(const struct pcie_machine *machine,
-				       const struct pci_slots *slots, const struct counter *first)
+static struct pcie_link_facts describe_link(const struct pcie_machine *machine,
+					    const struct pci_slots *slots,
+					    const struct pcie_counter *first)
 {
-	struct link_facts link = { counter_root_port(machine, first) };
-	struct pci_run members = counter_link_members(machine, first);
+	struct pcie_link_facts link = { pcie_counter_root_port(machine, first) };
+	struct pci_run members = pcie_counter_link_members(machine, first);
 	struct pci_run below = pci_below_port(&machine->tree, link.root_port);
 
 	link.members = pci_endpoints(members, &link.device);
 	if (first->meaning.unit->root_bus == PCI_NONE)
 		link.members = UNKNOWN;
 	pci_labels(&link.labels, machine->snapshot, members);
-	/* Slots further down belong to a switch, and stand for the link only if it has one device.
+	/*
+	 * A link is named after the slot directly below its root port. A slot further down belongs
+	 * to a switch, and names the link only if the link has a single device.
 	 */
 	if (below.begin != below.end)
 		link.slot = pci_slot(slots, &machine->tree, below.begin);
@@ -223,11 +226,11 @@ static struct link_facts describe_link(const struct pcie_machine *machine,
 	return link;
 }
 
-static void sign(struct layout *layout, const struct pcie_machine *machine,
-		 const struct pci_slots *slots)
+static void write_signature(struct pcie_layout *layout, const struct pcie_machine *machine,
+			    const struct pci_slots *slots)
 {
-	for (size_t i = 0; i < layout->count; i++) {
-		const struct pcie_meaning *m = &layout->counters[i].meaning;
+	for (size_t i = 0; i < layout->counters.count; i++) {
+		const struct pcie_meaning *m = &layout->counters.items[i].meaning;
 
 		buffer_printf(&layout->signature,
 			      "%s %d %d %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %u %d\n",
@@ -235,55 +238,51 @@ static void sign(struct layout *layout, const struct pcie_machine *machine,
 			      m->unit->root_bus, m->target.root_port, m->target.device,
 			      m->target.ways, m->len_mode);
 	}
-	for (size_t i = 0; i < layout->link_count; i++) {
-		struct link_facts link =
-			describe_link(machine, slots, &layout->counters[layout->links[i].first]);
+	for (size_t i = 0; i < layout->links.count; i++) {
+		struct pcie_link_facts link = describe_link(
+			machine, slots, &layout->counters.items[layout->links.items[i].first]);
 
 		buffer_printf(&layout->signature, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %.*s %s\n",
 			      link.root_port, link.device, link.members, SPAN_ARGS(link.slot),
 			      buffer_text(&link.labels));
-		layout->signature.failed |= link.labels.failed;
 		buffer_free(&link.labels);
 	}
 }
 
-int layout_load(struct layout *layout, const struct pcie_machine *machine,
-		const struct pci_slots *slots)
+void pcie_layout_load(struct pcie_layout *layout, const struct pcie_machine *machine,
+		      const struct pci_slots *slots)
 {
-	int r = add_recorded(layout, machine);
+	add_recorded(layout, machine);
+	sort_counters(layout);
+	drop_overlapping(layout);
+	add_missing(layout, machine);
+	sort_counters(layout);
+	find_ranges(layout);
+	for (size_t i = 0; i < layout->counters.count; i++) {
+		struct pcie_counter *counter = &layout->counters.items[i];
 
-	if (r < 0)
-		return r;
-	sort_counters(layout);
-	drop_repeats(layout);
-	r = add_missing(layout, machine);
-	sort_counters(layout);
-	if (!r)
-		r = find_stretches(layout);
-	for (size_t i = 0; !r && i < layout->count; i++)
-		if (layout->counters[i].record)
-			r = map_put(&layout->by_record, span_of(layout->counters[i].record),
-				    &layout->counters[i]);
-	if (!r)
-		sign(layout, machine, slots);
-	return layout->signature.failed ? -ENOMEM : r;
+		if (counter->record)
+			map_put(&layout->by_record, span_of(counter->record), counter);
+	}
+	write_signature(layout, machine, slots);
 }
 
-static void store_counter(const struct layout *layout, const struct pcie_machine *machine,
+static void store_counter(const struct pcie_layout *layout, const struct pcie_machine *machine,
 			  size_t position, struct import *import)
 {
-	const struct counter *counter = &layout->counters[position];
+	const struct pcie_counter *counter = &layout->counters.items[position];
 	const struct pcie_meaning *meaning = &counter->meaning;
 	const struct pcie_unit *unit = meaning->unit;
 	struct pci_name bus = pci_bus_name(unit->root_bus);
-	struct pci_name port = pci_address_name(counter_root_port(machine, counter));
+	struct pci_name port = pci_address_name(pcie_counter_root_port(machine, counter));
 	struct pci_name device = pci_address_name(counter_device(machine, counter));
 
 	for (unsigned way = 0; way < PCIE_WAYS; way++)
 		if (meaning->target.ways & 1U << way)
 			db_run(import->db,
-			       "INSERT INTO stored_pcie_targets "
-			       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			       "INSERT INTO stored_pcie_targets (recording, layout, position, way, "
+			       "direction, socket, die, pmu, root_bus, root_port, device, len_mode, "
+			       "mapping) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			       INT(import->recording), INT(layout->id), INT(position), INT(way),
 			       TEXT(unit->family->ways[way].direction), known_number(unit->socket),
 			       INT(unit->die), TEXT(unit->pmu), known_name(&bus), known_name(&port),
@@ -292,21 +291,24 @@ static void store_counter(const struct layout *layout, const struct pcie_machine
 			       TEXT(mapping_names[unit->mapping]));
 }
 
-static void store_link(const struct layout *layout, const struct pcie_machine *machine,
-		       const struct pci_slots *slots, struct stretch stretch, struct import *import)
+static void store_link(const struct pcie_layout *layout, const struct pcie_machine *machine,
+		       const struct pci_slots *slots, struct pcie_counter_range range,
+		       struct import *import)
 {
-	const struct pcie_unit *unit = layout->counters[stretch.first].meaning.unit;
-	struct link_facts link = describe_link(machine, slots, &layout->counters[stretch.first]);
+	const struct pcie_unit *unit = layout->counters.items[range.first].meaning.unit;
+	struct pcie_link_facts link =
+		describe_link(machine, slots, &layout->counters.items[range.first]);
 	struct pci_name bus = pci_bus_name(unit->root_bus);
 	struct pci_name port = pci_address_name(link.root_port);
 	struct pci_name device = pci_address_name(link.device);
 
 	for (int to_host = 0; to_host < PCIE_FLOWS; to_host++)
 		db_run(import->db,
-		       "INSERT INTO stored_pcie_links "
+		       "INSERT INTO stored_pcie_links (recording, layout, first, to_host, last, flow, "
+		       "socket, die, pmu, root_bus, root_port, device, slot, labels, members, mapping) "
 		       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		       INT(import->recording), INT(layout->id), INT(stretch.first), INT(to_host),
-		       INT(stretch.last), TEXT(to_host ? "to_host" : "to_device"),
+		       INT(import->recording), INT(layout->id), INT(range.first), INT(to_host),
+		       INT(range.last), TEXT(to_host ? "to_host" : "to_device"),
 		       known_number(unit->socket), INT(unit->die), TEXT(unit->pmu),
 		       known_name(&bus), known_name(&port), known_name(&device), SPAN(link.slot),
 		       TEXT(link.labels.data), INT(link.members),
@@ -314,40 +316,42 @@ static void store_link(const struct layout *layout, const struct pcie_machine *m
 	buffer_free(&link.labels);
 }
 
-static void store_die(const struct layout *layout, struct stretch stretch, struct import *import)
+static void store_die(const struct pcie_layout *layout, struct pcie_counter_range range,
+		      struct import *import)
 {
-	const struct pcie_unit *unit = layout->counters[stretch.first].meaning.unit;
+	const struct pcie_unit *unit = layout->counters.items[range.first].meaning.unit;
 
 	for (unsigned way = 0; way < PCIE_WAYS; way++)
 		if (unit->family->ways[way].direction)
 			db_run(import->db,
-			       "INSERT INTO stored_pcie_dies VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-			       INT(import->recording), INT(layout->id), INT(stretch.first),
-			       INT(way), INT(stretch.last), TEXT(unit->family->ways[way].direction),
+			       "INSERT INTO stored_pcie_dies (recording, layout, first, way, last, "
+			       "direction, socket, die) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+			       INT(import->recording), INT(layout->id), INT(range.first), INT(way),
+			       INT(range.last), TEXT(unit->family->ways[way].direction),
 			       known_number(unit->socket), INT(unit->die));
 }
 
-void layout_store(const struct layout *layout, const struct pcie_machine *machine,
-		  const struct pci_slots *slots, struct import *import)
+void pcie_layout_store(const struct pcie_layout *layout, const struct pcie_machine *machine,
+		       const struct pci_slots *slots, struct import *import)
 {
-	for (size_t i = 0; i < layout->count; i++)
+	for (size_t i = 0; i < layout->counters.count; i++)
 		store_counter(layout, machine, i, import);
-	for (size_t i = 0; i < layout->link_count; i++)
-		store_link(layout, machine, slots, layout->links[i], import);
-	for (size_t i = 0; i < layout->die_count; i++)
-		store_die(layout, layout->dies[i], import);
+	for (size_t i = 0; i < layout->links.count; i++)
+		store_link(layout, machine, slots, layout->links.items[i], import);
+	for (size_t i = 0; i < layout->dies.count; i++)
+		store_die(layout, layout->dies.items[i], import);
 }
 
-void layout_free(struct layout *layout)
+void pcie_layout_free(struct pcie_layout *layout)
 {
-	for (size_t i = 0; i < layout->count; i++) {
-		free(layout->counters[i].record);
-		buffer_free(&layout->counters[i].before);
+	for (size_t i = 0; i < layout->counters.count; i++) {
+		free(layout->counters.items[i].record);
+		buffer_free(&layout->counters.items[i].before);
 	}
-	free(layout->counters);
+	free(layout->counters.items);
 	map_free(&layout->by_record, NULL);
-	free(layout->links);
-	free(layout->dies);
+	free(layout->links.items);
+	free(layout->dies.items);
 	buffer_free(&layout->signature);
-	*layout = (struct layout){ 0 };
+	*layout = (struct pcie_layout){ 0 };
 }

@@ -1,4 +1,16 @@
-/* What is being counted: the rows of each sample, and the links and dies that they add up to. */
+/*
+ * A layout is the list of the counters that a machine has at one time. Each sample has one figure
+ * for each of them.
+ *
+ * The list is sorted by unit, root port and device. So the counters of one link are neighbours, and
+ * so are those of one die. For example, with --pcie-by port:
+ *
+ *     position  die  PMU           root port     range in links  range in dies
+ *     0         0    uncore_iio_1  0000:17:00.0  0 to 0          0 to 2
+ *     1         0    uncore_iio_1  0000:17:02.0  1 to 1
+ *     2         0    uncore_iio_2  (whole stack) 2 to 2
+ *     3         1    uncore_iio_1  (whole stack) 3 to 3          3 to 3
+ */
 #pragma once
 
 #include "analyze/replay/model.h"
@@ -7,51 +19,57 @@
 
 #define PCIE_FLOWS 2 /* to the device, to the host */
 
-/* A group of counters, or the place where one is missing. */
-struct counter {
+/*
+ * A group of perf events that counts one target. A target that the recorder should have counted and
+ * did not has an entry too, so that its traffic is unknown and not 0.
+ */
+struct pcie_counter {
 	struct pcie_meaning meaning;
-	char *record; /* the name of its readings; NULL if it is missing */
-	struct pmu_attr attr;
+	char *record;	      /* "counts/N"; NULL if the recorder opened no group for the target */
+	struct pmu_attr attr; /* of the group's first event */
 
 	struct buffer before; /* the reading that the open interval starts with, or empty */
-	struct span after;    /* the present frame's, or empty */
+	struct span after;    /* the reading in the present frame, or empty */
 	int64_t before_ns, after_ns;
-	int error; /* the errno recorded in place of that */
+	int error; /* the errno that was recorded in place of a reading, or 0 */
 
-	/* Of the interval just closed. NaN if unknown, and 0 for a way that it does not count. */
+	/*
+	 * The figures of the interval that was just closed. Bytes are NaN if they are unknown, and
+	 * 0 for a way that this counter does not count.
+	 */
 	double bytes[PCIE_WAYS];
-	double per_s, coverage; /* per_s turns bytes into a rate */
+	double per_s, coverage; /* multiply bytes by per_s to get a rate */
 };
 
-/* Neighbouring counters: those of a link or of a die. */
-struct stretch {
+/* The positions of the first and the last counter of a link or a die. */
+struct pcie_counter_range {
 	size_t first, last;
 };
 
 /* Starts as { 0 }. */
-struct layout {
+struct pcie_layout {
 	int64_t id;
-	struct counter *counters;
-	size_t count, capacity;
+	ARRAY(struct pcie_counter) counters;
 	struct map by_record;
-	struct stretch *links, *dies;
-	size_t link_count, link_capacity, die_count, die_capacity;
-	struct buffer signature; /* equal for layouts that store the same rows */
+	ARRAY(struct pcie_counter_range) links, dies;
+	struct buffer signature; /* two layouts with equal signatures store the same rows */
 };
 
-/* The counters point into @machine. 0 or -ENOMEM; free it in either case. */
-int layout_load(struct layout *layout, const struct pcie_machine *machine,
-		const struct pci_slots *slots);
-void layout_store(const struct layout *layout, const struct pcie_machine *machine,
-		  const struct pci_slots *slots, struct import *import);
-void layout_free(struct layout *layout);
+/* Fills an empty layout. Its counters point into @machine. */
+void pcie_layout_load(struct pcie_layout *layout, const struct pcie_machine *machine,
+		      const struct pci_slots *slots);
+void pcie_layout_store(const struct pcie_layout *layout, const struct pcie_machine *machine,
+		       const struct pci_slots *slots, struct import *import);
+void pcie_layout_free(struct pcie_layout *layout);
 
 /* The root port that all of a counter's bytes cross, or PCI_NONE. */
-int64_t counter_root_port(const struct pcie_machine *machine, const struct counter *counter);
+int64_t pcie_counter_root_port(const struct pcie_machine *machine,
+			       const struct pcie_counter *counter);
 /* The functions below the link that a counter is a part of. */
-struct pci_run counter_link_members(const struct pcie_machine *machine,
-				    const struct counter *counter);
+struct pci_run pcie_counter_link_members(const struct pcie_machine *machine,
+					 const struct pcie_counter *counter);
 
+/* These two give NULL for a negative number and for an empty name. */
 static inline struct value known_number(int number)
 {
 	return INT(number < 0 ? UNKNOWN : number);

@@ -1,4 +1,17 @@
-/* The pcie model: from counter readings to bytes, by way of the machine that was recorded. */
+/*
+ * The pcie model turns the readings of PCIe counters into bytes for each link and die.
+ *
+ * The recorder stores only perf events, their raw counts, and the sysfs files that describe the
+ * machine. So the model first works out what each group of events counts. For example, a note says
+ * that event=0x83,umask=0x04 of uncore_iio_1 was opened on CPU 28. The recorded files say that CPU
+ * 28 is on die 1, where that PMU serves root bus 0000:85. The event therefore counts what the
+ * devices below 0000:85 read from memory, and a rise of 1000 is 4000 bytes.
+ *
+ *  - format/pcie/machine.h describes the recorded machine, and defines "unit" and "way".
+ *  - layout.h lists its counters. Both are built again when the machine changes.
+ *  - This file computes and stores each counter's bytes for each interval.
+ *  - totals.h adds them up, and devices.h follows each device and its link.
+ */
 #include "analyze/base/message.h"
 #include "analyze/sources/pcie/map.h"
 #include "analyze/sources/pcie/model/kernel_bytes.h"
@@ -8,43 +21,45 @@
 #include <errno.h>
 #include <math.h>
 
-/* A petabyte in one interval is no reading, and would overflow SQLite's sums. */
+/* More than a petabyte in one interval is a bad reading, and would overflow SQLite's sums. */
 #define MAX_INTERVAL_BYTES 0x1p50
 
-struct pcie {
+struct pcie_import {
 	struct pcie_machine machine;
-	struct layout layout;
-	struct doubts doubts;
-	struct devices devices;
-	struct totals totals;
-	struct kernel_bytes kernel_bytes;
+	struct pcie_layout layout;
+	struct pcie_open_problems open_problems;
+	struct pcie_devices devices;
+	struct pcie_totals totals;
+	struct pcie_kernel_bytes kernel_bytes;
 	struct rows *samples, *counts;
 	int64_t next_id, now_ns;
-	bool mapped; /* --pcie-map has been checked against the recording */
+	bool map_checked; /* --pcie-map has been checked against the recording */
 };
 
-/* What a frame changed, besides counters. */
-struct news {
-	bool links, machine;
+/* What a frame changed, apart from the counters' values. */
+struct pcie_changes {
+	bool links;   /* a link's speed or width, or a device's power state */
+	bool machine; /* anything else, after which the machine has to be loaded again */
 };
 
 static int pcie_start(void *state, struct import *import)
 {
-	struct pcie *pcie = state;
+	struct pcie_import *pcie = state;
 	int64_t last_id = db_int(import->db, "SELECT max(id) FROM stored_pcie_counts");
-	/* Ids of idle rows are not stored, but still belong to their samples. */
+	/* An idle counter has no row but still uses up an id, so max(id) can be too low. */
 	int64_t last_first = db_int(import->db, "SELECT max(first_id) FROM stored_pcie_samples");
 	int64_t widest = db_int(import->db, "SELECT max(position) FROM stored_pcie_targets");
 
 	pcie->next_id = MAX(MAX(last_id, 0), MAX(last_first, 0) + MAX(widest, 0)) + 1;
 	pcie->samples = rows_new(import->db, "stored_pcie_samples");
 	pcie->counts = rows_new(import->db, "stored_pcie_counts");
-	return pcie->samples && pcie->counts ? 0 : -ENOMEM;
+	return 0;
 }
 
-static void take_counts(struct layout *layout, const struct record *record)
+/* Keeps a group's reading, or its error, as the end of the open interval. */
+static void keep_counts(struct pcie_layout *layout, const struct record *record)
 {
-	struct counter *counter = map_get(&layout->by_record, span_of(record->name));
+	struct pcie_counter *counter = map_get(&layout->by_record, span_of(record->name));
 
 	if (counter && record->kind == RECORD_COUNTS) {
 		counter->after = record->data;
@@ -55,11 +70,14 @@ static void take_counts(struct layout *layout, const struct record *record)
 	}
 }
 
-/* A group that is opened anew under its old name starts from zero. */
-static void take_note(struct layout *layout, const struct record *record)
+/*
+ * A new note under an old name means that the group was reopened and counts from zero again. Its
+ * earlier reading must not be subtracted from the next one.
+ */
+static void restart_reopened_group(struct pcie_layout *layout, const struct record *record)
 {
-	for (size_t i = 0; record->kind == RECORD_NOTE && i < layout->count; i++) {
-		struct counter *counter = &layout->counters[i];
+	for (size_t i = 0; record->kind == RECORD_NOTE && i < layout->counters.count; i++) {
+		struct pcie_counter *counter = &layout->counters.items[i];
 
 		if (counter->record && !strcmp(counter->record + strlen(GROUP_COUNTS),
 					       record->name + strlen(GROUP_NOTE)))
@@ -73,38 +91,39 @@ static bool is_about_link(struct span name)
 	       span_eat_suffix(&name, "/power/runtime_status");
 }
 
-static int take_readings(struct pcie *pcie, struct import *import, const struct step *step,
-			 struct news *news)
+static void apply_readings(struct pcie_import *pcie, struct import *import, const struct step *step,
+			   struct pcie_changes *changes)
 {
 	for (const struct reading *reading = step->readings;
 	     reading != step->readings + step->count; reading++) {
 		const struct record *record = &reading->record;
 		struct span name = span_of(record->name);
-		int r;
 
 		if (span_eat(&name, GROUP_COUNTS)) {
-			take_counts(&pcie->layout, record);
+			keep_counts(&pcie->layout, record);
 			continue;
 		}
-		r = kernel_bytes_read(&pcie->kernel_bytes, &pcie->machine.tree, import, step,
-				      record);
-		if (r < 0)
-			return r;
-		if (r || (!reading->changed && record->kind != RECORD_GONE))
+		if (pcie_kernel_bytes_read(&pcie->kernel_bytes, &pcie->machine.tree, import, step,
+					   record))
+			continue;
+		if (!reading->changed && record->kind != RECORD_GONE)
 			continue;
 		if (span_eat(&name, GROUP_NOTE))
-			take_note(&pcie->layout, record);
-		*(is_about_link(name) ? &news->links : &news->machine) = true;
+			restart_reopened_group(&pcie->layout, record);
+		*(is_about_link(name) ? &changes->links : &changes->machine) = true;
 	}
-	return 0;
 }
 
 /*
- * A group's own clock stops too while the kernel moves it to another CPU, or if none is left. That
- * time went uncounted, like any in which it waited. A read can end late, but never before its
- * sample.
+ * A group's enabled time normally keeps pace with real time. It stops while the kernel moves the
+ * group to another CPU, or when the die has no CPU left. Nothing is counted meanwhile, so this
+ * treats the pause like time spent waiting for a counter: it lowers the coverage and scales the
+ * count. If a group was enabled for 0.25 s of a 1 s interval, its count is multiplied by 4.
+ *
+ * The test for a pause uses the sample's deadline. A read can be stamped late, which would look
+ * like a pause, but it never happens before its deadline.
  */
-static void add_stopped_time(const struct counter *counter, int64_t sample_ns,
+static void add_stopped_time(const struct pcie_counter *counter, int64_t sample_ns,
 			     struct group_delta *delta)
 {
 	if (!group_fell_behind(delta->enabled_ns, sample_ns - counter->before_ns))
@@ -114,8 +133,9 @@ static void add_stopped_time(const struct counter *counter, int64_t sample_ns,
 	delta->amount = (double)delta->raw / delta->coverage;
 }
 
-/* Fills in the counter's figures for the interval. Returns as group_delta() does. */
-static int measure(struct counter *counter, int64_t sample_ns, struct group_delta *delta)
+/* Fills in the counter's figures for the interval. Returns 0, or an error of group_delta(). */
+static int measure_counter(struct pcie_counter *counter, int64_t sample_ns,
+			   struct group_delta *delta)
 {
 	const struct pcie_meaning *meaning = &counter->meaning;
 	int r = 0;
@@ -140,11 +160,11 @@ static int measure(struct counter *counter, int64_t sample_ns, struct group_delt
 	return r;
 }
 
-static void store_interval(struct pcie *pcie, struct import *import, const struct step *step)
+static void store_interval(struct pcie_import *pcie, struct import *import, const struct step *step)
 {
 	rows_add(pcie->samples, (int64_t[]){ import->recording, step->t_ns, step->dt_ns,
 					     pcie->layout.id, pcie->next_id });
-	for (size_t i = 0; i < pcie->layout.count; i++) {
+	for (size_t i = 0; i < pcie->layout.counters.count; i++) {
 		enum {
 			ID,
 			RECORDING,
@@ -154,9 +174,9 @@ static void store_interval(struct pcie *pcie, struct import *import, const struc
 			COLUMNS
 		};
 		int64_t row[COLUMNS] = { pcie->next_id++, import->recording };
-		struct counter *counter = &pcie->layout.counters[i];
+		struct pcie_counter *counter = &pcie->layout.counters.items[i];
 		struct group_delta delta = { 0 };
-		int r = measure(counter, step->now_ns, &delta);
+		int r = measure_counter(counter, step->now_ns, &delta);
 		bool idle = counter->coverage == 1;
 
 		for (unsigned way = 0; way < PCIE_WAYS; way++) {
@@ -166,7 +186,7 @@ static void store_interval(struct pcie *pcie, struct import *import, const struc
 		}
 		if (r < 0) {
 			row[UNCOUNTED_NS] = step->dt_ns;
-			problem_of_counter(counter, r, import, step);
+			pcie_counter_problem(counter, r, import, step);
 		} else {
 			row[SKEW_NS] = (int64_t)delta.enabled_ns - step->dt_ns;
 			row[UNCOUNTED_NS] =
@@ -177,127 +197,138 @@ static void store_interval(struct pcie *pcie, struct import *import, const struc
 	}
 }
 
-static int start_interval(struct layout *layout)
+/* The readings that ended one interval become the start of the next. */
+static void start_interval(struct pcie_layout *layout)
 {
-	for (size_t i = 0; i < layout->count; i++) {
-		struct counter *counter = &layout->counters[i];
+	for (size_t i = 0; i < layout->counters.count; i++) {
+		struct pcie_counter *counter = &layout->counters.items[i];
 
-		if (buffer_set(&counter->before, counter->after) < 0)
-			return -ENOMEM;
+		buffer_set(&counter->before, counter->after);
 		counter->before_ns = counter->after_ns;
 		counter->after = span_of("");
 	}
-	return 0;
 }
 
-static int load_machine(struct pcie *pcie, struct import *import, const struct snapshot *snapshot)
+static int load_machine(struct pcie_import *pcie, struct import *import,
+			const struct snapshot *snapshot)
 {
 	int r = pcie_machine_load(&pcie->machine, snapshot);
 
 	if (r == -E2BIG)
 		return fail(r, "the recording has more than %d PCIe stacks or PMUs",
 			    PCIE_MAX_UNITS);
-	if (r < 0 || !import->pcie_map || !pcie->machine.units.count)
-		return r;
-	r = pcie_map_apply(import->pcie_map, &pcie->machine, pcie->mapped);
-	pcie->mapped = true;
+	need_memory(r >= 0);
+	if (!import->pcie_map || !pcie->machine.units.count)
+		return 0;
+	r = pcie_map_apply(import->pcie_map, &pcie->machine, pcie->map_checked);
+	pcie->map_checked = true;
 	return r;
 }
 
-static int load_layout(struct pcie *pcie, struct import *import, const struct pci_slots *slots)
+/* A layout gets a new id, and is stored, only if its rows differ from the previous layout's. */
+static void load_layout(struct pcie_import *pcie, struct import *import,
+			const struct pci_slots *slots)
 {
-	struct layout layout = { pcie->layout.id };
-	int r = layout_load(&layout, &pcie->machine, slots);
-	bool same = layout.id && span_equal(buffer_span(&layout.signature),
-					    buffer_span(&pcie->layout.signature));
+	struct pcie_layout layout = { pcie->layout.id };
+	bool same;
 
-	layout_free(&pcie->layout);
+	pcie_layout_load(&layout, &pcie->machine, slots);
+	same = layout.id &&
+	       span_equal(buffer_span(&layout.signature), buffer_span(&pcie->layout.signature));
+	pcie_layout_free(&pcie->layout);
 	layout.id += !same;
 	pcie->layout = layout;
-	if (r < 0)
-		return r;
 	if (!same)
-		layout_store(&layout, &pcie->machine, slots, import);
-	for (size_t i = 0; i < layout.count; i++) {
-		const char *name = layout.counters[i].record;
+		pcie_layout_store(&layout, &pcie->machine, slots, import);
+	for (size_t i = 0; i < layout.counters.count; i++) {
+		const char *name = layout.counters.items[i].record;
 		const struct entry *entry =
 			name ? snapshot_get(pcie->machine.snapshot, name) : NULL;
 
 		if (entry) {
 			struct record record = entry_record(entry);
 
-			take_counts(&pcie->layout, &record);
+			keep_counts(&pcie->layout, &record);
 		}
 	}
-	return totals_set_layout(&pcie->totals, &layout, &pcie->machine, same, import);
+	pcie_totals_set_layout(&pcie->totals, &layout, &pcie->machine, same, import);
 }
 
-static int reload(struct pcie *pcie, struct import *import, const struct step *step)
+static int reload_machine(struct pcie_import *pcie, struct import *import, const struct step *step)
 {
 	struct pci_slots slots = { 0 };
 	int r;
 
-	doubts_store(&pcie->doubts, import, step->now_ns);
+	pcie_open_problems_store(&pcie->open_problems, import, step->now_ns);
 	r = load_machine(pcie, import, step->snapshot);
-	if (!r)
-		r = doubts_find(&pcie->doubts, &pcie->machine, step->now_ns);
-	if (!r)
-		r = pci_slots_load(&slots, step->snapshot);
-	if (!r)
-		r = load_layout(pcie, import, &slots);
-	if (!r)
-		r = devices_update(&pcie->devices, &pcie->machine, &slots, import, step->now_ns);
+	if (r < 0)
+		return r;
+	pcie_open_problems_find(&pcie->open_problems, &pcie->machine, step->now_ns);
+	need_memory(pci_slots_load(&slots, step->snapshot) >= 0);
+	load_layout(pcie, import, &slots);
+	pcie_devices_update(&pcie->devices, &pcie->machine, &slots, import, step->now_ns);
 	pci_slots_free(&slots);
-	return r;
+	return 0;
 }
 
-/* An interval belongs to the machine as it was at its start; a change holds from its end. */
+/*
+ * The interval that this frame closes is stored for the machine as it was at the interval's start.
+ * A change in the frame, such as a new device, applies from the next interval on.
+ */
 static int pcie_step(void *state, struct import *import, const struct step *step)
 {
-	struct pcie *pcie = state;
-	struct news news = { 0 };
-	int r = take_readings(pcie, import, step, &news);
+	struct pcie_import *pcie = state;
+	struct pcie_changes changes = { 0 };
 
+	apply_readings(pcie, import, step, &changes);
 	pcie->now_ns = step->now_ns;
-	if (news.links) {
-		devices_update_links(&pcie->devices, step->snapshot);
-		totals_update_links(&pcie->totals, step->snapshot);
+	if (changes.links) {
+		pcie_devices_update_links(&pcie->devices, step->snapshot);
+		pcie_totals_update_links(&pcie->totals, step->snapshot);
 	}
-	if (!r && step->dt_ns && pcie->layout.count) {
+	if (step->dt_ns && pcie->layout.counters.count) {
 		store_interval(pcie, import, step);
-		r = totals_add(&pcie->totals, &pcie->layout, &pcie->devices, import, step);
+		pcie_totals_add(&pcie->totals, &pcie->layout, &pcie->devices, import, step);
 	}
-	if (!r && news.machine)
-		r = reload(pcie, import, step);
-	if (r < 0 || !step->between)
-		return r < 0 ? r : start_interval(&pcie->layout);
-	for (size_t i = 0; i < pcie->layout.count; i++)
-		pcie->layout.counters[i].after = span_of("");
+	if (changes.machine) {
+		int r = reload_machine(pcie, import, step);
+
+		if (r < 0)
+			return r;
+	}
+	if (!step->between) {
+		start_interval(&pcie->layout);
+		return 0;
+	}
+	/* A reading between two samples is not used: the next sample's includes its count. */
+	for (size_t i = 0; i < pcie->layout.counters.count; i++)
+		pcie->layout.counters.items[i].after = span_of("");
 	return 0;
 }
 
 static int pcie_finish(void *state, struct import *import)
 {
-	struct pcie *pcie = state;
+	struct pcie_import *pcie = state;
 
 	rows_flush(pcie->samples);
 	rows_flush(pcie->counts);
-	doubts_store(&pcie->doubts, import, pcie->now_ns);
-	totals_finish(&pcie->totals, import);
-	return devices_store(&pcie->devices, import, pcie->now_ns);
+	pcie_open_problems_store(&pcie->open_problems, import, pcie->now_ns);
+	pcie_totals_finish(&pcie->totals, import);
+	pcie_devices_store(&pcie->devices, import, pcie->now_ns);
+	return 0;
 }
 
 static void pcie_free(void *state)
 {
-	struct pcie *pcie = state;
+	struct pcie_import *pcie = state;
 
 	rows_free(pcie->samples);
 	rows_free(pcie->counts);
-	kernel_bytes_free(&pcie->kernel_bytes);
-	totals_free(&pcie->totals);
-	devices_forget(&pcie->devices);
-	doubts_free(&pcie->doubts);
-	layout_free(&pcie->layout);
+	pcie_kernel_bytes_free(&pcie->kernel_bytes);
+	pcie_totals_free(&pcie->totals);
+	pcie_devices_free(&pcie->devices);
+	pcie_open_problems_free(&pcie->open_problems);
+	pcie_layout_free(&pcie->layout);
 	pcie_machine_free(&pcie->machine);
 }
 
@@ -308,7 +339,7 @@ static const char schema[] = {
 const struct model pcie_model = {
 	.source = SOURCE_PCIE,
 	.schema = schema,
-	.size = sizeof(struct pcie),
+	.size = sizeof(struct pcie_import),
 	.start = pcie_start,
 	.step = pcie_step,
 	.finish = pcie_finish,

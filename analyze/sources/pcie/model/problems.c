@@ -6,37 +6,39 @@
 
 #define MAX_BUSES_NAMED 16
 
-struct cause {
+struct pcie_cause {
 	const char *kind, *text;
 };
 
-static struct cause cause_of(const struct counter *counter, int code)
+static struct pcie_cause cause_of(const struct pcie_counter *counter, int code)
 {
 	if (!counter->record)
-		return (struct cause){ "unsupported",
-				       "the PMU lacks a field or a filter that its events need" };
+		return (struct pcie_cause){
+			"unsupported", "the PMU lacks a field or a filter that its events need"
+		};
 	if (counter->error)
-		return (struct cause){ "refused",
-				       refusal_reason(counter->error, &counter->attr, false) };
+		return (struct pcie_cause){ "refused",
+					    refusal_reason(counter->error, &counter->attr, false) };
 	if (code == -EAGAIN)
-		return (struct cause){
+		return (struct pcie_cause){
 			"unscheduled",
 			"its events never got the counters; stop other users of the PMU, "
 			"or record with a longer -i or a coarser --pcie-by"
 		};
 	if (code == -ENODEV)
-		return (struct cause){ "stopped",
-				       "its counters stopped, as when their CPU goes offline" };
-	return (struct cause){ "unread",
-			       "its counters were not read at both ends of the interval" };
+		return (struct pcie_cause){
+			"stopped", "its counters stopped, as when their CPU goes offline"
+		};
+	return (struct pcie_cause){ "unread",
+				    "its counters were not read at both ends of the interval" };
 }
 
-void problem_of_counter(const struct counter *counter, int code, struct import *import,
-			const struct step *step)
+void pcie_counter_problem(const struct pcie_counter *counter, int code, struct import *import,
+			  const struct step *step)
 {
 	const struct pcie_meaning *meaning = &counter->meaning;
 	struct pci_name port = pci_address_name(meaning->target.root_port);
-	struct cause cause = cause_of(counter, code);
+	struct pcie_cause cause = cause_of(counter, code);
 
 	if (!counter->record && meaning->unit->cpu < 0) {
 		import_problem(import, SOURCE_PCIE, "offline", step->t_ns, step->dt_ns,
@@ -59,7 +61,10 @@ static bool has_no_cpu(const struct pcie_machine *machine, const struct pci_func
 	return cpus.data && !span_trim(cpus).size;
 }
 
-/* Lists the root buses that have devices and no stack: those without a CPU, or the others. */
+/*
+ * Lists root buses that have devices but no known stack. With @offline it lists those whose NUMA
+ * node has no online CPU, and without it the others.
+ */
 static void list_unmapped(const struct pcie_machine *machine, bool offline, struct buffer *names)
 {
 	int64_t last_bus = PCI_NONE;
@@ -80,43 +85,44 @@ static void list_unmapped(const struct pcie_machine *machine, bool offline, stru
 	}
 }
 
-int doubts_find(struct doubts *doubts, const struct pcie_machine *machine, int64_t now_ns)
+void pcie_open_problems_find(struct pcie_open_problems *problems,
+			     const struct pcie_machine *machine, int64_t now_ns)
 {
 	bool stacks = false, mapped = false;
 
-	doubts_free(doubts);
-	doubts->since_ns = now_ns;
+	pcie_open_problems_free(problems);
+	problems->since_ns = now_ns;
 	for (size_t i = 0; i < machine->units.count; i++) {
 		stacks |= machine->units.items[i].family->stacks;
 		mapped |= machine->units.items[i].mapping == PCIE_MAPPED_BY_USER;
-		doubts->assumed |= machine->units.items[i].mapping == PCIE_MAPPED_BY_RANK;
+		problems->assumed |= machine->units.items[i].mapping == PCIE_MAPPED_BY_RANK;
 	}
 	if (stacks)
-		list_unmapped(machine, true, &doubts->offline);
-	/* With a map, the user has seen to the buses that matter. */
+		list_unmapped(machine, true, &problems->offline);
+	/* A user who gave a map has named the buses that they care about. */
 	if (stacks && !mapped)
-		list_unmapped(machine, false, &doubts->unmapped);
-	return doubts->offline.failed || doubts->unmapped.failed ? -ENOMEM : 0;
+		list_unmapped(machine, false, &problems->unmapped);
 }
 
-void doubts_store(const struct doubts *doubts, struct import *import, int64_t now_ns)
+void pcie_open_problems_store(const struct pcie_open_problems *problems, struct import *import,
+			      int64_t now_ns)
 {
-	int64_t t_ns = doubts->since_ns, dt_ns = now_ns - t_ns;
+	int64_t t_ns = problems->since_ns, dt_ns = now_ns - t_ns;
 
-	if (doubts->offline.size)
+	if (problems->offline.size)
 		import_problem(
 			import, SOURCE_PCIE, "offline", t_ns, dt_ns,
 			"The traffic of root bus %s may be in no row: its NUMA node has no online "
 			"CPU, and a die without one counts nothing; bring one back",
-			doubts->offline.data);
-	if (doubts->unmapped.size)
+			problems->offline.data);
+	if (problems->unmapped.size)
 		import_problem(
 			import, SOURCE_PCIE, "unmapped", t_ns, dt_ns,
 			"The kernel does not say which stack serves root bus %s, so that traffic "
 			"counts for its die but for no device; `pcap-an map` proposes a file for "
 			"--pcie-map",
-			doubts->unmapped.data);
-	if (doubts->assumed)
+			problems->unmapped.data);
+	if (problems->assumed)
 		import_problem(
 			import, SOURCE_PCIE, "assumed", t_ns, dt_ns,
 			"No NUMA node ties the dieN files to CPUs, so the dies are assumed to be "
@@ -124,9 +130,9 @@ void doubts_store(const struct doubts *doubts, struct import *import, int64_t no
 			"with `pcap-an map` and --pcie-map");
 }
 
-void doubts_free(struct doubts *doubts)
+void pcie_open_problems_free(struct pcie_open_problems *problems)
 {
-	buffer_free(&doubts->offline);
-	buffer_free(&doubts->unmapped);
-	*doubts = (struct doubts){ 0 };
+	buffer_free(&problems->offline);
+	buffer_free(&problems->unmapped);
+	*problems = (struct pcie_open_problems){ 0 };
 }

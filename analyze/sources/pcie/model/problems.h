@@ -3,18 +3,26 @@
 
 #include "analyze/sources/pcie/model/layout.h"
 
-/* Why a counter has no figure for an interval. @code is what group_delta() returned. */
-void problem_of_counter(const struct counter *counter, int code, struct import *import,
-			const struct step *step);
+/* Reports why a counter has no figure for an interval. @code is an error of group_delta(). */
+void pcie_counter_problem(const struct pcie_counter *counter, int code, struct import *import,
+			  const struct step *step);
 
-/* What is doubtful about a machine for as long as it stays the same. Starts as { 0 }. */
-struct doubts {
+/*
+ * The problems that come from the machine itself and last for as long as it stays the same. Their
+ * rows are written when it changes or the run ends, since only then is their length known. Starts
+ * as { 0 }.
+ */
+struct pcie_open_problems {
 	int64_t since_ns;
-	struct buffer offline, unmapped; /* lists of root buses */
-	bool assumed;
+	struct buffer offline;	/* the root buses whose NUMA node has no online CPU */
+	struct buffer unmapped; /* the other root buses whose stack is unknown */
+	bool assumed; /* a die's number had to be assumed from the order of the packages */
 };
 
-/* Replaces the content. 0 or -ENOMEM. */
-int doubts_find(struct doubts *doubts, const struct pcie_machine *machine, int64_t now_ns);
-void doubts_store(const struct doubts *doubts, struct import *import, int64_t now_ns);
-void doubts_free(struct doubts *doubts);
+/* Replaces the content with the problems that @machine has from @now_ns on. */
+void pcie_open_problems_find(struct pcie_open_problems *problems,
+			     const struct pcie_machine *machine, int64_t now_ns);
+/* Writes the problems' rows, which end at @now_ns. */
+void pcie_open_problems_store(const struct pcie_open_problems *problems, struct import *import,
+			      int64_t now_ns);
+void pcie_open_problems_free(struct pcie_open_problems *problems);

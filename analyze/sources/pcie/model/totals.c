@@ -1,51 +1,57 @@
 #include "analyze/sources/pcie/model/totals.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+/* The ways whose bytes flow to the device, and those whose bytes flow to the host. */
 static const unsigned flow_ways[PCIE_FLOWS] = {
 	1U << PCIE_INBOUND_READ | 1U << PCIE_OUTBOUND_WRITE,
 	1U << PCIE_INBOUND_WRITE | 1U << PCIE_OUTBOUND_READ,
 };
 
 /* One interval of a link or a die. Bytes and rate are NaN if unknown. */
-struct traffic {
+struct pcie_traffic {
 	double bytes, bytes_per_s, coverage;
 };
 
-/* Means are kept as sums weighted by time. */
-struct minute {
+/* The sums of one minute. Each mean is kept as the sum of its values times their intervals. */
+struct pcie_minute {
 	bool started;
-	int64_t t_ns, known_ns, rated_ns;
+	int64_t t_ns;
+	int64_t known_ns; /* the time for which the traffic was known */
+	int64_t rated_ns; /* the time for which the capacity was known too */
 	double bytes, bytes_per_s, coverage, utilization;
 	double peak_bytes_per_s, peak_utilization, peak_capacity;
 };
 
-struct link_total {
+struct pcie_link_total {
 	int64_t layout, first, root_port, first_child;
 	struct pci_run members;
-	/* Capacities, 0 if unknown: at the last sample, as last read, and as last stored. */
+	/*
+	 * The link's capacity in bytes per second, or 0 if it is unknown: at the start of the open
+	 * interval, at the latest reading, and in its latest stored row (-1 before the first).
+	 */
 	double before, now, stored;
-	struct minute flows[PCIE_FLOWS];
+	struct pcie_minute flows[PCIE_FLOWS];
 };
 
-struct die_total {
+struct pcie_die_total {
 	const struct pcie_family *family;
 	int socket, die;
-	const char *len_mode; /* unless it is payload */
-	struct minute minutes[PCIE_WAYS];
-	struct tally tallies[PCIE_WAYS];  /* bytes, and as the weight their rate times the time */
-	struct tally measured[PCIE_WAYS]; /* coverage times the time */
+	const char *len_mode; /* NULL if its counters count payload only */
+	struct pcie_minute minutes[PCIE_WAYS];
+	struct tally tallies[PCIE_WAYS];  /* amount: bytes; weight: rate times time */
+	struct tally measured[PCIE_WAYS]; /* amount: coverage times time */
 };
 
-static struct traffic add_up(const struct layout *layout, struct stretch stretch, unsigned ways)
+static struct pcie_traffic add_up(const struct pcie_layout *layout, struct pcie_counter_range range,
+				  unsigned ways)
 {
-	struct traffic sum = { .coverage = 1 };
+	struct pcie_traffic sum = { .coverage = 1 };
 
-	for (size_t i = stretch.first; i <= stretch.last; i++) {
-		const struct counter *counter = &layout->counters[i];
+	for (size_t i = range.first; i <= range.last; i++) {
+		const struct pcie_counter *counter = &layout->counters.items[i];
 		double bytes = 0;
 
 		for (unsigned way = 0; way < PCIE_WAYS; way++)
@@ -58,11 +64,11 @@ static struct traffic add_up(const struct layout *layout, struct stretch stretch
 	return sum;
 }
 
-static void minute_add(struct minute *minute, const struct step *step, struct traffic traffic,
-		       double capacity)
+static void minute_add(struct pcie_minute *minute, const struct step *step,
+		       struct pcie_traffic traffic, double capacity)
 {
 	if (!minute->started)
-		*minute = (struct minute){ true, step->t_ns };
+		*minute = (struct pcie_minute){ true, step->t_ns };
 	if (isnan(traffic.bytes))
 		return;
 	minute->known_ns += step->dt_ns;
@@ -85,20 +91,22 @@ static struct value mean(double sum, int64_t ns)
 	return REAL(ns ? sum / (double)ns : NAN);
 }
 
-static struct value minute_bytes(const struct minute *minute)
+static struct value minute_bytes(const struct pcie_minute *minute)
 {
 	return INT(minute->known_ns && minute->bytes < 0x1p62 ? (int64_t)minute->bytes : UNKNOWN);
 }
 
-static void flush_links(struct totals *totals, struct import *import)
+static void flush_links(struct pcie_totals *totals, struct import *import)
 {
-	for (size_t i = 0; i < totals->link_count * PCIE_FLOWS; i++) {
-		struct link_total *link = &totals->links[i / PCIE_FLOWS];
-		struct minute *m = &link->flows[i % PCIE_FLOWS];
+	for (size_t i = 0; i < totals->links.count * PCIE_FLOWS; i++) {
+		struct pcie_link_total *link = &totals->links.items[i / PCIE_FLOWS];
+		struct pcie_minute *m = &link->flows[i % PCIE_FLOWS];
 
 		if (m->started)
 			db_run(import->db,
-			       "INSERT INTO stored_pcie_link_minutes "
+			       "INSERT INTO stored_pcie_link_minutes (recording, t_ns, layout, "
+			       "first, to_host, dt_ns, bytes, bytes_per_s, utilization, coverage, "
+			       "link_bytes_per_s, peak_bytes_per_s, peak_utilization) "
 			       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			       INT(import->recording), INT(m->t_ns), INT(link->layout),
 			       INT(link->first), INT(i % PCIE_FLOWS), INT(m->known_ns),
@@ -112,15 +120,17 @@ static void flush_links(struct totals *totals, struct import *import)
 	}
 }
 
-static void flush_dies(struct totals *totals, struct import *import)
+static void flush_dies(struct pcie_totals *totals, struct import *import)
 {
-	for (size_t i = 0; i < totals->die_count * PCIE_WAYS; i++) {
-		struct die_total *die = &totals->dies[i / PCIE_WAYS];
-		struct minute *m = &die->minutes[i % PCIE_WAYS];
+	for (size_t i = 0; i < totals->dies.count * PCIE_WAYS; i++) {
+		struct pcie_die_total *die = &totals->dies.items[i / PCIE_WAYS];
+		struct pcie_minute *m = &die->minutes[i % PCIE_WAYS];
 
 		if (m->started)
 			db_run(import->db,
-			       "INSERT INTO stored_pcie_die_minutes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			       "INSERT INTO stored_pcie_die_minutes (recording, t_ns, dt_ns, socket, "
+			       "die, direction, bytes, bytes_per_s, coverage, peak_bytes_per_s) "
+			       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			       INT(import->recording), INT(m->t_ns), INT(m->known_ns),
 			       known_number(die->socket), INT(die->die),
 			       TEXT(die->family->ways[i % PCIE_WAYS].direction), minute_bytes(m),
@@ -131,42 +141,41 @@ static void flush_dies(struct totals *totals, struct import *import)
 	}
 }
 
-int totals_set_layout(struct totals *totals, const struct layout *layout,
-		      const struct pcie_machine *machine, bool same, struct import *import)
+void pcie_totals_set_layout(struct pcie_totals *totals, const struct pcie_layout *layout,
+			    const struct pcie_machine *machine, bool same, struct import *import)
 {
 	if (!same) {
 		flush_links(totals, import);
-		free(totals->links);
-		totals->links = calloc(layout->link_count + 1, sizeof(*totals->links));
-		totals->link_count = totals->links ? layout->link_count : 0;
-		if (!totals->links)
-			return -ENOMEM;
+		totals->links.count = 0;
+		for (size_t i = 0; i < layout->links.count; i++)
+			*APPEND(totals->links) = (struct pcie_link_total){ .stored = -1 };
 	}
-	for (size_t i = 0; i < totals->link_count; i++) {
-		const struct counter *first = &layout->counters[layout->links[i].first];
-		struct link_total *link = &totals->links[i];
+	for (size_t i = 0; i < totals->links.count; i++) {
+		const struct pcie_counter *first =
+			&layout->counters.items[layout->links.items[i].first];
+		struct pcie_link_total *link = &totals->links.items[i];
 		struct pci_run below;
 
 		link->layout = layout->id;
-		link->first = layout->links[i].first;
-		link->root_port = counter_root_port(machine, first);
-		link->members = counter_link_members(machine, first);
+		link->first = layout->links.items[i].first;
+		link->root_port = pcie_counter_root_port(machine, first);
+		link->members = pcie_counter_link_members(machine, first);
 		below = pci_below_port(&machine->tree, link->root_port);
 		link->first_child = below.begin != below.end ? below.begin->address : PCI_NONE;
-		if (!same)
-			link->stored = -1;
 	}
-	totals_update_links(totals, machine->snapshot);
-	for (size_t i = 0; i < totals->link_count; i++)
-		totals->links[i].before = totals->links[i].now;
-	return 0;
+	pcie_totals_update_links(totals, machine->snapshot);
+	for (size_t i = 0; i < totals->links.count; i++)
+		totals->links.items[i].before = totals->links.items[i].now;
 }
 
-/* Both ends of a link tell the same, but one may have been asleep. */
-void totals_update_links(struct totals *totals, const struct snapshot *snapshot)
+/*
+ * Both ends of a link report the same speed and width. The device's end is used, unless it has no
+ * reading or is asleep, when its reading may be old.
+ */
+void pcie_totals_update_links(struct pcie_totals *totals, const struct snapshot *snapshot)
 {
-	for (size_t i = 0; i < totals->link_count; i++) {
-		struct link_total *link = &totals->links[i];
+	for (size_t i = 0; i < totals->links.count; i++) {
+		struct pcie_link_total *link = &totals->links.items[i];
 		struct pci_link trained = pci_link_load(snapshot, link->first_child, "current");
 
 		if (!trained.width || !pci_is_awake(snapshot, link->first_child)) {
@@ -178,8 +187,12 @@ void totals_update_links(struct totals *totals, const struct snapshot *snapshot)
 	}
 }
 
-/* A link that changed speed in an interval had the higher one for its traffic. */
-static double settle_capacity(struct link_total *link, struct import *import, int64_t t_ns)
+/*
+ * Returns the link's capacity for the interval at @t_ns, and stores it if it has changed. If the
+ * link changed speed within the interval, its traffic is taken to have had the higher one.
+ */
+static double close_capacity_interval(struct pcie_link_total *link, struct import *import,
+				      int64_t t_ns)
 {
 	double capacity = MAX(link->before, link->now);
 
@@ -187,7 +200,8 @@ static double settle_capacity(struct link_total *link, struct import *import, in
 		struct pci_name port = pci_address_name(link->root_port);
 
 		db_run(import->db,
-		       "INSERT OR REPLACE INTO stored_pcie_capacities VALUES (?, ?, ?, ?)",
+		       "INSERT OR REPLACE INTO stored_pcie_capacities "
+		       "(recording, root_port, t_ns, bytes_per_s) VALUES (?, ?, ?, ?)",
 		       INT(import->recording), TEXT(port.text), INT(t_ns),
 		       REAL(capacity > 0 ? capacity : NAN));
 	}
@@ -196,78 +210,76 @@ static double settle_capacity(struct link_total *link, struct import *import, in
 	return capacity;
 }
 
-static struct die_total *find_die(struct totals *totals, const struct pcie_unit *unit)
+static struct pcie_die_total *find_die(struct pcie_totals *totals, const struct pcie_unit *unit)
 {
-	for (size_t i = 0; i < totals->die_count; i++)
-		if (totals->dies[i].die == unit->die && totals->dies[i].family == unit->family)
-			return &totals->dies[i];
-	if (array_reserve(totals->dies, totals->die_capacity, totals->die_count + 1) < 0)
-		return NULL;
-	totals->dies[totals->die_count] =
-		(struct die_total){ unit->family, unit->socket, unit->die };
-	return &totals->dies[totals->die_count++];
+	for (size_t i = 0; i < totals->dies.count; i++)
+		if (totals->dies.items[i].die == unit->die &&
+		    totals->dies.items[i].family == unit->family)
+			return &totals->dies.items[i];
+	*APPEND(totals->dies) = (struct pcie_die_total){ unit->family, unit->socket, unit->die };
+	return &totals->dies.items[totals->dies.count - 1];
 }
 
-static int add_die(struct totals *totals, const struct layout *layout, struct stretch stretch,
-		   const struct step *step)
+static void add_die(struct pcie_totals *totals, const struct pcie_layout *layout,
+		    struct pcie_counter_range range, const struct step *step)
 {
-	struct die_total *die = find_die(totals, layout->counters[stretch.first].meaning.unit);
+	struct pcie_die_total *die =
+		find_die(totals, layout->counters.items[range.first].meaning.unit);
 	double dt_ns = (double)step->dt_ns;
 
-	for (size_t i = stretch.first; die && i <= stretch.last; i++) {
-		const struct counter *counter = &layout->counters[i];
+	for (size_t i = range.first; i <= range.last; i++) {
+		const struct pcie_counter *counter = &layout->counters.items[i];
 
 		if (counter->record && counter->meaning.len_mode != PCIE_PAYLOAD)
 			die->len_mode = pcie_len_mode_name(counter->meaning.len_mode);
 	}
-	for (unsigned way = 0; die && way < PCIE_WAYS; way++) {
-		struct traffic traffic = add_up(layout, stretch, 1U << way);
+	for (unsigned way = 0; way < PCIE_WAYS; way++) {
+		struct pcie_traffic traffic = add_up(layout, range, 1U << way);
 
 		if (!die->family->ways[way].direction)
 			continue;
 		minute_add(&die->minutes[way], step, traffic, 0);
 		if (isnan(traffic.bytes))
 			continue;
-		if (tally_add(&die->tallies[way], step->phase, traffic.bytes,
-			      traffic.bytes_per_s * dt_ns, step->dt_ns) < 0 ||
-		    tally_add(&die->measured[way], step->phase, traffic.coverage * dt_ns, 0, 0) < 0)
-			return -ENOMEM;
+		tally_add(&die->tallies[way], step->phase, traffic.bytes,
+			  traffic.bytes_per_s * dt_ns, step->dt_ns);
+		tally_add(&die->measured[way], step->phase, traffic.coverage * dt_ns, 0, 0);
 	}
-	return die ? 0 : -ENOMEM;
 }
 
-int totals_add(struct totals *totals, const struct layout *layout, struct devices *devices,
-	       struct import *import, const struct step *step)
+void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layout,
+		     struct pcie_devices *devices, struct import *import, const struct step *step)
 {
-	int r = 0;
-
 	if (step->t_ns / NS_PER_MINUTE != totals->minute) {
 		flush_links(totals, import);
 		flush_dies(totals, import);
 		totals->minute = step->t_ns / NS_PER_MINUTE;
 	}
-	for (size_t i = 0; i < totals->link_count; i++) {
-		struct link_total *link = &totals->links[i];
-		double capacity = settle_capacity(link, import, step->t_ns), busier = 0;
+	for (size_t i = 0; i < totals->links.count; i++) {
+		struct pcie_link_total *link = &totals->links.items[i];
+		double capacity = close_capacity_interval(link, import, step->t_ns), busier = 0;
 
 		for (size_t flow = 0; flow < PCIE_FLOWS; flow++) {
-			struct traffic traffic = add_up(layout, layout->links[i], flow_ways[flow]);
+			struct pcie_traffic traffic =
+				add_up(layout, layout->links.items[i], flow_ways[flow]);
 
 			minute_add(&link->flows[flow], step, traffic, capacity);
 			busier = fmax(busier, traffic.bytes_per_s);
 		}
-		devices_note_load(devices, link->members, busier, step->t_ns);
+		pcie_devices_note_load(devices, link->members, busier, step->t_ns);
 	}
-	for (size_t i = 0; !r && i < layout->die_count; i++)
-		r = add_die(totals, layout, layout->dies[i], step);
-	return r;
+	for (size_t i = 0; i < layout->dies.count; i++)
+		add_die(totals, layout, layout->dies.items[i], step);
 }
 
-static void summarize(const struct die_total *die, unsigned way, struct import *import)
+static void summarize(const struct pcie_die_total *die, unsigned way, struct import *import)
 {
 	char subject[64];
 
-	/* Bytes with headers must not be compared with bytes without. */
+	/*
+	 * The subject names any len_mode but payload, so that `diff` never compares bytes that
+	 * include packet headers with bytes that do not.
+	 */
 	snprintf(subject, sizeof(subject), "die%d/%s%s%s", die->die,
 		 die->family->ways[way].direction, die->len_mode ? "/" : "",
 		 die->len_mode ? die->len_mode : "");
@@ -284,23 +296,23 @@ static void summarize(const struct die_total *die, unsigned way, struct import *
 	}
 }
 
-void totals_finish(struct totals *totals, struct import *import)
+void pcie_totals_finish(struct pcie_totals *totals, struct import *import)
 {
 	flush_links(totals, import);
 	flush_dies(totals, import);
-	for (size_t i = 0; i < totals->die_count; i++)
+	for (size_t i = 0; i < totals->dies.count; i++)
 		for (unsigned way = 0; way < PCIE_WAYS; way++)
-			if (totals->dies[i].family->ways[way].direction)
-				summarize(&totals->dies[i], way, import);
+			if (totals->dies.items[i].family->ways[way].direction)
+				summarize(&totals->dies.items[i], way, import);
 }
 
-void totals_free(struct totals *totals)
+void pcie_totals_free(struct pcie_totals *totals)
 {
-	for (size_t i = 0; i < totals->die_count; i++)
+	for (size_t i = 0; i < totals->dies.count; i++)
 		for (unsigned way = 0; way < PCIE_WAYS; way++) {
-			tally_free(&totals->dies[i].tallies[way]);
-			tally_free(&totals->dies[i].measured[way]);
+			tally_free(&totals->dies.items[i].tallies[way]);
+			tally_free(&totals->dies.items[i].measured[way]);
 		}
-	free(totals->dies);
-	free(totals->links);
+	free(totals->dies.items);
+	free(totals->links.items);
 }

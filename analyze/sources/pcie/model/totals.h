@@ -1,24 +1,28 @@
-/* Sums over links and dies: capacities, the rows by minute, and `summary`. */
+/*
+ * Adds up the counters of each link and each die. The sums go to the views by minute and to
+ * `summary`. This also stores each link's capacity whenever it changes.
+ */
 #pragma once
 
 #include "analyze/sources/pcie/model/devices.h"
 
 /* Starts as { 0 }. */
-struct totals {
-	struct link_total *links; /* one for each of the layout's */
-	size_t link_count;
-	struct die_total *dies; /* every one that was seen */
-	size_t die_count, die_capacity;
-	int64_t minute;
+struct pcie_totals {
+	ARRAY(struct pcie_link_total) links; /* one for each link of the present layout */
+	ARRAY(struct pcie_die_total) dies;   /* every die that was seen in the run */
+	int64_t minute; /* the one that is being summed, counted from the start of the run */
 };
 
-/* Follows a new layout, or with @same, one that stores the same rows. 0 or -ENOMEM. */
-int totals_set_layout(struct totals *totals, const struct layout *layout,
-		      const struct pcie_machine *machine, bool same, struct import *import);
-/* After link files changed. */
-void totals_update_links(struct totals *totals, const struct snapshot *snapshot);
-/* Adds the interval that the layout's counters have just closed. 0 or -ENOMEM. */
-int totals_add(struct totals *totals, const struct layout *layout, struct devices *devices,
-	       struct import *import, const struct step *step);
-void totals_finish(struct totals *totals, struct import *import);
-void totals_free(struct totals *totals);
+/*
+ * Call this after each load of the layout. @same says that it stores the same rows as the previous
+ * one, in which case the links' sums for the minute go on.
+ */
+void pcie_totals_set_layout(struct pcie_totals *totals, const struct pcie_layout *layout,
+			    const struct pcie_machine *machine, bool same, struct import *import);
+/* Reads the links' capacities again. Call it when a link's files have changed. */
+void pcie_totals_update_links(struct pcie_totals *totals, const struct snapshot *snapshot);
+/* Adds the interval whose figures the layout's counters hold. */
+void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layout,
+		     struct pcie_devices *devices, struct import *import, const struct step *step);
+void pcie_totals_finish(struct pcie_totals *totals, struct import *import);
+void pcie_totals_free(struct pcie_totals *totals);

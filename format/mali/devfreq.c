@@ -22,7 +22,10 @@ static bool next_row(struct span *table, uint64_t *hz, struct span *cells)
 	return false;
 }
 
-/* The cell after a count for each row. Cells that fill their width have no space between them. */
+/*
+ * Finds a row's time, which follows one transition count for each row of the table. A number that
+ * fills its column touches the one before it, and then the time is found by its position.
+ */
 static struct span time_cell(struct span cells, size_t rows)
 {
 	struct span rest = cells, word, last = { 0 };
@@ -58,7 +61,7 @@ struct mali_clock mali_clock_parse(struct span cur_freq, struct span trans_stat)
 
 double mali_clock_mean_hz(const struct mali_clock *before, const struct mali_clock *after)
 {
-	/* Only the table sees how the governor moved the clock between two looks. */
+	/* Prefer trans_stat, since it also covers changes of frequency between the two readings. */
 	if (before->ms && after->ms > before->ms) {
 		double hz =
 			(double)(after->hz_ms - before->hz_ms) / (double)(after->ms - before->ms);

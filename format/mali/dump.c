@@ -8,7 +8,10 @@
 #define ENABLE_MASK_WORD 2
 #define WORDS_PER_ENABLE_BIT 4
 
-/* An idle GPU may well count the same few events for each dump. A working one never does. */
+/*
+ * Two equal dumps are normal on an idle GPU, which may count the same few events each time. They
+ * are taken for a stale copy only if some count reaches this, as a working GPU never repeats.
+ */
 #define WORK_COUNT 100000
 
 int64_t mali_word(const char *block, unsigned index)

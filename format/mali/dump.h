@@ -1,4 +1,4 @@
-/* The words of a counter dump, and what is recorded beside it. */
+/* A dump is one read of all of a Mali GPU's counters. This decodes it and its companion records. */
 #pragma once
 
 #include "format/mali/models.h"
@@ -12,7 +12,10 @@
 #define MALI_CUR_FREQ MALI_DEVFREQ "cur_freq"
 #define MALI_TRANS_STAT MALI_DEVFREQ "trans_stat"
 
-/* The words of the span record. Enabling the counters gives one with no dump, and FROM = TO. */
+/*
+ * The words of the span record, which says what time a dump covers. When the counters are enabled,
+ * the recorder writes a span record with FROM = TO and no dump.
+ */
 enum mali_span_word {
 	MALI_SPAN_FROM_NS, /* CLOCK_BOOTTIME of the dump before, or of enabling */
 	MALI_SPAN_TO_NS,   /* when this ioctl began */
@@ -27,7 +30,7 @@ enum mali_state {
 	MALI_STATE_RESET = 2,
 };
 
-/* What mali_word() gives in place of a count. */
+/* mali_word() returns one of these for a counter that is full, or that is not enabled. */
 enum {
 	MALI_SATURATED = -1,
 	MALI_DISABLED = -2,
@@ -36,7 +39,7 @@ enum {
 /* The count in word @index of the block at @block. */
 int64_t mali_word(const char *block, unsigned index);
 
-/* Whether @dump is the one before it again, as a GPU that was reset may leave it. */
+/* Whether @dump is a stale copy of the dump before it, which a GPU may return after a reset. */
 bool mali_dump_repeats(struct span dump, struct span before);
 
 /* Why nothing is counted, by the errno of a device's error record. */

@@ -43,7 +43,7 @@ static void add_cores(struct mali_layout *layout, uint64_t cores, size_t first_p
 			add(layout, MALI_SHADER, core, first_position + core);
 }
 
-static void place_v4(struct mali_layout *layout, uint64_t cores, uint64_t l2_present)
+static void lay_out_v4(struct mali_layout *layout, uint64_t cores, uint64_t l2_present)
 {
 	layout->slices = 1;
 	layout->dump_size = MALI_BLOCK_BYTES * V4_GROUP_BLOCKS * __builtin_popcountll(l2_present);
@@ -54,7 +54,7 @@ static void place_v4(struct mali_layout *layout, uint64_t cores, uint64_t l2_pre
 }
 
 /* Cores that are absent have a block too, which is never written. */
-static void place_v5(struct mali_layout *layout, uint64_t cores, uint64_t mem_features)
+static void lay_out_v5(struct mali_layout *layout, uint64_t cores, uint64_t mem_features)
 {
 	unsigned core_blocks = 64 - __builtin_clzll(layout->shader_present);
 
@@ -106,9 +106,9 @@ int mali_layout_parse(struct mali_layout *layout, struct span params)
 		snprintf(found.model, sizeof(found.model), "Mali-0x%04" PRIx64, found.product_id);
 
 	if (!found.product || !found.product->v4)
-		place_v5(&found, cores, mem_features);
+		lay_out_v5(&found, cores, mem_features);
 	else if (cores >> V4_CORES == 0)
-		place_v4(&found, cores, l2_present);
+		lay_out_v4(&found, cores, l2_present);
 	else
 		return -EINVAL;
 	*layout = found;

@@ -1,4 +1,8 @@
-/* Which block of a dump belongs to which part of the GPU, from its GET_PARAM values. */
+/*
+ * Works out, from a GPU's GET_PARAM values, where each block is in its dumps. A block is the 64
+ * counters of one part of the GPU: the job manager, the tiler, a slice of the L2 cache, or a shader
+ * core. An instance is one block of a kind, such as shader core 2.
+ */
 #pragma once
 
 #include "format/mali/models.h"
@@ -25,7 +29,7 @@ struct mali_layout {
 	char model[32];
 	uint64_t product_id, revision, shader_present;
 	unsigned cores, slices;
-	unsigned beat_bytes; /* 0 if L2_FEATURES gives no credible width */
+	unsigned beat_bytes; /* the external bus's width; 0 if L2_FEATURES gives no credible one */
 	size_t dump_size;
 	/* The blocks that count something, ordered by enum mali_block and number. */
 	struct mali_instance instances[MALI_MAX_INSTANCES];

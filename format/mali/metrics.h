@@ -14,7 +14,10 @@ struct mali_formula {
 
 struct mali_metric {
 	const char *name, *category, *unit, *title;
-	/* A GPU gets the first that it has every counter for; with none, it lacks the metric. */
+	/*
+	 * A GPU uses the first formula for its architecture whose counters it all has. If there is
+	 * none, the GPU lacks the metric.
+	 */
 	struct mali_formula formulas[MALI_MAX_FORMULAS];
 };
 

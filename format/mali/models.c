@@ -41,7 +41,7 @@ const char *mali_architecture_name(enum mali_architecture architecture)
 
 const struct mali_product *mali_product(uint64_t product_id)
 {
-	/* From Bifrost on, the two middle digits are a revision: panfrost_model_cmp(). */
+	/* From Bifrost on, the two middle hex digits are a revision: see panfrost_model_cmp(). */
 	if (product_id & 0xf000)
 		product_id &= ~UINT64_C(0x0ff0);
 	for (size_t i = 0; i < COUNT_OF(products); i++)

@@ -6,7 +6,7 @@
 /* A dump is a series of blocks, each of this many little-endian 32-bit words. */
 #define MALI_WORDS 64
 #define MALI_BLOCK_BYTES ((size_t)MALI_WORDS * 4)
-/* The first words are a header, but Midgard keeps a counter in its last one. */
+/* The first four words are a header, except that Midgard keeps a counter in the fourth. */
 #define MALI_HEADER_WORDS 4
 #define MALI_FIRST_NAMED_WORD 3
 
@@ -33,7 +33,7 @@ struct mali_product {
 	bool v4; /* the oldest layout of a dump */
 };
 
-/* Empty for a word with no public meaning. */
+/* The name of each word of each kind of block. It is empty for a word with no public meaning. */
 struct mali_names {
 	struct span of[MALI_BLOCKS][MALI_WORDS];
 };

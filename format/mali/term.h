@@ -1,9 +1,12 @@
 /*
- * A term is the numerator or denominator of a metric: "A + 4 * B", or "max(A, B + C)".
+ * A term is the numerator or the denominator of a metric. It is a sum of products, such as "A + 4 *
+ * B", or the largest of several sums, such as "max(A, B + C)".
  *
- * A product has one input, and any constants. The inputs are the counters, summed over their
- * blocks, `seconds` (whose value is in ns) and `clock_cycles`, the most that the clock allowed.
- * The constants are numbers, `cores`, `slices`, `beat_bytes`, `task_pixels` and `warp_threads`.
+ * Each product multiplies exactly one input by any number of constants.
+ *
+ *  - An input changes with each interval. It is a counter, summed over all cores or slices;
+ *    `seconds`, whose value is in ns; or `clock_cycles`, the clock's frequency times the time.
+ *  - A constant is a number, `cores`, `slices`, `beat_bytes`, `task_pixels` or `warp_threads`.
  */
 #pragma once
 
@@ -27,7 +30,7 @@ struct mali_term {
 	size_t count;
 };
 
-/* For a known product. False if this GPU lacks something that the text names. */
+/* The GPU's model must be a known one. False if this GPU lacks something that @text names. */
 bool mali_term_compile(struct mali_term *term, const char *text, const struct mali_layout *layout,
 		       const struct mali_names *names);
 /* A negative input is unknown. The result is then negative too, as it is if it overflows. */

@@ -4,8 +4,8 @@
 #include "format/base/span.h"
 
 /*
- * A function is segment << 16 | bus << 8 | device << 3 | function. A bus has the number of its
- * function 00.0.
+ * The number of a function is segment << 16 | bus << 8 | device << 3 | function, so 0001:30:03.0 is
+ * 0x13018. A bus has the number of its function 00.0.
  */
 #define PCI_NONE INT64_C(-1)
 
@@ -19,7 +19,10 @@ static inline unsigned pci_device_of(int64_t address)
 	return (address >> 3) & 0x1f;
 }
 
-/* "0000:17" and "0000:17:00.0", or PCI_NONE. Intel VMD's segments have five digits. */
+/*
+ * These parse "0000:17" and "0000:17:00.0", and give PCI_NONE for anything else. A segment may have
+ * five digits, as those behind Intel's VMD (Volume Management Device) do.
+ */
 int64_t pci_parse_bus(struct span text);
 int64_t pci_parse_address(struct span text);
 

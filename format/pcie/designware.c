@@ -1,7 +1,7 @@
 /* Synopsys DesignWare root ports, each with a PMU of its own: drivers/perf/dwc_pcie_pmu.c. */
 #include "format/pcie/machine.h"
 
-/* The name ends in the port's address, in hex. */
+/* A PMU's name ends in its port's address, in hex: dwc_rootport_13018 is 0001:30:03.0. */
 static int64_t port_of(const char *pmu)
 {
 	struct span rest = span_of(pmu);
@@ -42,7 +42,7 @@ const struct pcie_family pcie_designware = {
 	.title = "DesignWare root port",
 	.glob = "dwc_rootport_*",
 	.one_counter = true,
-	.bytes_per_count = 1, /* the driver has multiplied by 16 */
+	.bytes_per_count = 1, /* the hardware counts 16 bytes, but the driver has converted that */
 	/* Tx_ and Rx_PCIe_TLP_Data_Payload, which cannot tell reads from writes. */
 	.fields = { "eventid", "type" },
 	.ways = {

@@ -79,7 +79,10 @@ struct span pci_driver(const struct snapshot *snapshot, int64_t address)
 	return target.data ? span_basename(target) : target;
 }
 
-/* With NVMe multipath a controller holds the hidden nvme0c1n2, which people know as nvme0n2. */
+/*
+ * With NVMe multipath, the disk below a controller has a hidden name such as nvme0c1n2. Users know
+ * that disk as nvme0n2, so the controller's part is dropped.
+ */
 static void add_child_name(struct buffer *out, const char *path)
 {
 	struct span name = span_basename(span_of(path));

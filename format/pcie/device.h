@@ -3,7 +3,7 @@
 
 #include "format/pcie/topology.h"
 
-/* Where a function's disks and interfaces are, below its directory. */
+/* A place below a function's sysfs directory in which its disks or interfaces appear. */
 struct pci_child_kind {
 	const char *glob;
 	const char *counters[2]; /* the files in such a directory that count bytes, or NULL */
@@ -19,24 +19,26 @@ struct pci_link {
 
 /* @which is "current" or "max". */
 struct pci_link pci_link_load(const struct snapshot *snapshot, int64_t address, const char *which);
-/* In one direction, after line coding; 0 if unknown. */
+/* The capacity in one direction, less the overhead of line coding; 0 if unknown. */
 double pci_link_bytes_per_s(struct pci_link link);
-/* What two ends can do together. An unknown @b sets no limit. */
+/* The best link that two ends can make: the lower speed and width. An unknown @b sets no limit. */
 struct pci_link pci_link_common(struct pci_link a, struct pci_link b);
 
-/* False while runtime power management has it asleep, when reading from it would wake it. */
+/* False while the function is runtime-suspended. Reading its link files would then wake it. */
 bool pci_is_awake(const struct snapshot *snapshot, int64_t address);
 
-/* Its .data is NULL without a driver. */
+/* The name of its driver; .data is NULL if it has none. */
 struct span pci_driver(const struct snapshot *snapshot, int64_t address);
 /* Appends its interface and disk names, else its driver, else its kind and address. */
 void pci_label(struct buffer *out, const struct snapshot *snapshot,
 	       const struct pci_function *function);
-/* Fills an empty buffer with the endpoints' labels, separated by commas: each once, and not too
- * many. */
+/*
+ * Fills an empty buffer with the endpoints' labels, separated by commas and without repeats. A long
+ * list is cut short with "...".
+ */
 void pci_labels(struct buffer *out, const struct snapshot *snapshot, struct pci_run run);
 
-/* Slot names by the device in them. They point into the snapshot. Starts as { 0 }. */
+/* Slot names, by the address of the device in each. They borrow the snapshot. Starts as { 0 }. */
 struct pci_slots {
 	struct map by_device;
 };
@@ -54,5 +56,5 @@ struct pci_byte_count {
 	uint64_t to_host, to_device;
 };
 
-/* False if the record is no such counter. */
+/* Returns false if the record is not a reading of such a file. */
 bool pci_parse_byte_count(const struct record *record, struct pci_byte_count *count);

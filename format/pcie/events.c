@@ -25,7 +25,10 @@ static bool splits(const struct plan *plan, enum pcie_level into, const struct p
 	       family->can_split(plan->machine, plan->unit, whole);
 }
 
-/* A filter on a device sees its own requests, so the CPU's stay with the port. */
+/*
+ * A filter on a device counts only the requests that the device makes. The CPU's requests are
+ * counted for the port as a whole.
+ */
 static int plan_devices(const struct plan *plan, int64_t port, struct pci_run below)
 {
 	int r = plan->found(&(struct pcie_target){ port, PCI_NONE, PCIE_OUTBOUND }, plan->arg);
@@ -84,7 +87,10 @@ int pcie_plan(const struct pcie_machine *machine, const struct pcie_unit *unit,
 	return plan_ports(&plan);
 }
 
-/* Without the field, a PMU counts payload. With it the default is both, so it is always set. */
+/*
+ * A PMU without a len_mode field counts payload. One that has the field counts payload and headers
+ * by default, so the field is always set.
+ */
 static int select_len_mode(const struct pcie_machine *machine, const struct pcie_unit *unit,
 			   enum pcie_len_mode len_mode, struct buffer *terms, struct error *error)
 {
@@ -97,8 +103,9 @@ static int select_len_mode(const struct pcie_machine *machine, const struct pcie
 			"payload only (the field is HiSilicon's, from Linux 6.2 on)",
 			pcie_len_mode_name(len_mode), unit->pmu);
 	/*
-	 * The driver took 2 for 3 until "drivers/perf: hisi_pcie: Fix TLP headers bandwidth
-	 * counting". The only sign of that fix is bdf_min, which came with it.
+	 * The driver treated 2 (headers) as 3 (both) until "drivers/perf: hisi_pcie: Fix TLP
+	 * headers bandwidth counting". The only sign that a kernel has this fix is the file
+	 * bdf_min, which came with it.
 	 */
 	if (len_mode == PCIE_HEADERS && !pmu_file(machine->snapshot, unit->pmu, "bdf_min").data)
 		return error_set(error, -EOPNOTSUPP,
@@ -148,7 +155,7 @@ int pcie_encode(const struct pcie_machine *machine, const struct pcie_unit *unit
 	return r < 0 ? r : count;
 }
 
-/* PCIE_WAYS if the event is none of the family's. */
+/* The way that an event counts, or PCIE_WAYS if it is not one of the family's bandwidth events. */
 static unsigned way_of(const struct snapshot *snapshot, const struct pcie_unit *unit,
 		       const struct pmu_attr *attr)
 {

@@ -1,33 +1,38 @@
-/* From a unit to the events that count its traffic, and back. */
+/*
+ * The recorder plans a unit's targets and encodes each as a group of perf events. The analyzer
+ * decodes a recorded group back into its target. machine.h defines the terms.
+ */
 #pragma once
 
 #include "format/pcie/machine.h"
 #include "format/perf/group.h"
 
 /*
- * Calls @found with targets that hold each of the unit's bytes once, as finely as @level asks and
- * the hardware allows. Returns 0, or the first result that is not.
+ * Divides a unit's traffic into targets, so that each byte is in exactly one, and calls @found for
+ * each. They are as fine as @level asks and the hardware allows. If @found returns anything but 0,
+ * this stops and returns that.
  */
 int pcie_plan(const struct pcie_machine *machine, const struct pcie_unit *unit,
 	      enum pcie_level level, int (*found)(const struct pcie_target *target, void *arg),
 	      void *arg);
 
 /*
- * The group for a target: returns how many events, or a negative errno with @error set. That is
- * -EOPNOTSUPP if the PMU lacks @len_mode.
+ * Encodes the group of events that counts a target. Returns the number of events, or a negative
+ * errno with @error set. That is -EOPNOTSUPP if the PMU cannot count @len_mode.
  */
 int pcie_encode(const struct pcie_machine *machine, const struct pcie_unit *unit,
 		const struct pcie_target *target, enum pcie_len_mode len_mode,
 		struct group_event events[PCIE_WAYS], struct error *error);
 
+/* What a recorded group counts. */
 struct pcie_meaning {
 	const struct pcie_unit *unit;
 	struct pcie_target target;
 	enum pcie_len_mode len_mode;
-	size_t index[PCIE_WAYS]; /* in the group, of each of the target's ways */
+	size_t index[PCIE_WAYS]; /* for each of the target's ways, its event's place in the group */
 };
 
-/* False unless the group counts bandwidth, and is the recorder's own rather than a user's. */
+/* Returns false for a group that does not count bandwidth, or that a user opened with -e. */
 bool pcie_decode(const struct pcie_machine *machine, const struct group_note *note,
 		 struct pcie_meaning *meaning);
 

@@ -30,7 +30,10 @@ static int64_t hex_file(const struct pcie_machine *machine, const char *pmu, con
 										 : (int64_t)value;
 }
 
-/* `bus` has no segment. It is that of the PMU's own function, if sysfs shows that. */
+/*
+ * The file `bus` gives no segment. This takes the segment of the PCI function that holds the PMU,
+ * if sysfs shows one, and else that of the first root bus with this number.
+ */
 static int64_t find_root_bus(const struct pcie_machine *machine, const char *pmu)
 {
 	int64_t bus = hex_file(machine, pmu, "bus"), parent = pcie_pmu_parent(machine, pmu);
@@ -61,7 +64,7 @@ static void place_unit(const struct pcie_machine *machine, struct pcie_unit *uni
 	unit->last_port = unit->root_bus | (last < 0 ? 0xff : last & 0xff);
 }
 
-/* Older kernels give every PMU CPU 0, so the root ports' NUMA node decides the socket. */
+/* Older kernels put CPU 0 in every cpumask, so the socket comes from the ports' NUMA node. */
 static void place(const struct pcie_machine *machine, struct pcie_unit *units, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -83,7 +86,7 @@ static bool can_split(const struct pcie_machine *machine, const struct pcie_unit
 	return pci_endpoints(pcie_members(machine, unit, whole), &only) > 1;
 }
 
-/* 0 for a port that the field has no bit for. */
+/* A root port's bit in the field `port`, or 0 if the field has no bit for it. */
 static unsigned port_bit(const struct pcie_unit *unit, int64_t root_port)
 {
 	unsigned shift = 2 * (pci_device_of(root_port) - pci_device_of(unit->first_port));
@@ -91,7 +94,7 @@ static unsigned port_bit(const struct pcie_unit *unit, int64_t root_port)
 	return shift < PORT_BITS && !(root_port & 7) ? 1U << shift : 0;
 }
 
-/* Without a target, the driver refuses an event, or in older kernels counts nothing. */
+/* Each event needs a port or a device. The driver refuses others, or if old, counts nothing. */
 static bool select_target(const struct pcie_machine *machine UNUSED, const struct pcie_unit *unit,
 			  const struct pcie_target *target, struct buffer *terms)
 {
@@ -131,8 +134,9 @@ const struct pcie_family pcie_hisilicon = {
 	.files = { "identifier", "bus", "bdf_min", "bdf_max" },
 	.bytes_per_count = 4,
 	/*
-	 * Data that is read comes in completions; rx_mrd_flux counts only the requests. These four
-	 * have had other names, and none, but the driver has always taken their codes.
+	 * Data that is read travels in completions, so reads use the *_cpl_flux events; rx_mrd_flux
+	 * counts only the requests. Depending on the kernel, these four events have other names in
+	 * sysfs or none, but every version of the driver accepts their codes.
 	 */
 	.fields = { "event" },
 	.ways = {

@@ -1,4 +1,12 @@
-/* Intel's IIO stacks, from Skylake on: arch/x86/events/intel/uncore_snbep.c. */
+/*
+ * Intel's IIO stacks, from Skylake on: arch/x86/events/intel/uncore_snbep.c.
+ *
+ *  - A PMU's file dieN names the root bus that its stack serves on die N. If uncore_iio_1/die1
+ * reads 0000:85, that stack serves bus 0000:85 on die 1. Some kernels lack these files, and some
+ * put wrong values in them, so each is checked before it is used.
+ *  - A stack's lanes are divided into 4 or 8 parts. An event counts the parts whose bits are set in
+ *    its field ch_mask. Each root port counts on one part, so one bit selects one port.
+ */
 #include "format/pcie/machine.h"
 
 #define NAME "uncore_iio"
@@ -8,10 +16,10 @@
 
 struct generation {
 	uint8_t models[5]; /* of family 6 */
-	unsigned parts;	   /* bits of ch_mask. The next ones select the IOMMU's own traffic */
-	int first_device;  /* of the root port that is part 0 */
-	int first_port_id; /* the PCI device id of its first root port, where ports are split */
-	int chipset_pmu; /* the one that may own bus 00, or -1 if no dieN file is to be believed */
+	unsigned parts;	   /* ch_mask has a bit for each; higher bits select the IOMMU's traffic */
+	int first_device;  /* the device number of the root port that is part 0 */
+	int first_port_id; /* the PCI device id of its first root port; 0 if not known */
+	int chipset_pmu;   /* the number of the only PMU that may serve bus 00, or -1 for any */
 };
 
 static const struct generation generations[] = {
@@ -26,7 +34,10 @@ static const struct generation generations[] = {
 #define SKYLAKE (&generations[0])
 #define ICE_LAKE_D (&generations[3])
 
-/* -1 for another PMU, such as uncore_iio_free_running_0. A lone one has no number. */
+/*
+ * The N of uncore_iio_N, or -1 for another PMU such as uncore_iio_free_running_0. If a machine has
+ * only one, its name has no number.
+ */
 static int pmu_number(const char *pmu)
 {
 	struct span rest = span_of(pmu);
@@ -78,7 +89,7 @@ static unsigned count_parts(const struct pcie_machine *machine, const struct pci
 	return pmu_field_max(field) <= 0xff ? SKYLAKE->parts : 8;
 }
 
-/* NULL for one that this table does not know: its stacks are still counted, but whole. */
+/* NULL for a generation that is not in the table. Its stacks are counted, but never by port. */
 static const struct generation *generation_of(const struct pcie_machine *machine,
 					      const struct pcie_unit *unit)
 {
@@ -105,7 +116,10 @@ static bool may_own_chipset(const struct generation *generation, const struct pc
 	       generation->chipset_pmu == pmu_number(unit->pmu);
 }
 
-/* A stack without a bus reads 0000:00, just as the chipset's does, but on every die. */
+/*
+ * The dieN files of a stack without a bus read 0000:00, and so does the chipset's. They differ in
+ * that the first reads 0000:00 on every die, and the chipset is on only one.
+ */
 static bool has_no_bus(const struct pcie_machine *machine, const struct pcie_unit *unit)
 {
 	for (size_t i = 0; i < machine->topology.dies.count; i++)
@@ -115,7 +129,7 @@ static bool has_no_bus(const struct pcie_machine *machine, const struct pcie_uni
 	return machine->topology.dies.count > 1;
 }
 
-/* The bus that its dieN file names, unless something speaks against that. */
+/* The bus that the unit's dieN file names, or PCI_NONE if that file cannot be right. */
 static int64_t claimed_bus(const struct pcie_machine *machine, const struct pcie_unit *unit)
 {
 	const struct generation *generation = generation_of(machine, unit);
@@ -131,7 +145,11 @@ static int64_t claimed_bus(const struct pcie_machine *machine, const struct pcie
 	return bus;
 }
 
-/* A die that no NUMA node ties to a dieN file is still certain if only one N is left for it. */
+/*
+ * Whether every die's number is certain. A die's number normally comes from a dieN file, by way of
+ * a NUMA node. One die may lack that and still be certain, because only one N is left for it. But a
+ * dieN file that names a real bus, with an N that no die has, shows that the numbering is wrong.
+ */
 static bool numbers_are_certain(const struct pcie_machine *machine)
 {
 	const struct entry *entry;
@@ -162,7 +180,7 @@ static void place(const struct pcie_machine *machine, struct pcie_unit *units, s
 		units[i].mapping = certain || (die && die->named) ? PCIE_MAPPED_BY_KERNEL
 								  : PCIE_MAPPED_BY_RANK;
 	}
-	/* Of two stacks that claim one bus, neither is believed. */
+	/* If two stacks claim the same bus, neither gets it. */
 	for (size_t i = 0; i < count; i++)
 		for (size_t other = 0; other < count; other++)
 			if (units[i].root_bus == PCI_NONE ||
@@ -173,7 +191,10 @@ static void place(const struct pcie_machine *machine, struct pcie_unit *units, s
 			units[i].root_bus = PCI_NONE;
 }
 
-/* The kernel does not export this. A wide port counts on the part of its own device number. */
+/*
+ * The part on which a root port counts, which the kernel does not export. A wide port has the lanes
+ * of several parts, but counts only on the one that matches its device number.
+ */
 static int part_of(const struct generation *generation, int64_t root_port)
 {
 	int part = generation ? (int)pci_device_of(root_port) - generation->first_device : NO_PART;
@@ -181,7 +202,10 @@ static int part_of(const struct generation *generation, int64_t root_port)
 	return part < 0 || part >= (int)generation->parts || (root_port & 7) ? NO_PART : part;
 }
 
-/* Only where the ports' parts add up to the stack, and there is more than one to tell apart. */
+/*
+ * A stack can be split only if all its traffic crosses root ports whose parts are known, so that
+ * the ports add up to the stack. It must also have at least two occupied ports.
+ */
 static bool can_split(const struct pcie_machine *machine, const struct pcie_unit *unit,
 		      const struct pcie_target *whole)
 {

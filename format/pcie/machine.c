@@ -26,7 +26,10 @@ static int first_cpu_of(const struct topology *topology, const struct die *die,
 	return cpu;
 }
 
-/* The CPU that an event is opened on picks the die. Its position in cpumask means nothing. */
+/*
+ * Adds a unit for each die that has this stack. A CPU in cpumask stands for the die that it is on,
+ * whatever its position in the mask.
+ */
 static int add_stacks(struct pcie_machine *machine, struct pcie_unit *unit, const struct cpus *mask)
 {
 	const struct topology *topology = &machine->topology;
@@ -41,14 +44,14 @@ static int add_stacks(struct pcie_machine *machine, struct pcie_unit *unit, cons
 		unit->cpu = first_cpu_of(topology, die, mask);
 		unit->socket = die->socket;
 		unit->die = die->number;
-		/* A die that is online and not in the mask lacks this stack. */
+		/* If a die has online CPUs but none in the mask, it lacks this stack. */
 		if (unit->cpu >= 0 || first_cpu_of(topology, die, &online) < 0)
 			r = add_unit(machine, unit);
 	}
 	return r;
 }
 
-/* Without any CPU topology, the order of the mask is all there is to go by. */
+/* If no CPU topology was recorded, the Nth CPU of the mask is taken to be on die N. */
 static int add_stacks_by_rank(struct pcie_machine *machine, struct pcie_unit *unit,
 			      const struct cpus *mask)
 {

@@ -1,6 +1,14 @@
 /*
- * A machine's PCIe PMUs, tied to dies and to the PCI tree. The recorder asks what to open, and
- * the analyzer what an opened event means.
+ * A machine's PCIe PMUs, with the die that each is on and the part of the PCI tree that it counts.
+ * The recorder uses this to decide what to open, and the analyzer to find what an event means.
+ *
+ *  - A family is one kind of PMU: Intel's, HiSilicon's or DesignWare's.
+ *  - A unit is one PMU on one die. On an Intel server with two dies, sysfs shows uncore_iio_1 once,
+ *    but it is two units. The CPU that an event is opened on selects between them.
+ *  - A way is one of four kinds of traffic. The device makes inbound requests and the CPU outbound
+ *    ones, and each request reads or writes. The views call a way `direction`.
+ *  - A target is the part of a unit's traffic that one group of events counts: a whole stack, one
+ *    root port or one device, in some or all of the ways.
  */
 #pragma once
 
@@ -8,11 +16,11 @@
 #include "format/perf/pmu.h"
 #include "format/perf/topology.h"
 
-/* A note: the lines of /proc/cpuinfo that name the processor. */
+/* The name of the note that holds the processor's family and model, from /proc/cpuinfo. */
 #define PCIE_CPUINFO "cpuinfo"
 #define PCIE_MAX_UNITS 1024
 
-/* Who asks, and for what. The schema stores these numbers. */
+/* Each comment says where the data flows. The database stores these numbers. */
 enum pcie_way {
 	PCIE_INBOUND_READ,   /* to the device */
 	PCIE_INBOUND_WRITE,  /* to the host */
@@ -37,11 +45,12 @@ enum pcie_len_mode {
 	PCIE_BOTH,
 };
 
-/* Who tied a unit to its root bus. */
+/* How a unit's root bus is known. */
 enum pcie_mapping {
 	PCIE_UNMAPPED,
 	PCIE_MAPPED_BY_KERNEL,
-	PCIE_MAPPED_BY_RANK, /* by a dieN file, where N had to be assumed from the die's rank */
+	PCIE_MAPPED_BY_RANK, /* from a dieN file, assuming that dies are numbered in package order
+			      */
 	PCIE_MAPPED_BY_USER,
 };
 
@@ -59,7 +68,7 @@ struct pcie_unit {
 /* What one group of events counts. */
 struct pcie_target {
 	int64_t root_port; /* PCI_NONE: the whole stack */
-	int64_t device;	   /* PCI_NONE: all that is below */
+	int64_t device;	   /* PCI_NONE: every device below the port or stack */
 	unsigned ways;	   /* bits by enum pcie_way */
 };
 
@@ -74,13 +83,13 @@ struct pcie_machine {
 /* One kind of PMU. */
 struct pcie_family {
 	const char *title;
-	const char *glob;     /* finds its PMUs, and maybe others */
-	const char *files[4]; /* to record, besides type, cpumask and format/ */
-	/* A PMU is one stack on every die, counted as a whole unless it is split by port. */
+	const char *glob;     /* matches its PMUs' names, and maybe others; see matches() */
+	const char *files[4]; /* the files to record besides type, cpumask and format/ */
+	/* Each PMU stands for one stack on every die, which is counted whole or split by port. */
 	bool stacks;
 	bool one_counter; /* each event needs a group of its own */
 	unsigned bytes_per_count;
-	/* An event is known by the values of these fields, never by its name in events/. */
+	/* An event is recognized by the values of these fields, never by its name in events/. */
 	const char *fields[2];
 	struct {
 		const char *direction; /* NULL if it has no such event */
@@ -88,16 +97,22 @@ struct pcie_family {
 	} ways[PCIE_WAYS];
 
 	bool (*matches)(const char *pmu);
-	/* Fills in where its units are, given their PMU, CPU and that CPU's die. */
+	/*
+	 * Finds each unit's root bus and ports. The caller has set its PMU, CPU and that CPU's die.
+	 */
 	void (*place)(const struct pcie_machine *machine, struct pcie_unit *units, size_t count);
-	/* Whether the hardware can tell apart the parts of @whole: a stack's ports, a port's
-	 * devices. */
+	/* Whether the PMU can count a stack's ports, or a port's devices, separately. */
 	bool (*can_split)(const struct pcie_machine *machine, const struct pcie_unit *unit,
 			  const struct pcie_target *whole);
-	/* Appends the terms that select a target, each after a comma. False if there are none. */
+	/*
+	 * Appends the perf terms that select a target, each after a comma. False if no filter can.
+	 */
 	bool (*select)(const struct pcie_machine *machine, const struct pcie_unit *unit,
 		       const struct pcie_target *target, struct buffer *terms);
-	/* The reverse: sets root_port and device. False for a filter that it would not choose. */
+	/*
+	 * The reverse of select(): sets the target's root_port and device from an event. False for
+	 * a filter that select() would never produce.
+	 */
 	bool (*selected)(const struct pcie_machine *machine, const struct pcie_unit *unit,
 			 const struct pmu_attr *attr, struct pcie_target *target);
 };
@@ -110,7 +125,7 @@ extern const struct pcie_family *const pcie_families[PCIE_FAMILIES];
 int pcie_machine_load(struct pcie_machine *machine, const struct snapshot *snapshot);
 void pcie_machine_free(struct pcie_machine *machine);
 
-/* These give NULL if there is none. The unit that counts an event opened on @cpu: */
+/* The unit that counts an event opened on @cpu. This and the next two give NULL for none. */
 const struct pcie_unit *pcie_unit_opened(const struct pcie_machine *machine, const char *pmu,
 					 int cpu);
 /* The unit that counts the traffic below a root port (which may be PCI_NONE) of a root bus. */
@@ -118,7 +133,7 @@ const struct pcie_unit *pcie_unit_above(const struct pcie_machine *machine, int6
 					int64_t root_port);
 /* The die that a root bus is on, going by its devices' NUMA node. */
 const struct die *pcie_die_of_bus(const struct pcie_machine *machine, int64_t root_bus);
-/* The function that a PMU's folder is below, or PCI_NONE: not every kernel shows it. */
+/* The PCI function whose sysfs directory holds the PMU, or PCI_NONE: not every kernel shows it. */
 int64_t pcie_pmu_parent(const struct pcie_machine *machine, const char *pmu);
 /* The functions whose traffic a target counts. */
 struct pci_run pcie_members(const struct pcie_machine *machine, const struct pcie_unit *unit,

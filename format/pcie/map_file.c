@@ -7,7 +7,10 @@
 #define EXAMPLE "a line has a die, a PMU and a root bus, as in: die0 uncore_iio_5 0000:48"
 #define MAX_LINE 256
 
-/* Lower case, with single-byte blanks for no-break spaces and for a spreadsheet's separators. */
+/*
+ * Converts a line to lower case, and turns each no-break space, comma and semicolon into a plain
+ * space. Text pasted from a web page or saved from a spreadsheet has those.
+ */
 static struct span normalize(struct span line, char text[MAX_LINE])
 {
 	size_t size = 0;

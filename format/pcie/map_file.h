@@ -20,8 +20,8 @@ int map_file_parse(struct map_file *file, struct span text, struct error *error)
 void map_file_free(struct map_file *file);
 
 /*
- * Gives the units their buses, or returns -EINVAL for a line that the machine contradicts. With
- * @lenient, such a line is passed over: a bus may have been removed since the start.
+ * Gives the units their root buses. Returns -EINVAL for a line that the machine contradicts. With
+ * @lenient such a line is skipped, which suits later loads: a bus may have been removed since.
  */
 int map_file_apply(const struct map_file *file, struct pcie_machine *machine, bool lenient,
 		   struct error *error);

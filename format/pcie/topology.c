@@ -5,7 +5,7 @@
 
 #define VENDOR_INTEL 0x8086
 
-/* What a function on a root bus is, where its class misleads. */
+/* Intel functions on a root bus whose PCI class would give them the wrong role. */
 static const struct {
 	int device;
 	enum pci_role role;
@@ -39,10 +39,11 @@ static enum pci_role role_of(const struct pci_function *function)
 }
 
 /*
- * Walks a path such as pci0000:17/0000:17:05.5/pci10000:00/10000:00:03.0/10000:02:00.0. The first
- * bus is the real one; VMD moves the root ports to the second.
+ * Finds a function's root bus, root port and parent in its sysfs path. Behind VMD the path names
+ * two buses, as in pci0000:17/0000:17:05.5/pci10000:00/10000:00:03.0/10000:02:00.0. The first is
+ * the real root bus, and the root port is the bridge on the second.
  */
-static void place(struct pci_function *function, struct span path)
+static void read_path(struct pci_function *function, struct span path)
 {
 	struct span part;
 
@@ -84,7 +85,7 @@ bool pci_function_load(struct pci_function *function, const struct snapshot *sna
 	*function = (struct pci_function){ address, PCI_NONE, PCI_NONE, PCI_NONE };
 	if (!path.data)
 		return false;
-	place(function, path);
+	read_path(function, path);
 	function->vendor = attribute(snapshot, name.text, "vendor");
 	function->device = attribute(snapshot, name.text, "device");
 	function->class = attribute(snapshot, name.text, "class");
@@ -93,7 +94,7 @@ bool pci_function_load(struct pci_function *function, const struct snapshot *sna
 	return function->root_bus != PCI_NONE;
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_functions(const void *left, const void *right)
 {
 	const struct pci_function *a = left, *b = right;
 
@@ -121,7 +122,7 @@ int pci_tree_load(struct pci_tree *tree, const struct snapshot *snapshot)
 	}
 	if (tree->functions.count)
 		qsort(tree->functions.items, tree->functions.count, sizeof(*tree->functions.items),
-		      compare_places);
+		      compare_functions);
 	for (size_t i = 0; i < tree->functions.count; i++) {
 		struct pci_function *function = &tree->functions.items[i];
 
@@ -143,7 +144,7 @@ const struct pci_function *pci_find(const struct pci_tree *tree, int64_t address
 	return map_get(&tree->by_address, MAP_KEY(address));
 }
 
-/* The first function at or after this place. */
+/* The first function that sorts at or after this root bus and root port. */
 static const struct pci_function *seek(const struct pci_tree *tree, int64_t bus, int64_t port)
 {
 	struct pci_function wanted = { PCI_NONE, bus, port };
@@ -152,7 +153,7 @@ static const struct pci_function *seek(const struct pci_tree *tree, int64_t bus,
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (compare_places(&tree->functions.items[middle], &wanted) < 0)
+		if (compare_functions(&tree->functions.items[middle], &wanted) < 0)
 			low = middle + 1;
 		else
 			high = middle;

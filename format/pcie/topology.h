@@ -15,26 +15,29 @@ enum pci_role {
 
 struct pci_function {
 	int64_t address;
-	int64_t root_bus;		      /* the real one, also behind VMD */
-	int64_t root_port;		      /* above it; PCI_NONE on a root bus */
-	int64_t parent;			      /* the bridge right above it */
+	int64_t root_bus;  /* behind VMD, the bus that the VMD device itself is on */
+	int64_t root_port; /* above it; PCI_NONE on a root bus */
+	int64_t parent;	   /* the bridge right above it */
 	int vendor, device, class, numa_node; /* -1 if not recorded */
 	enum pci_role role;
 };
 
 /* Starts as { 0 }. */
 struct pci_tree {
-	/* By root bus, then root port, then address, so that what is below either is a run. */
+	/*
+	 * Sorted by root bus, then root port, then address. The functions below one bus, or below
+	 * one port, are therefore neighbours.
+	 */
 	ARRAY(struct pci_function) functions;
 	struct map by_address;
 };
 
-/* Some neighbours in a tree's functions. */
+/* A range of a tree's functions, from @begin up to but not including @end. */
 struct pci_run {
 	const struct pci_function *begin, *end;
 };
 
-/* Returns false if the snapshot has no usable link to it. */
+/* Returns false if the snapshot has no symlink that shows where the function is in the tree. */
 bool pci_function_load(struct pci_function *function, const struct snapshot *snapshot,
 		       int64_t address);
 /* 0 or -ENOMEM. Free it in either case. */
@@ -46,10 +49,13 @@ struct pci_run pci_all(const struct pci_tree *tree);
 /* All that is on or below a root bus, and all that is below one root port. */
 struct pci_run pci_below_bus(const struct pci_tree *tree, int64_t root_bus);
 struct pci_run pci_below_port(const struct pci_tree *tree, int64_t root_port);
-/* Takes what is below the next occupied root port from @rest, which pci_below_bus() gave. */
+/*
+ * Steps through the root ports of a bus that have something below them. @rest starts as the result
+ * of pci_below_bus(), and @below gets the next port's functions. False at the end.
+ */
 bool pci_next_port(struct pci_run *rest, struct pci_run *below);
 
-/* How many endpoints there are. @only gets the address of a lone one, else PCI_NONE. */
+/* Counts the endpoints. If there is exactly one, @only gets its address, and else PCI_NONE. */
 size_t pci_endpoints(struct pci_run run, int64_t *only);
 /* The root port that all traffic of a root bus has to cross, or PCI_NONE. */
 int64_t pci_only_port(struct pci_run bus);

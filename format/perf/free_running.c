@@ -1,6 +1,6 @@
 #include "format/perf/free_running.h"
 
-/* In umask, above the port's number. */
+/* An event's umask is one of these plus the number of a port. */
 #define KIND_INBOUND 0x20
 #define KIND_OUTBOUND 0x30
 

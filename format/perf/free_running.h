@@ -1,12 +1,12 @@
-/* Intel's uncore_iio_free_running_N PMUs, where sysfs cannot be taken at its word. */
+/* Intel's uncore_iio_free_running_N PMUs, whose counters wrap early and whose scales are wrong. */
 #pragma once
 
 #include "format/perf/group.h"
 #include "format/perf/terms.h"
 
 /*
- * Skylake's byte counters have 36 bits, which a full link wraps in 17 s, and the kernel looks only
- * once a minute unless they are read.
+ * The longest time between two reads. Skylake's byte counters have 36 bits, and wrap in 17 s on a
+ * full link. Left alone, the kernel updates its 64-bit totals only once a minute and misses wraps.
  */
 #define FREE_RUNNING_GAP_NS (2 * NS_PER_S)
 

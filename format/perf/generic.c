@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 
-/* Each row holds the spellings of the id that is its index, the usual one first. */
+/* A row's index is the event's id. The row lists its spellings, with the usual one first. */
 static const char *const hardware[] = {
 	"cycles cpu-cycles",
 	"instructions",
@@ -52,7 +52,7 @@ static const char *const operations[] = {
 
 static const char *const results[] = { "refs Reference ops access", "misses miss" };
 
-/* Other ways in which a core PMU says cycles and instructions. */
+/* Other names and codes that core PMUs have for cycles and instructions. */
 static const struct {
 	const char *terms;
 	unsigned id;
@@ -65,7 +65,10 @@ static const struct {
 	{ "pmc=1,pmcxsel=0xfe", PERF_COUNT_HW_INSTRUCTIONS },
 };
 
-/* Takes one of a table's spellings, and the '-' after it, off @name. Gives its row, or -1. */
+/*
+ * If @name starts with a spelling from @table, removes that and the '-' after it, and returns the
+ * spelling's row. Otherwise returns -1.
+ */
 static int eat_spelling(struct span *name, const char *const *table, size_t count)
 {
 	for (size_t row = 0; row < count; row++) {
@@ -100,7 +103,10 @@ static struct pmu_attr cache_event(uint64_t cache, uint64_t operation, uint64_t 
 	return (struct pmu_attr){ PERF_TYPE_HW_CACHE, { cache | operation << 8 | result << 16 } };
 }
 
-/* CACHE[-OPERATION][-RESULT], the last two in either order; left out, they are read and access. */
+/*
+ * Parses CACHE[-OPERATION][-RESULT], such as LLC-load-misses. The last two may come in either
+ * order, and default to read and access.
+ */
 static bool parse_cache(struct span name, struct pmu_attr *attr)
 {
 	int cache = eat_spelling(&name, caches, COUNT_OF(caches));

@@ -9,7 +9,7 @@ struct generic_name {
 
 /* Takes any of perf's spellings, in any letter case, and rHEX for a raw core event. */
 bool generic_parse(struct span name, struct pmu_attr *attr);
-/* Event @index of all that have a name, for a listing. False past the last. */
+/* Gives generic event number @index, to list them all. Returns false past the last. */
 bool generic_at(size_t index, struct pmu_attr *attr);
 /*
  * The usual name of what an event counts, however it was asked for: "cycles" for cpu-cycles, and

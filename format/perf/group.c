@@ -91,7 +91,9 @@ static int subtract_times(struct span before, struct span after, size_t index,
 	*delta = (struct group_delta){ .amount = NAN, .per_s = NAN };
 	if (!is_reading(before) || !is_reading(after))
 		return -EINVAL;
-	/* The kernel dissolves the groups of a CPU that goes offline. */
+	/*
+	 * When a CPU goes offline the kernel breaks up its groups, and their readings get shorter.
+	 */
 	if (after.size != before.size)
 		return after.size < before.size ? -ENODEV : -ESTALE;
 	if (index >= words_get(after, GROUP_WORD_COUNT))
@@ -134,7 +136,7 @@ int group_level(struct span before, struct span after, size_t index, struct grou
 	return 0;
 }
 
-/* The slack is for the two clocks' drift. */
+/* The margin allows for drift between perf's clock and the recorder's. */
 bool group_fell_behind(uint64_t enabled_ns, int64_t elapsed_ns)
 {
 	int64_t least_ns = elapsed_ns - elapsed_ns / 16 - NS_PER_MS;

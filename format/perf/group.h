@@ -32,7 +32,7 @@ struct group_note {
 	struct group_event events[GROUP_MAX_EVENTS];
 };
 
-/* @serial tells one open from the next. */
+/* Appends a group's note. @serial differs for each open, so that reopening changes the note. */
 void group_note_print(struct buffer *out, int cpu, uint64_t serial,
 		      const struct group_event *events, size_t count);
 /* The events' texts borrow from @text. 0 or -EINVAL. */
@@ -47,12 +47,19 @@ struct group_delta {
 };
 
 /*
- * From the data of two RECORD_COUNTS of one open. Unless this returns 0, amount and per_s are NaN
- * and coverage is 0: -EAGAIN if the group never got the hardware, -ENODEV if it has stopped with
- * its CPU, -ESTALE if it was reopened, -EINVAL if a reading is malformed or lacks event @index.
+ * Computes what event @index counted between two readings of one open group. On failure, amount and
+ * per_s are NaN, coverage is 0, and the result says why:
+ *
+ *     -EAGAIN  the group never got hardware counters in that time
+ *     -ENODEV  it has stopped, because its CPU went offline
+ *     -ESTALE  a total went down or the group grew, so it must have been reopened
+ *     -EINVAL  a reading is malformed or lacks that event
  */
 int group_delta(struct span before, struct span after, size_t index, struct group_delta *delta);
 /* The same for an event that is a level: @delta gets the later reading itself, unscaled. */
 int group_level(struct span before, struct span after, size_t index, struct group_delta *delta);
-/* Whether a group's clock, advancing by @enabled_ns in at least @elapsed_ns, must have stopped. */
+/*
+ * Whether a group must have stopped for a while: its enabled time rose by only @enabled_ns,
+ * although at least @elapsed_ns passed.
+ */
 bool group_fell_behind(uint64_t enabled_ns, int64_t elapsed_ns);

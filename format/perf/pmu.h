@@ -32,13 +32,13 @@ struct span pmu_file(const struct snapshot *snapshot, const char *pmu, const cha
 bool pmu_next(const struct snapshot *snapshot, char pmu[PMU_NAME_SIZE]);
 /* These three return 0, -ENOENT if the file is absent, or another errno if it is malformed. */
 int pmu_type(const struct snapshot *snapshot, const char *pmu, uint32_t *type);
-/* Where to open its events: on each CPU of `cpumask`, else of `cpus`, else on all online. */
+/* The CPUs to open its events on: those of `cpumask`, else of `cpus`, else all online ones. */
 int pmu_cpus(const struct snapshot *snapshot, const char *pmu, struct cpus *cpus);
-/* A whole word such as "config1" is a field of every PMU. */
+/* Looks a field up in format/. Every PMU also has "config" to "config3", which are whole words. */
 int pmu_field(const struct snapshot *snapshot, const char *pmu, struct span name,
 	      struct pmu_field *field);
 
-/* "config:0-7,32-35" */
+/* Parses the content of a format/ file, such as "config:0-7,32-35". */
 int pmu_field_parse(struct span text, struct pmu_field *field);
 uint64_t pmu_field_max(struct pmu_field field);
 uint64_t pmu_field_get(struct pmu_field field, const struct pmu_attr *attr);

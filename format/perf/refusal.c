@@ -8,7 +8,10 @@ static const char *invalid_reason(const struct pmu_attr *attr, bool joined)
 	if (joined)
 		return "the kernel calls it invalid in this group, which must be of one PMU and fit "
 		       "its counters at once; take it out of the braces";
-	/* The -1 cells of a core driver's cache table; a 0 gives EOPNOTSUPP or ENOENT. */
+	/*
+	 * A core driver's table of cache events has -1 for a meaningless event, which gives EINVAL.
+	 * It has 0 for an event that the processor lacks, which gives EOPNOTSUPP or ENOENT.
+	 */
 	if (attr->type == PERF_TYPE_HW_CACHE)
 		return "that event is meaningless: this cache has no such operation";
 	return "the driver calls it invalid; check its terms, and that it has every filter it needs";

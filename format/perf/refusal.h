@@ -3,5 +3,8 @@
 
 #include "format/perf/group.h"
 
-/* The cause and the fix, for a positive errno. @joined: it fails only in its group. */
+/*
+ * The cause and the fix for a positive errno. @joined says that the event can be opened alone, and
+ * fails only as a member of its group.
+ */
 const char *refusal_reason(int error, const struct pmu_attr *attr, bool joined);

@@ -20,7 +20,7 @@ struct joined_terms {
 	char text[EVENT_MAX_TEXT + 1];
 };
 
-/* The terms of NAME/TERMS/, as they would stand in PMU/NAME,TERMS/. */
+/* Rewrites NAME/TERMS/ as the terms "NAME,TERMS", which can be tried on any PMU. */
 static struct span join_terms(const struct event_text *event, struct joined_terms *joined)
 {
 	snprintf(joined->text, sizeof(joined->text), "%.*s,%.*s", SPAN_ARGS(event->head),
@@ -62,7 +62,7 @@ static int try_pmu(struct search *search, const char *pmu, struct span terms)
 
 	if (!r)
 		return yield(search, pmu, attr);
-	/* cpu_atom/cycles/ and cpu/r1a8/ */
+	/* A core PMU also takes a generic name or a raw code: cpu_atom/cycles/ or cpu/r1a8/. */
 	if (r == -ENOENT && is_core(search->snapshot, pmu) && terms_lone_name(terms, &name) &&
 	    generic_parse(name, &attr) && attr.type != PERF_TYPE_SOFTWARE)
 		return yield_on_core(search, pmu, attr);
@@ -153,7 +153,7 @@ int resolve_event(const struct snapshot *snapshot, const struct event_text *even
 		SPAN_ARGS(event->head));
 }
 
-/* Splits a recorded text into the event and its "#2", which is mostly empty. */
+/* Splits a recorded text into the event and its suffix such as "#2". Most have no suffix. */
 static bool parse_recorded(struct span text, struct event_text *event, struct span *repeat)
 {
 	const char *mark = text.size ? memrchr(text.data, REPEAT_MARK, text.size) : NULL;

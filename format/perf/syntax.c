@@ -10,7 +10,7 @@ static bool is_one_of(char c, const char *set)
 	return c && strchr(set, c);
 }
 
-/* Moves what precedes the first of @stops to the result. Quotes hide a stop. */
+/* Removes and returns the text before the first of @stops that is not inside quotes. */
 static struct span take_until(struct span *rest, const char *stops)
 {
 	struct span head = { rest->data, 0 };
@@ -119,7 +119,10 @@ int syntax_next(struct event_reader *reader, struct event_text *event, struct er
 	return r < 0 ? r : 1;
 }
 
-/* "", "3", "_3", or the address that Arm's PMUs end with. "cpum_cf" is no "cpum". */
+/*
+ * Whether this suffix only numbers a PMU: "", "3", "_3", or the hex address that Arm's PMUs end
+ * with. "_cf" does not, so "cpum" does not match cpum_cf.
+ */
 static bool is_instance_suffix(const char *suffix)
 {
 	const char *digits = suffix + (*suffix == '_');
@@ -138,7 +141,7 @@ static bool matches_name(const char *pattern, const char *name)
 		return !fnmatch(pattern, name, 0);
 	if (!size || strncmp(pattern, name, size))
 		return false;
-	/* uncore_iio_1 is not a family that uncore_iio_11 belongs to. */
+	/* "uncore_iio_1" must not match uncore_iio_11. */
 	if (is_one_of(pattern[size - 1], "0123456789") && name[size] && name[size] != '_')
 		return false;
 	return is_instance_suffix(name + size);

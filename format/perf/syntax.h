@@ -25,7 +25,7 @@ struct event_reader {
 /* 1 and the next event, 0 at the end, or -EINVAL. */
 int syntax_next(struct event_reader *reader, struct event_text *event, struct error *error);
 /*
- * Whether @head stands for this PMU: by its name, as a glob, or with "uncore_" or a numbered
- * suffix left out.
+ * Whether @head means this PMU. It may be the PMU's name or a glob, and may leave out "uncore_" and
+ * a numbered suffix: "iio" matches uncore_iio_0.
  */
 bool syntax_matches_pmu(struct span head, const char *pmu);

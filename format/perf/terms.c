@@ -177,7 +177,7 @@ static int put_event(struct encoding *e, const struct entry *event)
 						 file_name(event).data, SPAN_ARGS(term.name),
 						 SPAN_ARGS(term.name));
 		} else if (!span_is(term.name, "period")) {
-			/* That one is a hint for sampling, which is not done here. */
+			/* `period` is skipped: it is a hint for perf's sampling mode. */
 			r = put_term(e, &term);
 		}
 	}
@@ -219,7 +219,10 @@ static void add_term(struct buffer *out, size_t start, const char *name, uint64_
 		buffer_printf(out, "%s%s=%#" PRIx64, out->size > start ? "," : "", name, value);
 }
 
-/* Whether narrower fields say all that is set in this one, as POWER's do for `event`. */
+/*
+ * Whether narrower fields cover every bit that is set in @whole, so that it need not be shown. On
+ * POWER, for example, `pmc` and `pmcxsel` are parts of `event`.
+ */
 static bool is_spelled_out(const struct snapshot *snapshot, const char *pmu, struct pmu_field whole,
 			   const struct pmu_attr *attr)
 {
@@ -276,10 +279,10 @@ struct event_traits terms_traits(const struct snapshot *snapshot, const char *pm
 	if (!event)
 		return traits;
 	scale = trait(snapshot, event, "scale");
-	/* Without a usable scale the count stays raw, and the unit would be a lie. */
+	/* If the scale cannot be parsed the count stays raw, so the unit does not apply. */
 	if (!scale.data || !span_to_double(scale, &traits.scale))
 		traits.unit = trait(snapshot, event, "unit");
-	/* As for perf, these two say so by being there. */
+	/* As in perf, these two flags are set if their file exists, whatever it holds. */
 	traits.per_package = trait(snapshot, event, "per-pkg").data;
 	traits.level = trait(snapshot, event, "snapshot").data;
 	return traits;

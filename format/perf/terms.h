@@ -1,4 +1,8 @@
-/* What stands between the slashes of PMU/TERMS/, to the words of an event and back. */
+/*
+ * Terms are the text between the slashes of an event, such as "pmc=1,pmcxsel=0xf0" in
+ * cpu/pmc=1,pmcxsel=0xf0/. This encodes them as the config words of a perf event, and decodes
+ * those.
+ */
 #pragma once
 
 #include "format/perf/pmu.h"
@@ -20,12 +24,12 @@ int terms_encode(const struct snapshot *snapshot, const char *pmu, struct span t
 /* Appends "pmc=0x6,pmcxsel=0xf4": each field that is not 0, then bits that no field covers. */
 void terms_decode(struct buffer *out, const struct snapshot *snapshot, const char *pmu,
 		  const struct pmu_attr *attr);
-/* Those of the event that @terms names; a scale of 1 and nothing else if it names none. */
+/* The traits of the event that @terms names. If it names none, just a scale of 1. */
 struct event_traits terms_traits(const struct snapshot *snapshot, const char *pmu,
 				 struct span terms);
 /* The LABEL of name=LABEL; empty if there is none. */
 struct span terms_label(struct span terms);
-/* Whether @terms are one bare name, a label aside. */
+/* Whether @terms is a single name without a value, ignoring any name=LABEL. */
 bool terms_lone_name(struct span terms, struct span *name);
 
 /* The file of a named event, or NULL. As with perf, letter case need not match. */

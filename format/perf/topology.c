@@ -17,7 +17,7 @@ static int small_number(struct span text)
 	return text.data && !span_to_u64(text, 10, &value) && value <= INT_MAX ? (int)value : -1;
 }
 
-static bool place_cpu(const struct snapshot *snapshot, int cpu, struct die *die)
+static bool read_die_of_cpu(const struct snapshot *snapshot, int cpu, struct die *die)
 {
 	struct span socket = snapshot_data(snapshot, RECORD_FILE,
 					   CPUS_DIR "/cpu%d/topology/physical_package_id", cpu);
@@ -63,7 +63,7 @@ static int find_dies(struct topology *topology, const struct snapshot *snapshot)
 
 	find_described_cpus(snapshot, &cpus);
 	cpus_each(cpu, &cpus) {
-		if (!place_cpu(snapshot, cpu, &die))
+		if (!read_die_of_cpu(snapshot, cpu, &die))
 			continue;
 		if (ARRAY_RESERVE(topology->dies, count + 1) < 0)
 			return -ENOMEM;
@@ -79,7 +79,7 @@ static int find_dies(struct topology *topology, const struct snapshot *snapshot)
 	cpus_each(cpu, &cpus) {
 		const struct die *found;
 
-		if (!place_cpu(snapshot, cpu, &die))
+		if (!read_die_of_cpu(snapshot, cpu, &die))
 			continue;
 		found = bsearch(&die, topology->dies.items, topology->dies.count, sizeof(die),
 				compare_dies);
@@ -112,14 +112,14 @@ static void name_dies(struct topology *topology, const struct snapshot *snapshot
 		const struct die *found;
 		struct die *die;
 
-		/* A stack without a bus reads 0000:00 too, so that one is no evidence. */
+		/* A stack without a bus also reads 0000:00, so that value says nothing. */
 		if (number < 0 || entry->kind != RECORD_FILE || span_is(bus, "0000:00"))
 			continue;
 		found = topology_node(topology, snapshot, node_of_bus(snapshot, bus));
 		if (!found || topology_numbered(topology, number))
 			continue;
 		die = &topology->dies.items[found - topology->dies.items];
-		/* Early Skylake code repeats die 0's buses for dies that are not fitted. */
+		/* Early Skylake drivers repeat die 0's buses for absent dies: the lowest N wins. */
 		if (!die->named || number < die->number)
 			die->number = number;
 		die->named = true;
@@ -138,7 +138,7 @@ static void keep_numbers(struct topology *topology, const struct die *known, siz
 	}
 }
 
-/* The other dies take the numbers that are left, by rank. */
+/* The dies without a number take the lowest free ones, in order of socket and id. */
 static void number_the_rest(struct topology *topology)
 {
 	struct cpus taken = { 0 };

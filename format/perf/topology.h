@@ -1,8 +1,15 @@
 /*
- * Which socket and die a CPU is on. `die` is one numbering for the whole machine: the N of Intel's
- * uncore_iio dieN files, and the die's rank where none names it. The kernel does not export N,
- * so it is found by way of a root bus that dieN names, the NUMA node of a device on that bus, and
- * that node's CPUs. capture/perf/describe.h records all that this needs.
+ * Which socket and die a CPU is on.
+ *
+ * Dies are numbered across the whole machine. On Intel, a die's number is the N of the uncore_iio
+ * PMUs' dieN files. The kernel does not say which CPUs belong to N, so this follows a chain:
+ *
+ *     uncore_iio_1/die1                  0000:85   a root bus of die 1
+ *     pci0000:85/0000:85:00.0/numa_node  1         the NUMA node of a device on that bus
+ *     node1/cpulist                      28-55     so these CPUs are on die 1
+ *
+ * A die that no chain reaches takes the lowest free number, in order of package and die_id.
+ * capture/perf/describe.h records all these files.
  */
 #pragma once
 
@@ -14,7 +21,7 @@ struct die {
 	int socket; /* physical_package_id; -1 if the kernel does not know it */
 	int id;	    /* die_id, which older kernels count within the package; 0 if absent */
 	int number; /* the `die` of the views */
-	bool named; /* by a dieN file; otherwise the number is assumed from the rank */
+	bool named; /* a dieN file gave the number; otherwise it is assumed from the order */
 };
 
 /* Starts as { 0 }. */
@@ -23,7 +30,7 @@ struct topology {
 	uint16_t die_of_cpu[CPUS_LIMIT]; /* an index into @dies plus 1, or 0 */
 };
 
-/* Takes in what the snapshot says now; known dies keep their numbers. 0 or -ENOMEM. */
+/* Reads the dies from the snapshot. Known dies keep their numbers. 0 or -ENOMEM. */
 int topology_load(struct topology *topology, const struct snapshot *snapshot);
 void topology_free(struct topology *topology);
 

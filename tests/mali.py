@@ -16,13 +16,13 @@ class Board:
     l2_features: int = 0x07120206
 
     def params(self):
-        """By name and GET_PARAM number."""
+        """(name, GET_PARAM number, value) of each parameter."""
         return [("GPU_PROD_ID", 0, self.product_id), ("SHADER_PRESENT", 2, self.shader_present),
                 ("L2_PRESENT", 4, self.l2_present), ("L2_FEATURES", 8, self.l2_features),
                 ("MEM_FEATURES", 11, self.mem_features)]
 
     def blocks(self):
-        """(block, instance) for each place in a dump, or None where nothing is counted."""
+        """(block, instance) for each block of a dump, or None for an unused block."""
         def cores(count):
             return [("shader", n) if self.shader_present >> n & 1 else None for n in range(count)]
 
@@ -114,14 +114,14 @@ class Gpu:
         tree.link(f"{self.drm}/device", f"../../../devices/platform/{device}")
 
     def set(self, **settings):
-        """Replaces the faults that the shim is to show."""
+        """Tells the shim which faults to simulate, in place of any earlier ones."""
         settings = {f"param{number}": value for _, number, value in self.board.params()} | {
             "size": 256 * len(self.board.blocks())} | settings
         text = "".join(f"{key} {value}\n" for key, value in settings.items())
         self.tree.file(self.node, text.ljust(512))
 
     def calls(self, name):
-        """For each call so far: an errno, or a dump's ticks."""
+        """What the shim logged for each such call so far: an errno, or a dump's ticks."""
         log = self.tree.place(self.node + ".log")
         lines = log.read_text().split("\n")[:-1] if log.exists() else []
         return [int(line.split()[1]) for line in lines if line.split()[0] == name]

@@ -1,4 +1,4 @@
-"""Long recordings in no time: a real recording's first frame, followed by computed readings."""
+"""Builds long PCIe recordings quickly: the recorder's first frame, then computed readings."""
 import random
 import re
 
@@ -45,7 +45,12 @@ class Replay:
 
 
 def plant_traffic(replay, loads, samples, seed=1):
-    """loads[counter's folder] is (cpu, pmu, function of the sample: bytes to device and host)."""
+    """Returns a recording in which each disk or interface moves a load through one stack.
+
+    `loads` maps its folder, such as "5a:00.0/net/eth0", to (cpu, PMU number, load). load(sample)
+    gives the bytes to the device and to the host. Every stack also carries some noise. An
+    interface named "lazy" updates its counts only at every tenth sample.
+    """
     noise = random.Random(seed)
     totals = {folder: [0, 0] for folder in loads}
     for sample in range(samples):

@@ -28,7 +28,7 @@ class Server:
         self.distinct = 0
 
     def cpus(self, *dies, packages=None, model=None):
-        """Each die is a list of CPUs, and a NUMA node."""
+        """Each die is given as a list of its CPUs, and becomes one NUMA node."""
         for node, cpus in enumerate(dies):
             self.tree.file(f"sys/devices/system/node/node{node}/cpulist",
                            ",".join(map(str, cpus)) + "\n")
@@ -54,7 +54,7 @@ class Server:
         self.tree.link(f"sys/bus/pci/devices/{address}", f"../../../{folder}")
 
     def port(self, address, *devices, node=-1, kind=NVME):
-        """A root port. Devices on several buses get a switch, whose buses count down from ff."""
+        """Adds a root port. Devices on several buses are put behind a switch on fe and ff."""
         self.function(address, BRIDGE, node=node)
         parents = {device: address for device in devices}
         if len({device[:-2] for device in devices}) > 1:
@@ -114,7 +114,7 @@ class Server:
         self.rules[f"type={self.read(pmu, 'type')} {match}"] = effect
 
     def plant_iio(self, pmu, cpu, rates, part=None, extra=""):
-        """For one part, or else for the whole stack. Returns the rates."""
+        """Plants rates on one part of a stack, or by default on all of it. Returns the rates."""
         skylake = self.read(pmu, "format/ch_mask") == "config:36-43"
         mask = 1 << part if part is not None else 0x0f if skylake else 0xff
         for direction, rate in rates.items():
@@ -171,8 +171,13 @@ class PcieCase(Case):
                  query)
 
     def assertRates(self, expected, key, *inputs, view="pcie_bandwidth", where="1", within=2e-4):
-        """The view has exactly these rows in each interval: {key's values: rates or None}."""
-        # By the counters' own time, so that a read that was held up cancels out.
+        """Checks that each interval has exactly the expected rows.
+
+        `key` is a list of columns. `expected` maps their values to the rate of each direction,
+        or to None where the traffic is unknown.
+        """
+        # bytes / bytes_per_s is the counter's own time, so a delayed read does not skew the mean.
+        
         rows = self.rows(f"SELECT {key}, direction, "
                          "coalesce(sum(bytes) / sum(bytes / bytes_per_s), avg(bytes_per_s)), "
                          f"count(*) = count(DISTINCT t_ns) FROM {view} WHERE {where} "

@@ -13,7 +13,7 @@ POWER_2019_FORMAT = dict(POWER_FORMAT, mark="config:8", combine="config:10-11",
 
 
 def add_cpus(tree, packages):
-    """One CPU for each item, which is its package."""
+    """Adds CPUs. packages[N] is the package of CPU N."""
     tree.file(f"{CPUS}/online", f"0-{len(packages) - 1}\n")
     for cpu, package in enumerate(packages):
         tree.file(f"{CPUS}/cpu{cpu}/topology/physical_package_id", f"{package}\n")
@@ -28,7 +28,7 @@ def add_pmu(tree, name, type, format=(), events=(), **files):
 
 
 class FakePerf:
-    """Give `env` to the recorder."""
+    """Stand-in perf counters. A recorder uses them if it is started with `env`."""
 
     def __init__(self, case, *rules):
         self.rules = case.new_name(".rules")

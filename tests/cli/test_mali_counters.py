@@ -1,4 +1,4 @@
-"""Planted dumps come out under the right counter, core and slice, or not at all."""
+"""Planted Mali counts appear under the right counter, core and slice; bad dumps give no rows."""
 import csv
 import errno
 
@@ -19,7 +19,7 @@ def one_dump(board, words=None):
 
 class Layouts(Case):
     def decode(self, board, model, names):
-        """Checks every row of both views. `names` has some counters' blocks and words."""
+        """Checks every row of both counter views. `names` maps counters to (block, word)."""
         db = self.new_name(".db")
         self.an("import", self.write(one_dump(board)), "-o", db)
         rows = self.rows("SELECT model, block, instance, counter, value, per_s "
@@ -38,17 +38,17 @@ class Layouts(Case):
                               sums.items())
         return words
 
-    def test_t860_keeps_the_two_counters_of_one_name_apart(self):
+    def test_t860_gives_distinct_names_to_two_counters_that_arm_names_alike(self):
         self.decode(T860, "Mali-T860", {
             "GPU_ACTIVE": ("jm", 6), "TI_JOBS_PROCESSED": ("tiler", 3), "TI_ACTIVE": ("tiler", 45),
             "L2_EXT_R_BUF_FULL": ("l2", 55), "L2_EXT_R_BUF_FULL_60": ("l2", 60)})
 
-    def test_t720(self):
+    def test_t720_has_the_older_layout(self):
         self.decode(T720, "Mali-T720", {
             "GPU_ACTIVE": ("jm", 4), "TI_ACTIVE": ("tiler", 22), "L2_EXT_READ_BEAT": ("l2", 5),
             "TRIPIPE_ACTIVE": ("shader", 20)})
 
-    def test_t628_counts_its_first_core_group(self):
+    def test_t628_shows_only_its_first_core_group(self):
         self.decode(T628, "Mali-T62x", {"GPU_ACTIVE": ("jm", 6), "FRAG_ACTIVE": ("shader", 4)})
         self.assertEqual(self.rows("SELECT cores, slices, shader_present FROM mali_devices",
                                    self.write(one_dump(T628))), [(4, 1, 0x3f)])
@@ -81,12 +81,12 @@ class Layouts(Case):
                                            self.write(one_dump(board))),
                                  [(int(row["calc_cores"]), int(row["calc_slices"]), 16)])
 
-    def test_sums_have_64_bits(self):
+    def test_a_sum_over_cores_does_not_wrap_at_32_bits(self):
         text = self.write(one_dump(G57, flat(0xfffffffe, G57)))
         self.assertEqual(self.value("SELECT value FROM mali_counters WHERE counter = 'FRAG_ACTIVE'",
                                     text), 5 * 0xfffffffe)
 
-    def test_a_saturated_word_is_unknown_with_all_that_rests_on_it(self):
+    def test_a_saturated_counter_makes_its_sum_and_its_metrics_unknown(self):
         text = self.write(one_dump(G57, G57.dump(
             lambda *at: 0xffffffff if at == ("shader", 16, 4) else 7)))
         self.assertEqual(self.rows("SELECT instance, counter, per_s FROM mali_block_counters "
@@ -98,7 +98,7 @@ class Layouts(Case):
                          [("core_fragment_utilization",)])
         self.assertEqual(self.rows(PROBLEMS, text), [(0, 500, "saturated")])
 
-    def test_a_clear_enable_bit_is_no_data(self):
+    def test_counters_whose_enable_bit_is_clear_are_unknown(self):
         text = self.write(one_dump(G57, G57.dump(
             lambda *_: 0, lambda block, _: 0xfffd if block == "jm" else 0xffffffff)))
         self.assertCountEqual(self.rows(
@@ -113,15 +113,18 @@ class Intervals(Case):
         self.assertEqual(self.rows(ACTIVE, path), active)
         self.assertEqual(self.rows(PROBLEMS, path), problems)
 
-    def around(self, fault, kind, lost=1):
-        """Four intervals of 100 ms, of which fault() writes the second."""
+    def check_second_interval(self, fault, kind, lost=1):
+        """Records four intervals of 100 ms, of which fault() writes the second.
+
+        Expects `lost` intervals from the second on to be unknown, with a problem of this kind.
+        """
         text = Text(T860).frame(100 * MS).dump(flat(1_000_001))
         fault(text.frame(200 * MS))
         text.frame(300 * MS).add(f"@gone {DEVICE}/error").dump(flat(3))
         text.frame(400 * MS).dump(flat(4))
         self.check(text, [(0, 1_000_001), (200, 3), (300, 4)][::lost], [(100, 100 * lost, kind)])
 
-    def test_a_dump_that_cannot_be_trusted(self):
+    def test_a_dump_that_cannot_be_trusted_makes_its_interval_unknown(self):
         for kind, fault in [
             ("lost", lambda text: text.span()),
             ("lost", lambda text: text.enable().dump(flat(2), late_ns=1)),
@@ -135,33 +138,33 @@ class Intervals(Case):
             ("error", lambda text: text.add(f"@error {DEVICE}/error {errno.EFAULT}").enable()),
         ]:
             with self.subTest(kind):
-                self.around(fault, kind)
+                self.check_second_interval(fault, kind)
 
-    def test_a_dump_that_may_have_run_twice_blurs_the_start_of_the_next_interval(self):
+    def test_a_dump_that_may_have_run_twice_makes_the_next_interval_unknown_too(self):
         for span in dict(took_ns=101 * MS), dict(took_ns=2 * MS, sleeps=2):
-            self.around(lambda text: text.dump(flat(2), **span), "stopped", lost=2)
+            self.check_second_interval(lambda text: text.dump(flat(2), **span), "stopped", lost=2)
 
-    def test_a_long_interval_can_bear_that(self):
+    def test_the_next_interval_is_known_if_that_dump_took_under_1_percent_of_it(self):
         text = Text(T860).frame(SECOND).dump(flat(1), took_ns=20 * MS, sleeps=3)
         self.check(text.frame(4 * SECOND).dump(flat(2)), [(1000, 2)], [(0, 1000, "stopped")])
 
-    def test_a_sample_without_a_dump_is_not_made_up_by_the_next(self):
-        self.around(lambda text: None, "lost", lost=2)
+    def test_a_sample_without_a_dump_makes_the_intervals_on_both_sides_unknown(self):
+        self.check_second_interval(lambda text: None, "lost", lost=2)
 
     def test_counters_enabled_late_leave_that_interval_unknown_too(self):
         def fault(text):
             text.t_ns += 30 * MS
             text.add(f"@error {DEVICE}/error {errno.ETIMEDOUT}").enable()
 
-        self.around(fault, "timeout", lost=2)
+        self.check_second_interval(fault, "timeout", lost=2)
 
-    def test_an_idle_gpu_may_repeat_itself(self):
+    def test_equal_dumps_of_an_idle_gpu_are_accepted(self):
         text = Text(T860)
         for n, value in enumerate([0, 0, 40, 40]):
             text.frame((n + 1) * 100 * MS).dump(flat(value))
         self.check(text, [(0, 0), (100, 0), (200, 40), (300, 40)], [])
 
-    def test_overlong_goes_by_the_clock(self):
+    def test_a_dump_is_overlong_once_a_counter_of_cycles_could_have_filled(self):
         text = Text(T860).frame(5300 * MS).dump(flat(1)).frame(10_700 * MS).dump(flat(2))
         self.check(text, [(0, 1)], [(5300, 5400, "overlong")])  # 2^32 / 800 MHz is 5.37 s
 
@@ -172,17 +175,17 @@ class Intervals(Case):
             text.dump(flat(4_000_000_000 + n), sleeps=1 + (n == 4))
         self.check(text, [(0, 12_000_000_006), (6000, 12_000_000_024)], [(3000, 3000, "stopped")])
 
-    def test_a_rate_uses_the_true_span(self):
+    def test_a_rate_uses_the_true_time_between_the_dumps(self):
         text = Text(T860).frame(100 * MS).dump(flat(1000), late_ns=25 * MS)
         self.assertEqual(self.rows("SELECT dt_ns, per_s FROM mali_counters "
                                    "WHERE counter = 'GPU_ACTIVE'", self.write(str(text))),
                          [(100 * MS, 8000)])
 
-    def test_impossible_parameters(self):
+    def test_impossible_parameters_give_a_layout_problem(self):
         for board in Board(0x860, 0), Board(0x860, l2_present=0), Board(0x720, 0x1f):
             self.check(Text(board).frame(SECOND).dump(flat(1)), [], [(0, 1000, "layout")])
 
-    def test_two_gpus_of_which_one_comes_fails_and_goes(self):
+    def test_a_second_gpu_that_comes_fails_and_goes_does_not_disturb_the_first(self):
         text = Text(T860)
         for n, other in enumerate([
             lambda: text.appear(G57, "b.gpu"),

@@ -67,7 +67,7 @@ class Metrics(Case):
         self.check(G57, ON_G57 | dict(arithmetic_unit_utilization=480 / 800), EXEC_INSTR_SFU=1)
         self.check(G57, ON_G57 | dict(arithmetic_unit_utilization=600 / 800), EXEC_INSTR_CVT=600)
 
-    def test_g68_divides_by_its_cores_own_cycles(self):
+    def test_g68_divides_core_metrics_by_shader_core_active(self):
         self.check(like_g57(0x9004), ON_G57 | dict(
             shader_core_utilization=800 / 1600, core_fragment_utilization=700 / 1600,
             core_non_fragment_utilization=200 / 1600))
@@ -98,7 +98,7 @@ def queue(active, fragment):
 
 
 class Windows(Case):
-    def test_a_window_divides_sums(self):
+    def test_a_mean_is_the_sum_of_numerators_over_the_sum_of_denominators(self):
         text = Text(T860).add("@sample 0s run", '@mark phase "light"')
         for n, counts in enumerate([(100, 100), (0, 0), (900, 90), (50, 10)]):
             if n == 2:

@@ -1,4 +1,4 @@
-"""Labels, slots, link capacities and roll-ups."""
+"""PCIe links and devices: their labels, slots and capacities, and the arithmetic of the views."""
 import os
 
 from tests.pcie_tree import GPU, NIC, SKYLAKE, PcieCase, full
@@ -20,7 +20,7 @@ class Links(PcieCase):
             server.link(address, *now)
             server.link(address, *best, "max")
 
-    def test_each_flow_has_the_whole_link(self):
+    def test_each_flow_is_measured_against_the_links_whole_capacity(self):
         server = self.server()
         one_stack(server, inbound_read=3e9, outbound_write=5e8, inbound_write=1e9,
                   outbound_read=4e6)
@@ -41,7 +41,7 @@ class Links(PcieCase):
                       f"round(max_link_bytes_per_s / {GEN3_LANE}, 6) FROM pcie_devices", recording),
             [("0000:18:00.0", NIC, "ice", "ens1", "7", "uncore_iio_1", 4, 1, 4, 16)])
 
-    def test_only_a_loaded_link_below_both_its_ends_is_degraded(self):
+    def test_a_link_is_degraded_only_if_under_load_it_is_slower_than_both_ends_allow(self):
         for rate, card, degraded in (2e9, (16, 16), 0), (0, (8, 16), None), (1e6, (8, 16), None):
             server = self.server()
             one_stack(server, inbound_read=rate)
@@ -61,12 +61,12 @@ class Links(PcieCase):
                          [(None, "gpu 0000:18:00.0,nvme2n1", 2, None)])
         self.assertEqual(self.value("SELECT max(link_degraded) FROM pcie_devices", recording), None)
 
-    def test_a_gpu_is_left_asleep_and_judged_under_load(self):
+    def test_a_sleeping_gpus_link_is_not_read_and_its_speed_under_load_is_kept(self):
         server = self.server()
         one_stack(server, inbound_read=0)
         self.card(server, GPU, now=(2.5, 16))
         server.put("18:00.0", "power/runtime_status", "suspended")
-        # Opening a pipe would block the recorder.
+        # These files become pipes, so the recorder would block if it opened one.
         for name in "current_link_speed", "max_link_speed":
             path = server.tree.path / "sys/bus/pci/devices" / full("18:00.0") / name
             path.unlink()
@@ -118,13 +118,13 @@ class Arithmetic(PcieCase):
             self.assertEqual(self.rows(f"SELECT bytes, bytes_per_s, coverage FROM {view} "
                                        f"WHERE {column} = '{name}'", recording), expected, view)
 
-    def test_time_in_which_a_counter_stood_still_is_not_covered(self):
+    def test_time_in_which_a_counter_was_stopped_lowers_coverage(self):
         recording = self.text((0, 0, 0, 0), (1, 0.25, 0.25, 100), (2, 1.25, 1.25, 500))
         self.assertEqual(self.rows("SELECT bytes, bytes_per_s, coverage FROM pcie_die_bandwidth "
                                    "WHERE direction = 'inbound_read'", recording),
                          [(1600, 1600, 0.25), (1600, 1600, 1)])
 
-    def test_a_late_read_is_not_scaled(self):
+    def test_a_late_read_is_not_mistaken_for_a_stopped_counter(self):
         text = self.text((0, 0, 0, 0), (1, 1.5, 1.5, 600), (2, 2, 2, 800)).read_text()
         recording = self.write(text.replace("counts/1 4 15", "counts/1 at=1.5s 4 15"))
         self.assertEqual(self.rows("SELECT bytes, bytes_per_s, coverage FROM pcie_die_bandwidth "

@@ -52,7 +52,7 @@ class Map(PcieCase):
                                 "--pcie-map", self.write("\n".join(lines[:given])))
             self.assertEqual(proposed(text), lines)
 
-    def test_run_chooses_among_several(self):
+    def test_the_run_option_chooses_among_several_runs(self):
         runs = [self.traffic({self.DISK: (0, pmu, bursts(1))}) for pmu in (2, 11)]
         for run in runs:
             self.an("import", run, "-o", "both.db")
@@ -62,17 +62,17 @@ class Map(PcieCase):
                 self.assertEqual(proposed(self.an("map", *inputs, "--run", number).stdout),
                                  [f"die0 uncore_iio_{pmu} 0000:48"])
 
-    def test_equal_traffic_is_left_out(self):
+    def test_two_buses_with_equal_traffic_are_left_out(self):
         for load in bursts(1), lambda sample: (1e8, 0):
             text = self.propose({self.DISK: (0, 11, load), self.NIC0: (0, 2, load)})
             self.assertEqual(proposed(text), [])
             self.assertEqual(text.count("both fit"), 2)
 
-    def test_one_steady_load_is_enough(self):
+    def test_a_steady_load_is_matched_if_no_other_stack_carries_as_much(self):
         self.assertEqual(proposed(self.propose({self.DISK: (0, 0, lambda sample: (1e8, 0))})),
                          ["die0 uncore_iio_0 0000:48"])
 
-    def test_counts_that_lag_by_a_second(self):
+    def test_an_interface_that_updates_its_counts_once_a_second_is_matched(self):
         loads = {"5a:00.0/net/lazy": (0, 2, bursts(3, length=50)), self.DISK: (0, 11, bursts(4))}
         self.assertIn("die0 uncore_iio_2 0000:59", proposed(self.propose(loads, samples=600)))
 
@@ -81,7 +81,7 @@ class Map(PcieCase):
         self.assertEqual(proposed(text), [])
         self.assertIn("no stack's traffic follows it", text)
 
-    def test_a_typed_map(self):
+    def test_a_map_may_have_any_letter_case_spacing_or_commas(self):
         for text in ("\ufeff# mine\r\n\r\n  Die0\tUNCORE_IIO_11\u00a0 0000:48  # the disk\r\n",
                      "0,uncore_iio_11,pci0000:48\ndie0 uncore_iio_11 0000:48"):
             self.assertRates({("0000:49:00.0",): self.rates}, "device", self.recording,

@@ -6,7 +6,7 @@ INBOUND, OUTBOUND = ("inbound_read", "inbound_write"), ("outbound_read", "outbou
 
 
 def kunpeng(server, old=False):
-    """Both PMUs name CPU 0, as on older kernels, though one is on the second socket."""
+    """Both cpumasks hold CPU 0, as on older kernels, although one PMU is on the second socket."""
     server.cpus([0], [1], packages=[36, 3612])
     server.hisi("hisi_pcie0_core1", 0, 0x16, old=old)
     server.hisi("hisi_pcie2_core0", 0, 0x80, first_device=0 if old else 8, old=old)
@@ -42,7 +42,7 @@ class HiSilicon(PcieCase):
         self.assertEqual(self.rows("SELECT socket, die, pmu FROM pcie_devices "
                                    "WHERE address = '0000:35:00.0'", recording), [(36, None, None)])
 
-    def test_by_device_leaves_outbound_with_the_port(self):
+    def test_by_device_counts_outbound_traffic_for_the_whole_port(self):
         server = self.server()
         kunpeng(server)
         expected = self.plant(server, len_mode=1)
@@ -59,7 +59,7 @@ class HiSilicon(PcieCase):
         self.assertNear(self.value("SELECT avg(bytes_per_s) FROM pcie_links WHERE die = 0 AND "
                                    "flow = 'to_host' AND members = 2", recording), to_host, 1e-3)
 
-    def test_old_kernel_counts_payload_and_refuses_the_rest(self):
+    def test_an_old_kernel_counts_payload_and_other_len_modes_are_refused(self):
         server = self.server()
         kunpeng(server, old=True)
         expected = self.plant(server, old=True, len_mode=0)
@@ -68,7 +68,7 @@ class HiSilicon(PcieCase):
                                     "-d", "0.1", env=server.publish(), status=2),
                            "--len-mode headers", "6.2")
 
-    def test_a_kernel_that_may_ignore_headers_refuses_them(self):
+    def test_len_mode_headers_is_refused_where_the_driver_may_add_the_payload(self):
         server = self.server()
         kunpeng(server, old=True)
         for pmu in "hisi_pcie0_core1", "hisi_pcie2_core0":
@@ -79,7 +79,7 @@ class HiSilicon(PcieCase):
                                     "-d", "0.1", env=server.publish(), status=2),
                            "--len-mode headers", "6.12", "subtract")
 
-    def test_a_port_beyond_the_filter_leaves_no_total(self):
+    def test_a_port_that_no_filter_can_select_makes_the_dies_total_unknown(self):
         server = self.server()
         kunpeng(server, old=True)
         server.port("80:0c.0", "82:00.0", node=1)
@@ -90,7 +90,7 @@ class HiSilicon(PcieCase):
 
 
 class DesignWare(PcieCase):
-    def test_one_counter_takes_turns(self):
+    def test_both_flows_share_one_counter_and_are_scaled_up(self):
         server = self.server()
         server.cpus([0], [1])
         server.port("0001:30:03.0", "0001:31:00.0", node=1)
@@ -105,7 +105,7 @@ class DesignWare(PcieCase):
         self.assertRates({("0001:30:03.0",): rates}, "root_port", recording,
                          view="(SELECT *, flow AS direction FROM pcie_links)")
 
-    def test_an_old_name_lacks_the_segment(self):
+    def test_a_pmu_named_without_its_segment_is_placed_by_its_sysfs_path(self):
         server = self.server()
         server.cpus([0])
         server.port("0000:30:03.0", "0000:31:00.0")

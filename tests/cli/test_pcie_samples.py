@@ -8,8 +8,11 @@ from tests.support import SAMPLES, needs_samples
 SKYLAKE_BUSES = {0: ("00", "80"), 1: ("17", "85"), 2: ("3a", "ae"), 3: ("5d", "d7")}
 ICE_LAKE_BUSES = {0: ("16", "97"), 1: ("30", "b0"), 3: ("4a", "c9"), 4: ("64", "e2"),
                   5: ("00", "80")}
-# Read off each tree: its buses by PMU and die, the device number of part 0, and for the stacks
-# that hold nothing but root ports, each occupied port's device number and its lone function.
+# The expected layout of each server, read off its tree by hand. Each entry has three items:
+# - the root buses, as {PMU number: (bus on die 0, bus on die 1, ...)};
+# - the device number of the root port that is part 0 of a stack;
+# - for each stack that holds only root ports, {bus: {occupied port's device number: function}},
+#   where the function is None if there are several below that port.
 XEONS = {
     "skx-2s": (SKYLAKE_BUSES, 0, {"17": {0: "18:00.0", 2: None, 3: None}, "85": {2: None},
                                   "ae": {0: "af:00.0"}}),
@@ -97,7 +100,7 @@ class Samples(PcieCase):
         self.assertEqual((bus, flow), ("0000:17", "to_device"))
         self.assertNear(rate, 375083606016 / 215.974, 0.02)
 
-    def test_fio_reads_and_writes_equally(self):
+    def test_hisilicon_directions_agree_with_perf_iostat_under_fio(self):
         text = (SAMPLES / "pcie/hisi-perf-iostat-fio.txt").read_text()
         codes = [int(code, 16) for code in re.findall(r"0x\w{4}", text)]
         mebibytes = re.findall(r"^0000:16:00.0 +(.*)", text, re.M)[-1].split()

@@ -27,7 +27,7 @@ class Model(Case):
     def problems(self, path):
         return self.rows("SELECT t_ns, dt_ns, kind FROM problems ORDER BY t_ns", path)
 
-    def test_differences_are_scaled_and_not_totals(self):
+    def test_scaling_uses_each_intervals_own_times_and_not_the_totals(self):
         path = self.recording(note("a", 0, (0, "cycles")) + counts("a", S, S, 1000),
                               counts("a", 2 * S, S + S // 4, 1500))
         self.assertEqual(self.counted(path), [(2000, 2000, 0.25)])
@@ -39,7 +39,7 @@ class Model(Case):
         self.assertEqual(self.counted(path), [(500, 400, 1)])
         self.assertEqual(self.total(path), [(500, 400, 1)])
 
-    def test_idle_is_zero_and_waiting_is_unknown(self):
+    def test_an_idle_event_is_zero_and_one_that_had_no_counter_is_unknown(self):
         path = self.recording(note("a", 0, (0, "cycles")) + counts("a", 0, 0, 0),
                               counts("a", S, S, 0), counts("a", 2 * S, S, 0),
                               counts("a", 3 * S, S, 0), counts("a", 4 * S, 2 * S, 600))
@@ -55,7 +55,7 @@ class Model(Case):
             counts("a", S, S, 7) + "\n" + counts("b", S, 0, 0))
         self.assertEqual(self.total(path), [(None, None, 0.5)])
 
-    def test_no_difference_spans_a_bad_reading(self):
+    def test_no_count_is_computed_across_a_bad_reading(self):
         path = self.recording(
             note("a", 0, (0, "cycles")) + counts("a", S, S, 900), counts("a", 2 * S, 2 * S, 5),
             "@error counts/a 5", counts("a", 4 * S, 4 * S, 100), counts("a", 5 * S, 5 * S, 130),

@@ -1,4 +1,4 @@
-/* The input is GET_PARAM values, a devfreq table and a dump, all at once. */
+/* The same input is parsed as GET_PARAM values, as a devfreq table and as a dump. */
 #include "format/mali/devfreq.h"
 #include "format/mali/dump.h"
 #include "format/mali/layout.h"

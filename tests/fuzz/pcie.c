@@ -1,7 +1,7 @@
 /*
- * The input is a map file, and also a machine: each line is "PATH CONTENT", where a PATH that
- * starts with '@' is below the PMUs' folder, with '%' below the PCI devices', and with '>' a link
- * there.
+ * The same input is parsed as a map file and as a machine's files. For the machine, each line is
+ * "PATH CONTENT". A PATH that starts with '@' is a file below the PMUs' folder. With '%' it is a
+ * file below the PCI devices' folder, and with '>' a symlink there.
  */
 #include "format/pcie/device.h"
 #include "format/pcie/events.h"
@@ -41,7 +41,7 @@ static void load_files(struct snapshot *snapshot, struct span rest)
 	}
 }
 
-/* Format files that overlap may garble an event, but never into another unit's. */
+/* Overlapping format files may garble an event, but it must never decode as another unit's. */
 static int encode_and_decode(const struct pcie_target *target, void *arg)
 {
 	const struct trip *trip = arg;

@@ -12,7 +12,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* What was resolved has to come back from its note unchanged. */
+/* An event that is written to a note and parsed again must be unchanged. */
 static int record_and_replay(const struct group_event *event, void *snapshot)
 {
 	struct buffer text = { 0 };

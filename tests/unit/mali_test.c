@@ -1,4 +1,4 @@
-/* The Mali tables are sound, so that a slip in extending them fails here. */
+/* Checks the tables of Mali models, counters and metrics, and the parsers of terms and devfreq. */
 #include "tests/unit/unit.h"
 
 #include "format/mali/devfreq.h"
@@ -22,7 +22,7 @@ static bool load(unsigned id, struct mali_layout *layout, struct mali_names *nam
 	return true;
 }
 
-static void every_model_has_names_and_none_twice(void **state UNUSED)
+static void every_model_names_its_counters_and_no_name_twice(void **state UNUSED)
 {
 	struct mali_layout layout;
 	struct mali_names names;
@@ -71,7 +71,7 @@ static void no_formula_is_misspelt(void **state UNUSED)
 				fail_msg("no GPU has formula %zu of %s", k, mali_metrics[i].name);
 }
 
-static void terms(void **state UNUSED)
+static void terms_compile_and_evaluate(void **state UNUSED)
 {
 	static const char *const bad[] = { "",
 					   "cores",
@@ -139,9 +139,9 @@ static void a_table_with_a_bad_row_is_not_used(void **state UNUSED)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(every_model_has_names_and_none_twice),
+		cmocka_unit_test(every_model_names_its_counters_and_no_name_twice),
 		cmocka_unit_test(no_formula_is_misspelt),
-		cmocka_unit_test(terms),
+		cmocka_unit_test(terms_compile_and_evaluate),
 		cmocka_unit_test(trans_stat_as_the_kernel_prints_it),
 		cmocka_unit_test(trans_stat_of_a_long_uptime),
 		cmocka_unit_test(a_table_with_a_bad_row_is_not_used),

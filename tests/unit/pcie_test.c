@@ -98,7 +98,7 @@ static int encode_and_decode(const struct pcie_target *target, void *arg)
 	return 0;
 }
 
-/* From a snapshot and a map to the events of the second port, and back. */
+/* Loads the machine and a map, encodes each port's events, and decodes them. Checks the last. */
 static int round_trip(void *snapshot)
 {
 	static struct trip trip;

@@ -1,4 +1,4 @@
-/* format/perf/. The encodings were printed by perf stat -vv for PMUs with these format files. */
+/* Tests format/perf/. `perf stat -vv` printed the encodings, for PMUs with these format files. */
 #include "tests/unit/unit.h"
 
 #include "format/perf/generic.h"
@@ -99,7 +99,7 @@ static const struct {
 	{ "p2019", "pmc=1,unit=2,combine=1,mark,pmcxsel=0x1e", { 0x1251e } },
 	{ "amd_df", "event=0x81f,umask=0x7fe", { 0x80700fe1f } },
 	{ "dwc", "E,lane=4", { 0x410703 } },
-	/* These follow from the rules. */
+	/* These are worked out by hand, and do not come from perf. */
 	{ "dwc", " lane = 4 , e , name='a,b' ", { 0x410703 } },
 	{ "dwc", "wide=0xffffffffffffffff,config1=5", { 0, 5, 0, UINT64_MAX } },
 	{ "hisi", "event=rx_mwr_flux", { 0x104 } },
@@ -177,7 +177,10 @@ static void test_decodes(void **state)
 	}
 }
 
-/* Each event with a sign before it: '{' starts a group, '+' joins one, ' ' stands alone. */
+/*
+ * The expected text is the start of an error, or else the events with a sign before each: '{' if it
+ * starts a group, '+' if it joins one, and ' ' if it stands alone.
+ */
 static void test_splits_lists(void **state UNUSED)
 {
 	static const char *const cases[][2] = {
@@ -366,7 +369,7 @@ static void test_numbers_dies(void **state UNUSED)
 	put(&snapshot, NODES_DIR, "node0/cpulist 0\nnode1/cpulist 2\nnode2/cpulist 1,3");
 	put(&snapshot, "/sys/devices",
 	    "pci0000:00/0000:00:04.0/numa_node 0\npci0000:17/0000:17:04.0/numa_node 1");
-	/* A stack without a bus, and a die that is not fitted but repeats die 0's bus. */
+	/* uncore_iio_0 has no bus. Die 2 does not exist, but its file repeats die 0's bus. */
 	put(&snapshot, PMU_DIR,
 	    "uncore_iio_0/die1 0000:00\nuncore_iio_1/die0 0000:17\nuncore_iio_1/die2 0000:17");
 	assert_die(&snapshot, 0, 7, 0, true);

@@ -177,7 +177,6 @@ class PcieCase(Case):
         or to None where the traffic is unknown.
         """
         # bytes / bytes_per_s is the counter's own time, so a delayed read does not skew the mean.
-        
         rows = self.rows(f"SELECT {key}, direction, "
                          "coalesce(sum(bytes) / sum(bytes / bytes_per_s), avg(bytes_per_s)), "
                          f"count(*) = count(DISTINCT t_ns) FROM {view} WHERE {where} "

@@ -52,9 +52,8 @@ static int parse_list(const struct option_row *row, char *text, struct options *
 {
 	struct text_list *list = &FIELD(struct text_list);
 
-	if (array_reserve(list->items, list->capacity, list->count + 1) < 0)
+	if (ARRAY_ADD(*list, text) < 0)
 		return fail(-ENOMEM, "out of memory");
-	list->items[list->count++] = text;
 	return *text ? 0 : fail(-EINVAL, "--%s: %s is empty", row->name, row->value);
 }
 

@@ -1,6 +1,8 @@
 /* pcap-rec's command line. */
 #pragma once
 
+#include "format/base/array.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,8 +29,7 @@ enum len_mode_option {
 };
 
 struct text_list {
-	const char **items;
-	size_t count, capacity;
+	ARRAY(const char *);
 };
 
 struct options {

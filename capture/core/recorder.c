@@ -196,9 +196,9 @@ static void show_progress(struct recorder *recorder, int64_t t_ns)
 			 units_size(recorder->sink.written).text);
 }
 
-static bool take_signal(struct recorder *recorder)
+static bool got_stop_signal(struct recorder *recorder)
 {
-	int number = signals_take(recorder->watched[WATCH_SIGNALS].fd);
+	int number = signals_read(recorder->watched[WATCH_SIGNALS].fd);
 
 	if (number)
 		recorder->signal = number;
@@ -214,7 +214,7 @@ static void wait_for_end(struct recorder *recorder)
 	struct pollfd *watched = recorder->watched;
 	struct request request;
 
-	while (!take_signal(recorder) && !signals_failed() &&
+	while (!got_stop_signal(recorder) && !signals_failed() &&
 	       (!options->command || command_is_running(&recorder->command))) {
 		int64_t t_ns = now_ns() - recorder->run.start_ns;
 
@@ -250,7 +250,7 @@ static int close_output(struct recorder *recorder)
 	int r;
 
 	while ((r = sink_close(sink, deadline_in(100 * NS_PER_MS))) == -ETIMEDOUT) {
-		take_signal(recorder);
+		got_stop_signal(recorder);
 		if (sink->written != written)
 			moved_ns = deadline_in(0);
 		written = sink->written;
@@ -305,7 +305,7 @@ static int finish(struct recorder *recorder)
 	close(recorder->watched[WATCH_CONTROL].fd);
 	recorder->end_ns = samplers_stop(&recorder->samplers);
 	run_log_stop(&recorder->log, recorder->end_ns);
-	sink_lift_bound(&recorder->sink);
+	sink_lift_queue_limit(&recorder->sink);
 	spool_close(&recorder->spool, !signals_failed());
 	idle &= samplers_close(&recorder->samplers);
 	sources_restore_settings();
@@ -325,7 +325,7 @@ static int wait_for_command(struct recorder *recorder)
 	struct pollfd *signals = &recorder->watched[WATCH_SIGNALS];
 
 	for (int waits = 0; command_is_running(&recorder->command); waits++) {
-		if (take_signal(recorder))
+		if (got_stop_signal(recorder))
 			return 128 + recorder->signal;
 		if (command_is_running(&recorder->command) &&
 		    !poll(signals, 1, waits ? -1 : 1000) && !recorder->options->quiet)
@@ -364,7 +364,7 @@ int recorder_run(const struct options *options, int root_fd)
 	running = command_release(&recorder->command) >= 0;
 	if (running) {
 		if (recorder->old_output) {
-			file_let_go(recorder->old_output);
+			file_delete_aside(recorder->old_output);
 			spool_flush(&recorder->spool);
 		}
 		wait_for_end(recorder);
@@ -376,7 +376,7 @@ int recorder_run(const struct options *options, int root_fd)
 	if (r >= 0 && running && !options->quiet)
 		print_summary(recorder);
 	status = wait_for_command(recorder);
-	take_signal(recorder);
+	got_stop_signal(recorder);
 	/* A shell ends its loop or script at Ctrl-C only if what it waited for died of it. */
 	if (r >= 0 && recorder->command.signal == SIGINT && recorder->signal == SIGINT)
 		signals_die_of(SIGINT);

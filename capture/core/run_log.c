@@ -37,14 +37,14 @@ struct span run_log_host(const struct run_log *log)
 }
 
 /* Takes the lock, which commit() gives back. */
-static struct source *begin(struct run_log *log)
+static struct source *begin_frame(struct run_log *log)
 {
 	monitor_lock(&log->monitor);
 	source_begin_frame(&log->source, log->spool ? now_ns() - log->source.start_ns : 0, FOREVER);
 	return &log->source;
 }
 
-static void commit(struct run_log *log, int64_t t_ns)
+static void commit_frame(struct run_log *log, int64_t t_ns)
 {
 	struct record_list *records = &log->source.records;
 
@@ -67,7 +67,7 @@ void run_log_start(struct run_log *log, struct spool *spool, int64_t start_ns)
 
 void run_log_stop(struct run_log *log, int64_t t_ns)
 {
-	source_gone(begin(log), "running");
+	source_gone(begin_frame(log), "running");
 	monitor_unlock(&log->monitor);
 	run_log_clock(log, t_ns);
 }
@@ -83,7 +83,7 @@ static int64_t utc_offset_s(int64_t unix_ns)
 
 void run_log_clock(struct run_log *log, int64_t t_ns)
 {
-	struct source *source = begin(log);
+	struct source *source = begin_frame(log);
 	uint64_t words[CLOCK_WORDS];
 	int64_t boot_ns;
 	int tries = 100;
@@ -98,22 +98,22 @@ void run_log_clock(struct run_log *log, int64_t t_ns)
 	words[CLOCK_WORD_CPU_NS] = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	source_begin_frame(source, boot_ns - source->start_ns, FOREVER);
 	source_put_words(source, RECORD_CLOCK, "clock", words, CLOCK_WORDS);
-	commit(log, t_ns);
+	commit_frame(log, t_ns);
 }
 
 void run_log_mark(struct run_log *log, int64_t t_ns, struct span text)
 {
-	struct source *source = begin(log);
+	struct source *source = begin_frame(log);
 
 	source_begin_frame(source, t_ns, FOREVER);
 	source_put(source, RECORD_MARK, "phase", text);
-	commit(log, t_ns);
+	commit_frame(log, t_ns);
 }
 
 void run_log_work(struct run_log *log, uint64_t count)
 {
-	source_put_words(begin(log), RECORD_WORK, "work", &count, 1);
-	commit(log, log->source.t_ns);
+	source_put_words(begin_frame(log), RECORD_WORK, "work", &count, 1);
+	commit_frame(log, log->source.t_ns);
 }
 
 void run_log_source(struct run_log *log, const struct source *source, int error)
@@ -121,12 +121,12 @@ void run_log_source(struct run_log *log, const struct source *source, int error)
 	char name[32];
 
 	snprintf(name, sizeof(name), "source/%s", source_name(source->type->id));
-	source_note(begin(log), name, "errno: %d\nstatus: %s\n", -error, source->status.text);
-	commit(log, log->source.t_ns);
+	source_note(begin_frame(log), name, "errno: %d\nstatus: %s\n", -error, source->status.text);
+	commit_frame(log, log->source.t_ns);
 }
 
 void run_log_crash_dump(struct run_log *log, const char *name)
 {
-	source_note(begin(log), "devcoredump", "name: %s\n", name);
-	commit(log, log->source.t_ns);
+	source_note(begin_frame(log), "devcoredump", "name: %s\n", name);
+	commit_frame(log, log->source.t_ns);
 }

@@ -49,7 +49,7 @@ static int64_t wait_for_frame(struct sampler *sampler)
 	int64_t look_ns = next_look_ns(sampler, MIN(next_ns, end_ns));
 
 	sampler->source.between = false;
-	while (all->asked_ns <= sampler->done_ns) {
+	while (all->requested_ns <= sampler->done_ns) {
 		int64_t t_ns = elapsed_ns(all);
 
 		/* Only the latest deadline is served: those before it are missed, not made up. */
@@ -63,7 +63,7 @@ static int64_t wait_for_frame(struct sampler *sampler)
 		sleep_until(all, t_ns < end_ns ? MIN(next_ns, look_ns) : FOREVER);
 	}
 	sampler->source.last = all->stopping;
-	return all->asked_ns;
+	return all->requested_ns;
 }
 
 /* The total stays as it is unless there really was a suspend, so that it costs nothing to store. */
@@ -76,7 +76,7 @@ static int64_t slept_ns(struct sampler *sampler)
 	return sampler->slept_ns;
 }
 
-static int take_frame(struct sampler *sampler, int64_t t_ns, int64_t *slept_before_ns)
+static int record_frame(struct sampler *sampler, int64_t t_ns, int64_t *slept_before_ns)
 {
 	int64_t interval_ns = sampler->all->options->interval_ns;
 	struct source *source = &sampler->source;
@@ -150,7 +150,7 @@ static void *run_sampler(void *arg)
 		int r;
 
 		monitor_unlock(&all->monitor);
-		r = take_frame(sampler, t_ns, &slept_before_ns);
+		r = record_frame(sampler, t_ns, &slept_before_ns);
 		if (r < 0) {
 			message("the recording ends here: %s: %s", name_of(sampler),
 				source_strerror(r));
@@ -201,15 +201,15 @@ static bool is_behind(const struct sampler *sampler)
 	if (!sampler->started || sampler->exited)
 		return false;
 	return all->stopping ||
-	       (!sampler->waiting_for_hardware && sampler->done_ns < all->asked_ns);
+	       (!sampler->waiting_for_hardware && sampler->done_ns < all->requested_ns);
 }
 
 /* Under the lock. Waits until each source has the sample at @t_ns, or seems stuck. */
-static void ask_for_sample(struct samplers *all, int64_t t_ns)
+static void request_sample(struct samplers *all, int64_t t_ns)
 {
 	int64_t deadline_ns = deadline_in(STUCK_NS);
 
-	all->asked_ns = t_ns;
+	all->requested_ns = t_ns;
 	monitor_wake(&all->monitor);
 	for (size_t i = 0; i < all->count; i++)
 		while (is_behind(&all->items[i]) &&
@@ -239,7 +239,7 @@ int samplers_start(struct samplers *all, struct run_log *log, struct spool *spoo
 		r = thread_start(&sampler->thread, name_of(sampler), run_sampler, sampler);
 		sampler->started = r >= 0;
 	}
-	ask_for_sample(all, 0);
+	request_sample(all, 0);
 	monitor_unlock(&all->monitor);
 	return r;
 }
@@ -257,7 +257,7 @@ int64_t samplers_sample_now(struct samplers *all, const struct span *mark)
 	if (!all->stopping) {
 		if (mark)
 			run_log_mark(all->log, t_ns, *mark);
-		ask_for_sample(all, t_ns);
+		request_sample(all, t_ns);
 	}
 	monitor_unlock(&all->monitor);
 	return t_ns;
@@ -275,13 +275,13 @@ int64_t samplers_stop(struct samplers *all)
 	int64_t t_ns, end_ns = all->options->duration_ns;
 
 	monitor_lock(&all->monitor);
-	t_ns = MAX(elapsed_ns(all), all->asked_ns) + 1;
+	t_ns = MAX(elapsed_ns(all), all->requested_ns) + 1;
 	/* On time, the run is exactly as long as was asked. Late, it is as long as it was. */
-	if (end_ns > all->asked_ns && t_ns > end_ns &&
+	if (end_ns > all->requested_ns && t_ns > end_ns &&
 	    t_ns - end_ns < MIN(MIN(all->options->interval_ns, end_ns) / 2, END_SLACK_NS))
 		t_ns = end_ns;
 	all->stopping = true;
-	ask_for_sample(all, t_ns);
+	request_sample(all, t_ns);
 	monitor_unlock(&all->monitor);
 	return t_ns;
 }

@@ -24,7 +24,7 @@ struct samplers {
 
 	/* Two conditions under one lock, so that a finished frame wakes no other source. */
 	struct monitor monitor, finished;
-	int64_t asked_ns; /* the time of the last sample that was asked for */
+	int64_t requested_ns; /* the time of the last sample that was asked for */
 	bool stopping;
 };
 

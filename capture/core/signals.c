@@ -61,7 +61,7 @@ int signals_open(void)
 	return fd < 0 ? fail(-errno, "cannot watch signals: %s", strerror(errno)) : fd;
 }
 
-int signals_take(int fd)
+int signals_read(int fd)
 {
 	struct signalfd_siginfo info;
 

@@ -6,7 +6,7 @@
 /* Blocks them and returns the descriptor, or a negative errno after a message. */
 int signals_open(void);
 /* The next one that asks us to stop, or 0. Others only make the descriptor readable for once. */
-int signals_take(int fd);
+int signals_read(int fd);
 /* Whether one that asks us to stop is waiting. */
 bool signals_pending(void);
 /* Whether SIGCONT has come since the last call. */

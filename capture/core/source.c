@@ -116,7 +116,8 @@ void source_put(struct source *source, unsigned kind, const char *name, struct s
 		source->error = -ENOMEM;
 }
 
-static bool is_news(const struct source *source, unsigned kind, const char *name, struct span data)
+static bool differs_from_snapshot(const struct source *source, unsigned kind, const char *name,
+				  struct span data)
 {
 	const struct entry *entry = snapshot_get(&source->snapshot, name);
 
@@ -125,11 +126,11 @@ static bool is_news(const struct source *source, unsigned kind, const char *name
 
 bool source_update(struct source *source, unsigned kind, const char *name, struct span data)
 {
-	bool news = is_news(source, kind, name, data);
+	bool changed = differs_from_snapshot(source, kind, name, data);
 
-	if (news)
+	if (changed)
 		source_put(source, kind, name, data);
-	return news;
+	return changed;
 }
 
 void source_put_words(struct source *source, unsigned kind, const char *name, const uint64_t *words,
@@ -232,7 +233,7 @@ static int record_file(struct source *source, const struct path *path, bool alwa
 {
 	int fd = open_path(source, path, O_RDONLY), r = fd;
 	struct span data;
-	bool news;
+	bool changed;
 
 	if (fd >= 0) {
 		r = read_whole(fd, &source->scratch);
@@ -241,10 +242,10 @@ static int record_file(struct source *source, const struct path *path, bool alwa
 	if (r < 0)
 		return record_failure(source, path, r);
 	data = buffer_span(&source->scratch);
-	news = is_news(source, RECORD_FILE, path->text, data);
-	if (news || always)
+	changed = differs_from_snapshot(source, RECORD_FILE, path->text, data);
+	if (changed || always)
 		source_put(source, RECORD_FILE, path->text, data);
-	return news;
+	return changed;
 }
 
 int source_read(struct source *source, const char *format, ...)

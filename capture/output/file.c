@@ -137,7 +137,7 @@ void file_put_back(char *aside, const char *path)
 	free(aside);
 }
 
-void file_let_go(char *aside)
+void file_delete_aside(char *aside)
 {
 	unlink(aside);
 	free(aside);

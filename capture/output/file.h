@@ -19,7 +19,7 @@ void file_discard(const char *path, int fd);
 /* Renames a regular file, and returns its new name for one of the next two to free; or NULL. */
 char *file_set_aside(const char *path, const char *tag);
 void file_put_back(char *aside, const char *path);
-void file_let_go(char *aside);
+void file_delete_aside(char *aside);
 /* 0 or a negative errno. */
 int file_write(int fd, struct span bytes);
 /* Makes a regular file's data durable; for anything else it does nothing. */

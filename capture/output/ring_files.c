@@ -48,12 +48,7 @@ static int64_t size_if_ours(int folder_fd, const char *kind, uint64_t sequence)
 int ring_list_add(struct listing *listing, uint64_t sequence, int64_t size)
 {
 	listing->next = MAX(listing->next, sequence + 1);
-	if (size < 0)
-		return 0;
-	if (array_reserve(listing->items, listing->capacity, listing->count + 1) < 0)
-		return -ENOMEM;
-	listing->items[listing->count++] = (struct segment){ sequence, size };
-	return 0;
+	return size < 0 ? 0 : ARRAY_ADD(*listing, (struct segment){ sequence, size });
 }
 
 static int compare_segments(const void *left, const void *right)

@@ -1,6 +1,7 @@
 /* Our files in a ring's directory. @kind is as in format/ring.h; failures are negative errno. */
 #pragma once
 
+#include "format/base/array.h"
 #include "format/ring.h"
 
 struct segment {
@@ -10,8 +11,7 @@ struct segment {
 
 /* Our files of one kind, oldest first. */
 struct listing {
-	struct segment *items;
-	size_t count, capacity;
+	ARRAY(struct segment);
 	uint64_t next; /* above any number in use, also by a file that is not ours */
 };
 

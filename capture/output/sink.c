@@ -45,10 +45,10 @@ static void write_piece(struct sink *sink, const struct queued_piece *piece)
 		return;
 	r = sink->ring ? ring_write(sink->ring, bytes, piece->starts_chunk)
 		       : file_write(sink->fd, bytes);
-	if (r == RING_WANTS_CHUNK && !sink->cut_off)
+	if (r == RING_WANTS_CHUNK && !sink->chunk_was_deleted)
 		message("the segment that was being written to %s was deleted; a few seconds are lost",
 			sink->path);
-	sink->wants_chunk = sink->cut_off = r == RING_WANTS_CHUNK;
+	sink->wants_chunk = sink->chunk_was_deleted = r == RING_WANTS_CHUNK;
 	note_failure(sink, r);
 	sink->written += r ? 0 : piece->size;
 }
@@ -171,7 +171,7 @@ int sink_put(void *arg, struct span bytes, bool starts_chunk)
 	return full ? -EAGAIN : 0;
 }
 
-void sink_lift_bound(struct sink *sink)
+void sink_lift_queue_limit(struct sink *sink)
 {
 	monitor_lock(&sink->monitor);
 	sink->unbounded = true;

@@ -14,9 +14,9 @@ struct queued_piece;
 
 struct sink {
 	const char *path;
-	struct ring *ring; /* NULL for one file */
-	int fd;		   /* -1 for a ring */
-	bool cut_off;	   /* the last piece had no chunk to go on with */
+	struct ring *ring;	/* NULL for one file */
+	int fd;			/* -1 for a ring */
+	bool chunk_was_deleted; /* the last piece had no chunk to go on with */
 	atomic_bool wants_chunk;
 	atomic_llong written; /* bytes */
 
@@ -33,7 +33,7 @@ int sink_open(struct sink *sink, const char *path, const struct options *options
 /* Takes a struct sink. Past the bound on what is queued, it drops the piece. */
 writer_sink sink_put;
 /* Takes the last pieces whatever is queued. */
-void sink_lift_bound(struct sink *sink);
+void sink_lift_queue_limit(struct sink *sink);
 /* Waits until what was put has been written: 0, -ETIMEDOUT, or the failure of the output. */
 int sink_wait(struct sink *sink, int64_t deadline_ns);
 /* The same until it is durable and closed. After -ETIMEDOUT it may be called again. */

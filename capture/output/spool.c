@@ -14,13 +14,10 @@
 
 static int batch_add(struct batch *batch, const struct frame *frame)
 {
-	if (array_reserve(batch->frames, batch->capacity, batch->count + 1) < 0)
-		return -ENOMEM;
 	for (size_t i = 0; i < frame->count; i++)
 		if (record_list_add(&batch->records, &frame->records[i]) < 0)
 			return -ENOMEM;
-	batch->frames[batch->count++] = *frame;
-	return 0;
+	return ARRAY_ADD(batch->frames, *frame);
 }
 
 static int batch_encode(struct batch *batch, struct writer *writer)
@@ -29,19 +26,19 @@ static int batch_encode(struct batch *batch, struct writer *writer)
 	size_t used = 0;
 	int r = 0;
 
-	for (size_t i = 0; i < batch->count && r >= 0; i++) {
-		batch->frames[i].records = records ? records + used : NULL;
-		used += batch->frames[i].count;
-		r = writer_add(writer, &batch->frames[i]);
+	for (size_t i = 0; i < batch->frames.count && r >= 0; i++) {
+		batch->frames.items[i].records = records ? records + used : NULL;
+		used += batch->frames.items[i].count;
+		r = writer_add(writer, &batch->frames.items[i]);
 	}
-	batch->count = 0;
+	batch->frames.count = 0;
 	record_list_clear(&batch->records);
 	return r;
 }
 
 static void batch_free(struct batch *batch)
 {
-	free(batch->frames);
+	free(batch->frames.items);
 	record_list_free(&batch->records);
 }
 

@@ -7,8 +7,7 @@
 #include "capture/output/sink.h"
 
 struct batch {
-	struct frame *frames;
-	size_t count, capacity;
+	ARRAY(struct frame) frames;
 	struct record_list records;
 };
 

@@ -129,7 +129,7 @@ int counters_open(struct counters *counters, struct source *source, const char *
 	if (group)
 		group->record = strdup(record);
 	if (!group || !group->record ||
-	    array_reserve(counters->groups, counters->capacity, counters->count + 1) < 0 ||
+	    ARRAY_RESERVE(counters->groups, counters->groups.count + 1) < 0 ||
 	    record_note(source, name, cpu, ++counters->serial, events, count) < 0) {
 		group_free(group);
 		return error_set(error, -ENOMEM, "out of memory");
@@ -148,7 +148,7 @@ int counters_open(struct counters *counters, struct source *source, const char *
 	}
 	/* A reading of an earlier open must not stay beside the new note. */
 	source_gone(source, record);
-	counters->groups[counters->count++] = group;
+	counters->groups.items[counters->groups.count++] = group;
 	return 0;
 }
 
@@ -187,8 +187,8 @@ size_t counters_read(struct counters *counters, struct source *source, size_t fi
 	int64_t now = monotonic_ns();
 	size_t stalled = 0;
 
-	for (size_t i = first; i < counters->count; i++) {
-		struct counter_group *group = counters->groups[i];
+	for (size_t i = first; i < counters->groups.count; i++) {
+		struct counter_group *group = counters->groups.items[i];
 
 		group_read(group, source, now);
 		group->read_ns = now = monotonic_ns();
@@ -202,17 +202,17 @@ void counters_close(struct counters *counters, struct source *source,
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < counters->count; i++) {
-		struct counter_group *group = counters->groups[i];
+	for (size_t i = 0; i < counters->groups.count; i++) {
+		struct counter_group *group = counters->groups.items[i];
 
 		if (unwanted(group, arg)) {
 			counters_forget(source, group->record + strlen(GROUP_COUNTS));
 			group_free(group);
 		} else {
-			counters->groups[kept++] = group;
+			counters->groups.items[kept++] = group;
 		}
 	}
-	counters->count = kept;
+	counters->groups.count = kept;
 }
 
 void counters_forget(struct source *source, const char *name)
@@ -227,8 +227,8 @@ void counters_forget(struct source *source, const char *name)
 
 void counters_free(struct counters *counters)
 {
-	for (size_t i = 0; i < counters->count; i++)
-		group_free(counters->groups[i]);
-	free(counters->groups);
+	for (size_t i = 0; i < counters->groups.count; i++)
+		group_free(counters->groups.items[i]);
+	free(counters->groups.items);
 	*counters = (struct counters){ 0 };
 }

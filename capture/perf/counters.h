@@ -22,8 +22,7 @@ struct counter_group {
 
 /* Starts as { 0 }. */
 struct counters {
-	struct counter_group **groups; /* in the order opened */
-	size_t count, capacity;
+	ARRAY(struct counter_group *) groups; /* in the order opened */
 	uint64_t serial;
 };
 

@@ -14,45 +14,45 @@ struct pmu_search {
 	void *arg;
 };
 
-static int describe_path(struct source *source, const char *path, void *news)
+static int describe_path(struct source *source, const char *path, void *changed)
 {
-	*(bool *)news |= source_describe(source, "%s", path);
+	*(bool *)changed |= source_describe(source, "%s", path);
 	return 0;
 }
 
 static bool describe_folder(struct source *source, const char *pmu, const char *folder)
 {
 	char pattern[PATH_MAX];
-	bool news = false;
+	bool changed = false;
 
 	snprintf(pattern, sizeof(pattern), PMU_DIR "/%s/%s/*", pmu, folder);
-	source_glob(source, pattern, describe_path, &news);
-	return news;
+	source_glob(source, pattern, describe_path, &changed);
+	return changed;
 }
 
 bool describe_pmu(struct source *source, const char *pmu)
 {
-	bool news = source_describe(source, PMU_DIR "/%s/type", pmu);
+	bool changed = source_describe(source, PMU_DIR "/%s/type", pmu);
 
-	news |= describe_pmu_cpus(source, pmu);
-	news |= describe_folder(source, pmu, "format");
-	news |= describe_folder(source, pmu, "events");
-	return news;
+	changed |= describe_pmu_cpus(source, pmu);
+	changed |= describe_folder(source, pmu, "format");
+	changed |= describe_folder(source, pmu, "events");
+	return changed;
 }
 
 bool describe_pmu_cpus(struct source *source, const char *pmu)
 {
-	bool news = source_describe(source, PMU_DIR "/%s/cpumask", pmu);
+	bool changed = source_describe(source, PMU_DIR "/%s/cpumask", pmu);
 
-	news |= source_describe(source, PMU_DIR "/%s/cpus", pmu);
-	return news;
+	changed |= source_describe(source, PMU_DIR "/%s/cpus", pmu);
+	return changed;
 }
 
 bool describe_online(struct source *source)
 {
 	struct buffer list = { 0 };
 	int fd = source_open(source, O_RDONLY, CPUS_DIR "/online");
-	bool news = false;
+	bool changed = false;
 
 	/* Events are opened on the running kernel, so its CPUs stand in if --root shows none. */
 	if (fd == -ENOENT)
@@ -60,38 +60,39 @@ bool describe_online(struct source *source)
 	if (fd < 0)
 		return false;
 	if (read_whole(fd, &list) >= 0)
-		news = source_update(source, RECORD_FILE, CPUS_DIR "/online", buffer_span(&list));
+		changed =
+			source_update(source, RECORD_FILE, CPUS_DIR "/online", buffer_span(&list));
 	close(fd);
 	buffer_free(&list);
-	return news;
+	return changed;
 }
 
 /* One device is enough, so this ends the search. */
-static int describe_first(struct source *source, const char *path, void *news)
+static int describe_first(struct source *source, const char *path, void *changed)
 {
-	describe_path(source, path, news);
+	describe_path(source, path, changed);
 	return -ECANCELED;
 }
 
-static int describe_die(struct source *source, const char *path, void *news)
+static int describe_die(struct source *source, const char *path, void *changed)
 {
 	char pattern[PATH_MAX];
 	struct span bus;
 
-	describe_path(source, path, news);
+	describe_path(source, path, changed);
 	bus = snapshot_data(&source->snapshot, RECORD_FILE, "%s", path);
 	if (!bus.data)
 		return 0;
 	snprintf(pattern, sizeof(pattern), "/sys/devices/pci%.*s/*:*/numa_node",
 		 SPAN_ARGS(span_trim(bus)));
-	source_glob(source, pattern, describe_first, news);
+	source_glob(source, pattern, describe_first, changed);
 	return 0;
 }
 
 bool describe_topology(struct source *source)
 {
 	static const char *const files[] = { "physical_package_id", "die_id" };
-	bool news = describe_online(source);
+	bool changed = describe_online(source);
 	struct cpus online = { 0 };
 	int cpu;
 
@@ -102,11 +103,11 @@ bool describe_topology(struct source *source)
 			if (!snapshot_data(&source->snapshot, RECORD_FILE,
 					   CPUS_DIR "/cpu%d/topology/%s", cpu, files[i])
 				     .data)
-				news |= source_describe(source, CPUS_DIR "/cpu%d/topology/%s", cpu,
-							files[i]);
-	source_glob(source, NODES_DIR "/node[0-9]*/cpulist", describe_path, &news);
-	source_glob(source, PMU_DIR "/uncore_iio*/die[0-9]*", describe_die, &news);
-	return news;
+				changed |= source_describe(source, CPUS_DIR "/cpu%d/topology/%s",
+							   cpu, files[i]);
+	source_glob(source, NODES_DIR "/node[0-9]*/cpulist", describe_path, &changed);
+	source_glob(source, PMU_DIR "/uncore_iio*/die[0-9]*", describe_die, &changed);
+	return changed;
 }
 
 static int found_pmu(struct source *source, const char *path, void *arg)

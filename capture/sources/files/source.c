@@ -12,7 +12,7 @@
 
 /* The snapshot is the list of files. A pattern that matches none stands in it as an error. */
 struct files {
-	struct text_list patterns; /* absolute */
+	ARRAY(char *) patterns; /* absolute */
 	int64_t searched_ns;
 	size_t matches;
 };
@@ -64,7 +64,6 @@ static int search(struct source *source, struct files *files)
 
 static int add_pattern(struct files *files, const char *typed, const char *root)
 {
-	struct text_list *list = &files->patterns;
 	char *folder = *typed == '/' || *root ? NULL : getcwd(NULL, 0);
 	struct buffer pattern = { 0 };
 
@@ -72,11 +71,10 @@ static int add_pattern(struct files *files, const char *typed, const char *root)
 		glob_escape(&pattern, folder);
 	free(folder);
 	buffer_printf(&pattern, "/%s", typed + strspn(typed, "/"));
-	if (pattern.failed || array_reserve(list->items, list->capacity, list->count + 1) < 0) {
+	if (pattern.failed || ARRAY_ADD(files->patterns, pattern.data) < 0) {
 		buffer_free(&pattern);
 		return -ENOMEM;
 	}
-	list->items[list->count++] = pattern.data;
 	return pattern.size > RECORD_MAX_NAME ? -ENAMETOOLONG : 0;
 }
 
@@ -130,7 +128,7 @@ static void files_close(struct source *source)
 	if (!files)
 		return;
 	for (size_t i = 0; i < files->patterns.count; i++)
-		free((char *)files->patterns.items[i]);
+		free(files->patterns.items[i]);
 	free(files->patterns.items);
 	free(files);
 }

@@ -145,7 +145,7 @@ int holder_join(struct clients *clients, struct holder *holder, enum identity id
 		client = client_new(clients, key);
 		if (!client)
 			return -ENOMEM;
-		device_stirred(holder->device, clients->source);
+		device_note_activity(holder->device, clients->source);
 	}
 	holder->client = client;
 	TAILQ_INSERT_TAIL(&client->holders, holder, in_client);
@@ -164,7 +164,7 @@ void holder_drop(struct clients *clients, struct holder *holder)
 	source_gone(clients->source, holder->name);
 	source_gone(clients->source, note_name(holder).text);
 	if (holder->client)
-		clients->lost |= holder_leave(clients, holder);
+		clients->needs_search |= holder_leave(clients, holder);
 	holder_dequeue(clients, holder);
 	map_remove(&clients->holders, MAP_KEY(holder->key));
 	LIST_REMOVE(holder, in_process);
@@ -210,7 +210,7 @@ int clients_found(struct clients *clients, struct process *process, int fd, dev_
 		holder = holder_new(clients, process, fd, rdev);
 	if (!holder)
 		return -ENOMEM;
-	holder->walked = true;
+	holder->seen_in_walk = true;
 	/* A known one too: it may have been closed and opened again. */
 	holder_enqueue(clients, holder);
 	return 0;
@@ -222,8 +222,8 @@ void clients_end_walk(struct clients *clients, struct process *process)
 
 	for (holder = LIST_FIRST(&process->holders); holder; holder = next) {
 		next = LIST_NEXT(holder, in_process);
-		if (holder->walked)
-			holder->walked = false;
+		if (holder->seen_in_walk)
+			holder->seen_in_walk = false;
 		else
 			holder_drop(clients, holder);
 	}

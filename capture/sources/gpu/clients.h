@@ -42,7 +42,7 @@ struct holder {
 	LIST_ENTRY(holder) in_process;
 	TAILQ_ENTRY(holder) in_client, in_queue;
 	bool queued;
-	bool walked; /* the walk under way has met it */
+	bool seen_in_walk; /* the walk under way has met it */
 
 	int held_fd;		     /* of its fdinfo, or -1 */
 	const struct entry *reading; /* the last one recorded, or NULL */
@@ -61,7 +61,8 @@ struct clients {
 	TAILQ_HEAD(, client) all;
 	TAILQ_HEAD(, holder) queue; /* to be visited: new, in doubt, or next to be read */
 	uint64_t frame;
-	bool lost; /* a client lost its last holder, or a descriptor is now another client */
+	bool needs_search; /* a client lost its last holder, or a descriptor is now another client
+			    */
 
 	struct open_files files;
 	int64_t last_file;

@@ -40,9 +40,9 @@ struct device *device_new(const struct source *source, struct span path)
 
 void device_free(struct device *device)
 {
-	for (size_t i = 0; i < device->sensor_count; i++)
-		free(device->sensors[i].path);
-	free(device->sensors);
+	for (size_t i = 0; i < device->sensors.count; i++)
+		free(device->sensors.items[i].path);
+	free(device->sensors.items);
 	free(device);
 }
 
@@ -71,7 +71,7 @@ static bool is_awake(struct device *device, struct source *source)
 	/* Suspended or suspending; and so it may be if the file cannot be read. */
 	asleep = entry && (entry->kind == RECORD_ERROR || span_eat(&status, "suspend"));
 	if (device->asleep && !asleep)
-		device_stirred(device, source);
+		device_note_activity(device, source);
 	device->asleep = asleep;
 	return !asleep;
 }
@@ -95,12 +95,12 @@ void device_start_frame(struct device *device, struct source *source)
 		device->read_ns = source->t_ns;
 }
 
-void device_stirred(struct device *device, const struct source *source)
+void device_note_activity(struct device *device, const struct source *source)
 {
 	device->activity_ns = source->t_ns;
 }
 
-void device_worked(struct device *device, const struct source *source)
+void device_note_work(struct device *device, const struct source *source)
 {
 	device->activity_ns = source->t_ns;
 	device->busy_until_ns = source->t_ns + SLOW_SENSOR_NS;
@@ -117,15 +117,16 @@ static int add_sensor(UNUSED struct source *source, const char *path, void *arg)
 	struct device *device = search->device;
 	char *copy;
 
-	for (size_t i = 0; i < device->sensor_count; i++)
-		if (!strcmp(device->sensors[i].path, path))
+	for (size_t i = 0; i < device->sensors.count; i++)
+		if (!strcmp(device->sensors.items[i].path, path))
 			return 0;
-	if (array_reserve(device->sensors, device->sensor_capacity, device->sensor_count + 1) < 0)
+	if (ARRAY_RESERVE(device->sensors, device->sensors.count + 1) < 0)
 		return -ENOMEM;
 	copy = strdup(path);
 	if (!copy)
 		return -ENOMEM;
-	device->sensors[device->sensor_count++] = (struct sensor_file){ search->sensor, copy };
+	device->sensors.items[device->sensors.count++] =
+		(struct sensor_file){ search->sensor, copy };
 	return 0;
 }
 
@@ -152,14 +153,15 @@ int device_find_sensors(struct device *device, struct source *source)
 static void read_sensor(struct device *device, struct source *source, struct sensor_file *file)
 {
 	const struct gpu_sensor *sensor = file->sensor;
-	bool guarded = sensor->wakes && !source->options->wake_sensors;
+	bool only_while_busy = sensor->wakes && !source->options->wake_sensors;
 	/* A counter loses nothing by being read seldom. */
-	bool slow = sensor->wakes ? guarded : sensor->kind == SENSOR_RATE;
+	bool slow = sensor->wakes ? only_while_busy : sensor->kind == SENSOR_RATE;
 	int64_t period_ns = slow ? SLOW_SENSOR_NS : FAST_SENSOR_NS;
 
 	if (source->t_ns < file->next_ns && !source->last)
 		return;
-	if (guarded && (source->t_ns >= device->busy_until_ns || !is_awake(device, source))) {
+	if (only_while_busy &&
+	    (source->t_ns >= device->busy_until_ns || !is_awake(device, source))) {
 		source_gone(source, file->path);
 		return;
 	}
@@ -172,14 +174,14 @@ static void read_sensor(struct device *device, struct source *source, struct sen
 
 void device_read_sensors(struct device *device, struct source *source)
 {
-	for (size_t i = 0; i < device->sensor_count; i++)
-		read_sensor(device, source, &device->sensors[i]);
+	for (size_t i = 0; i < device->sensors.count; i++)
+		read_sensor(device, source, &device->sensors.items[i]);
 }
 
 void device_forget_sensors(struct device *device, struct source *source)
 {
-	while (device->sensor_count) {
-		char *path = device->sensors[--device->sensor_count].path;
+	while (device->sensors.count) {
+		char *path = device->sensors.items[--device->sensors.count].path;
 
 		source_gone(source, path);
 		free(path);

@@ -32,8 +32,7 @@ struct device {
 	int64_t activity_ns; /* when it last worked, resumed or gained a client */
 	int64_t busy_until_ns;
 
-	struct sensor_file *sensors;
-	size_t sensor_count, sensor_capacity;
+	ARRAY(struct sensor_file) sensors;
 	int64_t found_ns, next_search_ns;
 	char path[];
 };
@@ -47,9 +46,9 @@ void device_start_frame(struct device *device, struct source *source);
 /* Whether fdinfo may be read this very moment. */
 bool device_may_read(struct device *device, struct source *source);
 /* Its node was opened, or it has a new client. */
-void device_stirred(struct device *device, const struct source *source);
+void device_note_activity(struct device *device, const struct source *source);
 /* A client's busy counters moved. */
-void device_worked(struct device *device, const struct source *source);
+void device_note_work(struct device *device, const struct source *source);
 
 /* Looks for sensor files, if it is time to: 0 or -ENOMEM. */
 int device_find_sensors(struct device *device, struct source *source);

@@ -83,7 +83,7 @@ static int describe_node(struct nodes *nodes, struct node *node)
 	device_set_driver(device, gpu_node_driver(&source->snapshot, number));
 	if (!device->driver[0])
 		find_driver(source, device);
-	nodes->guarded |= device->policy != READ_ALWAYS;
+	nodes->has_restricted_device |= device->policy != READ_ALWAYS;
 	if (node->device)
 		node->device->users--;
 	node->device = device;
@@ -96,10 +96,9 @@ static struct node *node_numbered(struct nodes *nodes, dev_t rdev)
 	for (size_t i = 0; i < nodes->count; i++)
 		if (nodes->items[i].rdev == rdev)
 			return &nodes->items[i];
-	if (array_reserve(nodes->items, nodes->capacity, nodes->count + 1) < 0)
+	if (ARRAY_ADD(*nodes, (struct node){ .rdev = rdev }) < 0)
 		return NULL;
-	nodes->items[nodes->count] = (struct node){ .rdev = rdev };
-	return &nodes->items[nodes->count++];
+	return &nodes->items[nodes->count - 1];
 }
 
 struct device *nodes_get_device(struct nodes *nodes, dev_t rdev)
@@ -224,21 +223,21 @@ static int watch(struct nodes *nodes, const char *folder, uint32_t events)
 
 	snprintf(path, sizeof(path), "%s/dev/%s", nodes->source->options->root, folder);
 	watch_id = inotify_add_watch(nodes->inotify_fd, path, events | IN_ONLYDIR);
-	nodes->deaf |= watch_id < 0 && errno != ENOENT;
+	nodes->opens_unwatched |= watch_id < 0 && errno != ENOENT;
 	return watch_id;
 }
 
 /* Watching the folders and not the nodes works without the right to open those. */
 static void watch_folders(struct nodes *nodes)
 {
-	nodes->deaf = false;
+	nodes->opens_unwatched = false;
 	nodes->dev_watch = watch(nodes, "", IN_CREATE | IN_MOVED_TO);
 	for (size_t i = 0; i < COUNT_OF(node_folders); i++)
 		watch(nodes, node_folders[i], IN_OPEN | IN_CREATE | IN_DELETE);
 }
 
 /* Returns whether the set of nodes may have changed. */
-static bool take_event(struct nodes *nodes, const struct inotify_event *event)
+static bool handle_event(struct nodes *nodes, const struct inotify_event *event)
 {
 	bool changed = false;
 
@@ -254,11 +253,11 @@ static bool take_event(struct nodes *nodes, const struct inotify_event *event)
 	nodes->opened = true;
 	for (size_t i = 0; i < nodes->count; i++)
 		if (event->len && !strcmp(event->name, nodes->items[i].name))
-			device_stirred(nodes->items[i].device, nodes->source);
+			device_note_activity(nodes->items[i].device, nodes->source);
 	return false;
 }
 
-static bool take_events(struct nodes *nodes)
+static bool read_events(struct nodes *nodes)
 {
 	_Alignas(struct inotify_event) char events[4096];
 	bool changed = false;
@@ -270,7 +269,7 @@ static bool take_events(struct nodes *nodes)
 		for (ssize_t at = 0; at < size;) {
 			const struct inotify_event *event = (const void *)(events + at);
 
-			changed |= take_event(nodes, event);
+			changed |= handle_event(nodes, event);
 			at += (ssize_t)(sizeof(*event) + event->len);
 		}
 	} while (size > (ssize_t)sizeof(events) / 2);
@@ -293,8 +292,8 @@ int nodes_start_frame(struct nodes *nodes)
 	bool changed;
 	int r = 0;
 
-	nodes->opened = nodes->deaf && nodes->count;
-	changed = nodes->inotify_fd >= 0 && take_events(nodes);
+	nodes->opened = nodes->opens_unwatched && nodes->count;
+	changed = nodes->inotify_fd >= 0 && read_events(nodes);
 	if (changed) {
 		watch_folders(nodes);
 		nodes->opened = true; /* perhaps before we watched it */

@@ -14,15 +14,14 @@ struct node {
 
 struct nodes {
 	struct source *source;
-	struct node *items;
-	size_t count, capacity;
+	ARRAY(struct node);
 	TAILQ_HEAD(, device) devices;
-	bool guarded; /* not every device may be read at will */
-	bool opened;  /* a node was or may have been opened since the frame before */
+	bool has_restricted_device; /* not every device may be read at will */
+	bool opened;		    /* a node was or may have been opened since the frame before */
 
 	int64_t next_list_ns;
 	int inotify_fd, dev_watch;
-	bool deaf; /* there are nodes whose opens we are not told of */
+	bool opens_unwatched; /* there are nodes whose opens we are not told of */
 };
 
 /* These return 0 or -ENOMEM. nodes_free() follows nodes_open() in any case. */

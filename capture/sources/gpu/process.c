@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-void process_describe_sleeper(struct process *process, struct source *source)
+void process_describe_cgroup(struct process *process, struct source *source)
 {
 	source_describe(source, "/proc/%d/cgroup", process->task.pid);
 	process->described_ns = source->t_ns;
@@ -36,7 +36,7 @@ int process_describe(struct process *process, struct procfs *procfs, struct sour
 	}
 	if (fully) {
 		source_describe(source, "/proc/%d/comm", pid);
-		process_describe_sleeper(process, source);
+		process_describe_cgroup(process, source);
 	}
 	process->described = true;
 	return 0;

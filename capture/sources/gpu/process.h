@@ -24,16 +24,16 @@ struct process {
 	enum scope scope;
 	int64_t start_ns; /* under -p */
 	uint64_t inode;
-	bool gone, unreadable, own;
+	bool exited, unreadable, unreadable_own;
 
 	/* The scan's. */
-	bool suspect;	  /* its descriptors are known to differ from those of the last walk */
+	bool needs_walk;  /* its descriptors are known to differ from those of the last walk */
 	bool read_failed; /* since the last walk, on a descriptor that was still there */
 	bool ran;	  /* since the last walk */
-	bool in_flux;	  /* its number of descriptors had changed at the last check */
+	bool fds_were_changing; /* its number of descriptors had changed at the last check */
 	int64_t checked_ns;
 	int64_t cpu_ns;
-	uint64_t table_mark;
+	uint64_t fd_fingerprint;
 	unsigned descriptors;
 	double credit_spent;
 };
@@ -45,7 +45,7 @@ struct process {
 int process_describe(struct process *process, struct procfs *procfs, struct source *source,
 		     bool fully);
 /* The cgroup is all that can change while a process does not run. */
-void process_describe_sleeper(struct process *process, struct source *source);
+void process_describe_cgroup(struct process *process, struct source *source);
 void process_forget(struct process *process, struct source *source);
 
 enum process_life {

@@ -158,7 +158,7 @@ int64_t procfs_cpu_time(const struct procfs *procfs, int pid)
  * Since Linux 6.2 the folder's size is the number of descriptors. Its owner says who may list it,
  * and its time moves with each change in a tree of plain files.
  */
-uint64_t procfs_table_mark(const struct procfs *procfs, struct task task)
+uint64_t procfs_fd_fingerprint(const struct procfs *procfs, struct task task)
 {
 	struct stat folder;
 	int64_t facts[4];

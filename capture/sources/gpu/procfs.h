@@ -57,7 +57,7 @@ bool procfs_is_process(int pid);
 /* Grows whenever the process runs; -1 if we cannot tell. */
 int64_t procfs_cpu_time(const struct procfs *procfs, int pid);
 /* Differs after most changes to a descriptor table, and costs one system call. */
-uint64_t procfs_table_mark(const struct procfs *procfs, struct task task);
+uint64_t procfs_fd_fingerprint(const struct procfs *procfs, struct task task);
 /* The DRM or accel node behind a link: 0, -ENODEV for any other file, or a negative errno. */
 int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev);
 

@@ -20,8 +20,8 @@
 #define CHANGED (-ESTALE)
 
 enum depth {
-	LOOK_AT_NODE, /* see that it is still open, without entering the driver */
-	LOOK_AT_TEXT, /* see that it is still the same client */
+	CHECK_NODE, /* see that it is still open, without entering the driver */
+	CHECK_TEXT, /* see that it is still the same client */
 	RECORD_TEXT,
 };
 
@@ -178,7 +178,7 @@ static int join_by_text(struct clients *clients, struct holder *holder,
 	return holder->client ? 0 : join_by_file(clients, holder);
 }
 
-static int take_text(struct clients *clients, struct holder *holder)
+static int apply_text(struct clients *clients, struct holder *holder)
 {
 	struct fdinfo_summary summary;
 	struct client *client;
@@ -197,7 +197,7 @@ static int take_text(struct clients *clients, struct holder *holder)
 	/* amdgpu leaves out an engine that has never worked, and xe all of them now and then. */
 	if (summary.has_engines || !client->has_work) {
 		if (client->has_work && summary.work != client->work)
-			device_worked(holder->device, clients->source);
+			device_note_work(holder->device, clients->source);
 		client->work = summary.work;
 		client->has_work = true;
 	}
@@ -231,7 +231,7 @@ static int read_holder(struct clients *clients, struct holder *holder, bool reco
 			return r;
 		if (!clients->text.size)
 			return -EAGAIN; /* a plain file that is being rewritten */
-		r = take_text(clients, holder);
+		r = apply_text(clients, holder);
 		if (r < 0)
 			return r;
 	} while (record && took_too_long(clients, holder, start_ns) &&
@@ -247,7 +247,7 @@ static int read_holder(struct clients *clients, struct holder *holder, bool reco
 	return 0;
 }
 
-static int look(struct clients *clients, struct holder *holder, enum depth depth)
+static int try_visit(struct clients *clients, struct holder *holder, enum depth depth)
 {
 	int r = 0;
 
@@ -255,19 +255,19 @@ static int look(struct clients *clients, struct holder *holder, enum depth depth
 	 * The number may have been reused for a device that must be left alone. And a plain file,
 	 * unlike the kernel's, can outlive its link.
 	 */
-	if (depth == LOOK_AT_NODE || clients->nodes->guarded || !clients->procfs->real)
+	if (depth == CHECK_NODE || clients->nodes->has_restricted_device || !clients->procfs->real)
 		r = check_node(clients, holder);
 	if (r < 0)
 		return r;
-	if (depth == LOOK_AT_NODE)
+	if (depth == CHECK_NODE)
 		return holder->client ? 0 : join_by_file(clients, holder);
 	return read_holder(clients, holder, depth == RECORD_TEXT);
 }
 
-static void lose(struct clients *clients, struct holder *holder, int error)
+static void drop_and_walk_again(struct clients *clients, struct holder *holder, int error)
 {
-	holder->process->suspect = true;
-	clients->lost |= error == CHANGED;
+	holder->process->needs_walk = true;
+	clients->needs_search |= error == CHANGED;
 	holder_drop(clients, holder);
 }
 
@@ -276,25 +276,25 @@ static int visit(struct clients *clients, struct holder *holder, enum depth dept
 {
 	struct process *process = holder->process;
 	enum process_life life = PROCESS_ALIVE;
-	int r = look(clients, holder, depth);
+	int r = try_visit(clients, holder, depth);
 
 	if (clients_release_fds(clients, r))
-		r = look(clients, holder, depth);
+		r = try_visit(clients, holder, depth);
 	if (is_gone(r) || is_denied(r)) {
 		/* It may only be the thread through which we looked that has exited. */
 		holder_release_fd(holder);
 		life = process_examine(process, clients->procfs);
 		if (life == PROCESS_MOVED || process->task.tid)
-			r = look(clients, holder, depth);
+			r = try_visit(clients, holder, depth);
 	}
 	if (!r || r == -ENOMEM)
 		return r ?: 1;
 	if (r == -EAGAIN || is_out_of_fds(r)) {
-		process->suspect |= !holder->reading; /* the next walk will queue it again */
+		process->needs_walk |= !holder->reading; /* the next walk will queue it again */
 		return 1;
 	}
 	process->read_failed |= !is_gone(r) && r != CHANGED && life != PROCESS_EMPTY;
-	lose(clients, holder, r);
+	drop_and_walk_again(clients, holder, r);
 	return 0;
 }
 
@@ -318,7 +318,7 @@ int reading_sample(struct clients *clients)
 		else if (wants_reading(clients, holder->device))
 			r = visit(clients, holder, RECORD_TEXT);
 		else if (!clients->source->between)
-			r = visit(clients, holder, LOOK_AT_NODE);
+			r = visit(clients, holder, CHECK_NODE);
 	}
 	return MIN(r, 0);
 }
@@ -333,7 +333,7 @@ static bool describe_new(struct clients *clients, struct process *process)
 }
 
 /* The settle functions return 1 if the holder has to wait in the queue, else 0 or -ENOMEM. */
-static int settle_unread(struct clients *clients, struct holder *holder)
+static int visit_queued_unread(struct clients *clients, struct holder *holder)
 {
 	struct device *device = holder->device;
 	int r;
@@ -345,7 +345,7 @@ static int settle_unread(struct clients *clients, struct holder *holder)
 		r = visit(clients, holder, RECORD_TEXT);
 		return MIN(r, 0);
 	}
-	r = holder->client ? 1 : visit(clients, holder, LOOK_AT_NODE);
+	r = holder->client ? 1 : visit(clients, holder, CHECK_NODE);
 	return r > 0 ? device->policy != READ_NEVER : r;
 }
 
@@ -359,7 +359,7 @@ static bool may_recheck(const struct clients *clients, const struct holder *hold
 	       source->last;
 }
 
-static int settle_known(struct clients *clients, struct holder *holder, bool same_file)
+static int visit_queued_known(struct clients *clients, struct holder *holder, bool same_file)
 {
 	bool record = is_first(holder) && wants_reading(clients, holder->device);
 	int r;
@@ -369,20 +369,20 @@ static int settle_known(struct clients *clients, struct holder *holder, bool sam
 	if (!(record || may_recheck(clients, holder)) ||
 	    !device_may_read(holder->device, clients->source))
 		return 1;
-	r = visit(clients, holder, record ? RECORD_TEXT : LOOK_AT_TEXT);
+	r = visit(clients, holder, record ? RECORD_TEXT : CHECK_TEXT);
 	return MIN(r, 0);
 }
 
-static int settle(struct clients *clients, struct holder *holder)
+static int visit_queued(struct clients *clients, struct holder *holder)
 {
 	long order = compare_with_other(clients, holder);
 
 	if (order > 0 && holder->client->key.identity == IDENTITY_FILE) {
-		lose(clients, holder, CHANGED);
+		drop_and_walk_again(clients, holder, CHANGED);
 		return 0;
 	}
-	return holder->reading ? settle_known(clients, holder, order == 0)
-			       : settle_unread(clients, holder);
+	return holder->reading ? visit_queued_known(clients, holder, order == 0)
+			       : visit_queued_unread(clients, holder);
 }
 
 int holders_visit_queued(struct clients *clients)
@@ -393,7 +393,7 @@ int holders_visit_queued(struct clients *clients)
 
 	while (r >= 0 && (holder = TAILQ_FIRST(&clients->queue))) {
 		holder_dequeue(clients, holder);
-		r = settle(clients, holder);
+		r = visit_queued(clients, holder);
 		if (r > 0) {
 			holder_dequeue(clients, holder);
 			TAILQ_INSERT_TAIL(&waiting, holder, in_queue);

@@ -59,7 +59,7 @@ static int list_descriptors(struct scan *scan, struct process *process)
 }
 
 /* Keeps a holder's name up to date. Returns false if its pid has been reused. */
-static bool describe(struct scan *scan, struct process *process, bool fully)
+static bool refresh_description(struct scan *scan, struct process *process, bool fully)
 {
 	if (!process->described ||
 	    process_describe(process, scan->procfs, scan->source, fully) != -ESTALE)
@@ -68,12 +68,12 @@ static bool describe(struct scan *scan, struct process *process, bool fully)
 	return false;
 }
 
-static int walk(struct scan *scan, struct process *process)
+static int walk_process(struct scan *scan, struct process *process)
 {
 	enum process_life life = PROCESS_ALIVE;
 	int r;
 
-	describe(scan, process, true);
+	refresh_description(scan, process, true);
 	r = list_descriptors(scan, process);
 	if (clients_release_fds(scan->clients, r))
 		r = list_descriptors(scan, process);
@@ -87,12 +87,13 @@ static int walk(struct scan *scan, struct process *process)
 		return r;
 
 	process->ran = false;
-	process->suspect = is_out_of_fds(r);
-	if (!process->suspect)
+	process->needs_walk = is_out_of_fds(r);
+	if (!process->needs_walk)
 		clients_end_walk(scan->clients, process);
-	process_table_set_unreadable(scan->process_table, process,
-				     life != PROCESS_EMPTY && (is_denied(r) || process->suspect ||
-							       process->read_failed));
+	process_table_set_unreadable(
+		scan->table, process,
+		life != PROCESS_EMPTY &&
+			(is_denied(r) || process->needs_walk || process->read_failed));
 	process->read_failed = false;
 	return 0;
 }
@@ -106,40 +107,41 @@ static bool spend_credit(const struct scan *scan, struct process *process)
 }
 
 /* The clock and the mark are taken before the walk, so that no change can slip in between. */
-static int check(struct scan *scan, struct process *process, bool thorough)
+static int check_process(struct scan *scan, struct process *process, bool thorough)
 {
 	int64_t cpu_ns;
-	bool due = process->suspect, ran;
+	bool due = process->needs_walk, ran;
 
-	if (!process_table_wants(scan->process_table, process))
+	if (!process_table_wants(scan->table, process))
 		return 0;
 	cpu_ns = procfs_cpu_time(scan->procfs, process->task.pid);
-	process->gone = cpu_ns < 0 && scan->procfs->has_clocks;
-	if (process->gone) {
-		process_table_clear(scan->process_table, process);
+	process->exited = cpu_ns < 0 && scan->procfs->has_clocks;
+	if (process->exited) {
+		process_table_reset_process(scan->table, process);
 		return 0;
 	}
 	ran = cpu_ns < 0 || cpu_ns != process->cpu_ns;
 	process->cpu_ns = cpu_ns;
 	process->ran |= ran;
 	if (ran || due) {
-		uint64_t mark = procfs_table_mark(scan->procfs, process->task);
+		uint64_t fingerprint = procfs_fd_fingerprint(scan->procfs, process->task);
 
 		/* A file that was open only for a moment may have made way for a client. */
-		due |= process->in_flux || mark != process->table_mark;
-		process->in_flux = mark != process->table_mark;
-		process->table_mark = mark;
-		scan->busy += process->descriptors + WALK_OVERHEAD;
+		due |= process->fds_were_changing || fingerprint != process->fd_fingerprint;
+		process->fds_were_changing = fingerprint != process->fd_fingerprint;
+		process->fd_fingerprint = fingerprint;
+		scan->active_fds += process->descriptors + WALK_OVERHEAD;
 	}
 	if (due || (process->ran && (thorough || spend_credit(scan, process))))
-		return walk(scan, process);
+		return walk_process(scan, process);
 
 	due = process->described &&
-	      (scan->source->t_ns - process->described_ns >= SWEEP_NS || scan->source->last);
+	      (scan->source->t_ns - process->described_ns >= FALLBACK_PERIOD_NS ||
+	       scan->source->last);
 	if (ran)
-		return describe(scan, process, due) ? 0 : walk(scan, process);
+		return refresh_description(scan, process, due) ? 0 : walk_process(scan, process);
 	if (due)
-		process_describe_sleeper(process, scan->source);
+		process_describe_cgroup(process, scan->source);
 	return 0;
 }
 
@@ -155,22 +157,22 @@ static bool cannot_wait(const struct scan *scan, int64_t since_ns, int64_t limit
 }
 
 /* New processes are walked at once: they may have waited for a round already. */
-static int check_suspects(struct scan *scan)
+static int check_urgent(struct scan *scan)
 {
-	const struct process_table *process_table = scan->process_table;
+	const struct process_table *table = scan->table;
 	int r = 0;
 
-	for (size_t i = 0; i < process_table->count && !r; i++)
-		if (process_table->processes[i]->suspect)
-			r = check(scan, process_table->processes[i], false);
+	for (size_t i = 0; i < table->processes.count && !r; i++)
+		if (table->processes.items[i]->needs_walk)
+			r = check_process(scan, table->processes.items[i], false);
 	return r;
 }
 
 static int start_round(struct scan *scan, bool list)
 {
 	scan->round_start_ns = scan->source->t_ns;
-	scan->busy = scan->checked = 0;
-	return process_table_update(scan->process_table, list) ?: check_suspects(scan);
+	scan->active_fds = scan->checked = 0;
+	return process_table_update(scan->table, list) ?: check_urgent(scan);
 }
 
 /* Goes on with the round until @end_ns, and past it while the next check can wait no longer. */
@@ -178,28 +180,28 @@ static int check_until(struct scan *scan, int64_t end_ns, bool thorough)
 {
 	int r = 0;
 
-	while (scan->checked < scan->process_table->count && !r) {
-		struct process *process = scan->process_table->processes[scan->checked];
+	while (scan->checked < scan->table->processes.count && !r) {
+		struct process *process = scan->table->processes.items[scan->checked];
 
 		if (!cannot_wait(scan, process->checked_ns, CHECK_MAX_NS) && now_ns() >= end_ns)
 			break;
 		process->checked_ns = scan->source->t_ns;
 		scan->checked++;
-		r = check(scan, process, thorough);
+		r = check_process(scan, process, thorough);
 	}
 	return r;
 }
 
-static int step(struct scan *scan)
+static int continue_round(struct scan *scan)
 {
 	int64_t round_ns =
-		MAX((int64_t)scan->process_table->count * ROUND_NS_PER_PROCESS, ROUND_MIN_NS);
+		MAX((int64_t)scan->table->processes.count * ROUND_NS_PER_PROCESS, ROUND_MIN_NS);
 	int r = 0;
 
 	if (scan->source->t_ns - scan->round_start_ns >= round_ns ||
 	    cannot_wait(scan, scan->round_start_ns, ROUND_MAX_NS)) {
 		r = check_until(scan, FOREVER, false);
-		scan->busy_before = scan->busy;
+		scan->active_fds_before = scan->active_fds;
 		if (!r)
 			r = start_round(scan, false);
 	}
@@ -208,43 +210,43 @@ static int step(struct scan *scan)
 
 int scan_run(struct scan *scan, enum scan_effort effort)
 {
-	int64_t period_ns = (int64_t)(scan->busy_before + 1) * REWALK_NS_PER_DESCRIPTOR;
-	bool thorough = effort == SCAN_THOROUGH &&
-			(scan->procfs->has_clocks || scan->busy_before <= THOROUGH_MAX_DESCRIPTORS);
+	int64_t period_ns = (int64_t)(scan->active_fds_before + 1) * REWALK_NS_PER_DESCRIPTOR;
+	bool thorough =
+		effort == SCAN_THOROUGH &&
+		(scan->procfs->has_clocks || scan->active_fds_before <= THOROUGH_MAX_DESCRIPTORS);
 	int r;
 
-	scan->credit +=
-		(double)(scan->source->t_ns - scan->credit_ns) / (double)MIN(period_ns, SWEEP_NS);
+	scan->credit += (double)(scan->source->t_ns - scan->credit_ns) /
+			(double)MIN(period_ns, FALLBACK_PERIOD_NS);
 	scan->credit_ns = scan->source->t_ns;
 	if (effort == SCAN_STEP)
-		return step(scan);
+		return continue_round(scan);
 
 	r = start_round(scan, true);
 	if (!r)
 		r = check_until(scan, FOREVER, thorough);
 	/* It came early, so fewer have run than do in a whole round. */
-	scan->busy = scan->busy_before = MAX(scan->busy_before, scan->busy);
+	scan->active_fds = scan->active_fds_before = MAX(scan->active_fds_before, scan->active_fds);
 	return r;
 }
 
-int scan_start(struct scan *scan, struct process_table *process_table)
+int scan_start(struct scan *scan, struct process_table *table)
 {
 	int r;
 
-	*scan = (struct scan){ process_table->source, process_table->procfs, process_table->clients,
-			       process_table };
-	r = check_suspects(scan);
+	*scan = (struct scan){ table->source, table->procfs, table->clients, table };
+	r = check_urgent(scan);
 
 	/* Each has one walk saved, and those after it are spread over the period. */
 	scan->credit = SAVED_WALKS;
-	for (size_t i = 0; i < process_table->count; i++) {
-		struct process *process = process_table->processes[i];
+	for (size_t i = 0; i < table->processes.count; i++) {
+		struct process *process = table->processes.items[i];
 
 		process->credit_spent = scan->credit - 1 - (double)(i % 64) / 64;
-		process->in_flux = false;
-		scan->busy_before += process->descriptors + WALK_OVERHEAD;
+		process->fds_were_changing = false;
+		scan->active_fds_before += process->descriptors + WALK_OVERHEAD;
 	}
-	scan->busy = scan->busy_before;
-	scan->checked = process_table->count;
+	scan->active_fds = scan->active_fds_before;
+	scan->checked = table->processes.count;
 	return r;
 }

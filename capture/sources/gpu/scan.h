@@ -21,17 +21,17 @@ struct scan {
 	struct source *source;
 	struct procfs *procfs;
 	struct clients *clients;
-	struct process_table *process_table;
+	struct process_table *table;
 
 	size_t checked; /* in this round */
 	int64_t round_start_ns;
 	/* Descriptors of the processes that ran, in this round and the one before. */
-	uint64_t busy, busy_before;
+	uint64_t active_fds, active_fds_before;
 	/* Rises by one a period, and pays for walking a process that ran but shows no change. */
 	double credit;
 	int64_t credit_ns;
 };
 
 /* Walks every process. Both return 0 or -ENOMEM. */
-int scan_start(struct scan *scan, struct process_table *process_table);
+int scan_start(struct scan *scan, struct process_table *table);
 int scan_run(struct scan *scan, enum scan_effort effort);

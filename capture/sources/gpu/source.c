@@ -21,7 +21,7 @@ struct gpu {
 	struct procfs procfs;
 	struct nodes nodes;
 	struct clients clients;
-	struct process_table process_table;
+	struct process_table table;
 	struct scan scan;
 	int64_t second_look_ns; /* 0: none is due */
 	int64_t command_look_ns;
@@ -30,17 +30,17 @@ struct gpu {
 
 static void note_scan(struct source *source, struct gpu *gpu)
 {
-	const struct process_table *process_table = &gpu->process_table;
+	const struct process_table *table = &gpu->table;
 	char hidden[32] = "", only[32] = "";
 
-	if (process_table->hidden)
-		snprintf(hidden, sizeof(hidden), "hidden: %s\n", process_table->hidden);
+	if (table->hidden)
+		snprintf(hidden, sizeof(hidden), "hidden: %s\n", table->hidden);
 	if (source->options->pid)
 		snprintf(only, sizeof(only), "only_pid: %d\n", source->options->pid);
-	source_note(source, "scan", "unreadable: %zu\nunreadable_own: %zu\n%s%s",
-		    process_table->unreadable, process_table->unreadable_own, hidden, only);
-	gpu->noted_unreadable = process_table->unreadable;
-	gpu->noted_own = process_table->unreadable_own;
+	source_note(source, "scan", "unreadable: %zu\nunreadable_own: %zu\n%s%s", table->unreadable,
+		    table->unreadable_own, hidden, only);
+	gpu->noted_unreadable = table->unreadable;
+	gpu->noted_own = table->unreadable_own;
 }
 
 static enum scan_effort choose_effort(const struct source *source, struct gpu *gpu)
@@ -68,16 +68,16 @@ static int discover(struct gpu *gpu, enum scan_effort effort)
 	int searches = 0, r;
 
 	do {
-		if (gpu->clients.lost)
+		if (gpu->clients.needs_search)
 			effort = SCAN_THOROUGH;
-		gpu->clients.lost = false;
+		gpu->clients.needs_search = false;
 		r = scan_run(&gpu->scan, effort);
 		/* A scan that met the loss itself has looked everywhere. */
 		if (effort != SCAN_STEP)
-			gpu->clients.lost = false;
+			gpu->clients.needs_search = false;
 		if (!r)
 			r = holders_visit_queued(&gpu->clients);
-	} while (!r && gpu->clients.lost && searches++ < MAX_SEARCHES);
+	} while (!r && gpu->clients.needs_search && searches++ < MAX_SEARCHES);
 	return r;
 }
 
@@ -98,8 +98,8 @@ static int gpu_sample(struct source *source)
 		return r;
 	if (!source->between)
 		nodes_read_sensors(&gpu->nodes);
-	if (gpu->process_table.unreadable != gpu->noted_unreadable ||
-	    gpu->process_table.unreadable_own != gpu->noted_own)
+	if (gpu->table.unreadable != gpu->noted_unreadable ||
+	    gpu->table.unreadable_own != gpu->noted_own)
 		note_scan(source, gpu);
 	source->clients = gpu->clients.by_key.count;
 	return 0;
@@ -107,7 +107,7 @@ static int gpu_sample(struct source *source)
 
 static void set_status(struct source *source, const struct gpu *gpu)
 {
-	const struct process_table *process_table = &gpu->process_table;
+	const struct process_table *table = &gpu->table;
 	struct buffer text = { 0 };
 	const struct device *device;
 	size_t devices = 0;
@@ -118,13 +118,13 @@ static void set_status(struct source *source, const struct gpu *gpu)
 		buffer_printf(&text, "%lld device%s", PLURAL_ARGS(devices));
 	else
 		buffer_printf(&text, "waiting for a GPU or NPU to appear");
-	if (process_table->unreadable)
+	if (table->unreadable)
 		buffer_printf(
 			&text,
 			"; %zu of the processes cannot be read (that takes root with CAP_SYS_PTRACE)",
-			process_table->unreadable);
-	if (process_table->hidden)
-		buffer_printf(&text, "; /proc hides some processes (%s)", process_table->hidden);
+			table->unreadable);
+	if (table->hidden)
+		buffer_printf(&text, "; /proc hides some processes (%s)", table->hidden);
 	error_print(&source->status, "%s", buffer_text(&text));
 	buffer_free(&text);
 }
@@ -138,7 +138,6 @@ static int gpu_open(struct source *source)
 	if (!gpu)
 		return error_set(&source->status, -ENOMEM, "out of memory");
 	source->state = gpu;
-	source->required |= options->pid != 0;
 	source->max_gap_ns = SCAN_MAX_GAP_NS;
 	gpu->procfs.fd = -1;
 
@@ -148,9 +147,9 @@ static int gpu_open(struct source *source)
 		r = procfs_open(&gpu->procfs, source);
 	clients_init(&gpu->clients, source, &gpu->procfs, &gpu->nodes);
 	if (!r)
-		r = process_table_open(&gpu->process_table, source, &gpu->procfs, &gpu->clients);
+		r = process_table_open(&gpu->table, source, &gpu->procfs, &gpu->clients);
 	if (!r)
-		r = scan_start(&gpu->scan, &gpu->process_table);
+		r = scan_start(&gpu->scan, &gpu->table);
 	if (r == -ESRCH)
 		return error_set(&source->status, r, "there is no process %d in %s/proc",
 				 options->pid, options->root);
@@ -169,7 +168,7 @@ static void gpu_close(struct source *source)
 	if (!gpu)
 		return;
 	clients_free(&gpu->clients);
-	process_table_free(&gpu->process_table);
+	process_table_free(&gpu->table);
 	nodes_free(&gpu->nodes);
 	procfs_close(&gpu->procfs);
 	free(gpu);

@@ -58,7 +58,7 @@ static int lock_bytes(int fd, short type, off_t start, off_t size)
 }
 
 /* Anyone who may read the knob can be in the way, so go on without the mutex after a second. */
-static void take_mutex(int fd)
+static void lock_mutex(int fd)
 {
 	for (int try = 0; try < MUTEX_TRIES && lock_bytes(fd, F_WRLCK, 0, 1) < 0; try++)
 		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
@@ -77,7 +77,7 @@ static int others_original(int fd)
 	return (int)(lock.l_start / SEATS) - 1;
 }
 
-static void take_seat(int fd, int original)
+static void claim_seat(int fd, int original)
 {
 	for (int seat = 0; seat < SEATS; seat++)
 		if (lock_bytes(fd, F_WRLCK, SEATS * (original + 1) + seat, 1) == 0)
@@ -136,7 +136,7 @@ static int turn_on(int fd, const struct knob_type *type, const char *path)
 	knob->fd = fd;
 	format_value(knob->original, original, letters);
 	format_value(wanted, value | type->bits, letters);
-	take_seat(fd, original);
+	claim_seat(fd, original);
 	/* Listed first, so that a signal just after the write finds it. */
 	knob_count++;
 	value = write_knob(fd, wanted);
@@ -176,7 +176,7 @@ static int enable_path(const char *path, const struct knob_type *type)
 	if (r < 0 && is_on(path, type))
 		return 0;
 	if (fd >= 0) {
-		take_mutex(fd);
+		lock_mutex(fd);
 		r = turn_on(fd, type, path);
 		lock_bytes(fd, F_UNLCK, 0, 1);
 		if (r <= 0)
@@ -254,7 +254,7 @@ void profiling_restore(void)
 		const struct knob *knob = &knobs[count - 1];
 		int r = 0;
 
-		take_mutex(knob->fd);
+		lock_mutex(knob->fd);
 		if (others_original(knob->fd) < 0)
 			r = write_knob(knob->fd, knob->original);
 		lock_bytes(knob->fd, F_UNLCK, 0, 0);

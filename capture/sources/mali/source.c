@@ -17,8 +17,7 @@
 #define SEARCH_NS (2 * NS_PER_S)
 
 struct mali {
-	struct mali_gpu **gpus;
-	size_t count, capacity;
+	ARRAY(struct mali_gpu *) gpus;
 	int64_t search_ns;
 };
 
@@ -51,20 +50,21 @@ static int found_node(struct source *source, const char *path, void *arg)
 	if (!name)
 		return 0;
 
-	while (i < mali->count && strcmp(mali->gpus[i]->name, name))
+	while (i < mali->gpus.count && strcmp(mali->gpus.items[i]->name, name))
 		i++;
-	if (i == mali->count) {
-		if (array_reserve(mali->gpus, mali->capacity, i + 1) < 0)
+	if (i == mali->gpus.count) {
+		if (ARRAY_RESERVE(mali->gpus, i + 1) < 0)
 			return -ENOMEM;
-		mali->gpus[i] = mali_gpu_new(name, source->root_fd);
-		if (!mali->gpus[i])
+		mali->gpus.items[i] = mali_gpu_new(name, source->root_fd);
+		if (!mali->gpus.items[i])
 			return -ENOMEM;
-		mali->count++;
+		mali->gpus.count++;
 	}
 	/* A GPU that was bound again while its old node was open has a new one. */
-	if (!mali->gpus[i]->counting)
-		span_copy(span_of(node), mali->gpus[i]->node, sizeof(mali->gpus[i]->node));
-	mali->gpus[i]->seen = true;
+	if (!mali->gpus.items[i]->counting)
+		span_copy(span_of(node), mali->gpus.items[i]->node,
+			  sizeof(mali->gpus.items[i]->node));
+	mali->gpus.items[i]->seen = true;
 	return 0;
 }
 
@@ -75,23 +75,23 @@ static int search(struct mali *mali, struct source *source)
 	int r;
 
 	mali->search_ns = now_ns() + SEARCH_NS;
-	for (size_t i = 0; i < mali->count; i++)
-		mali->gpus[i]->seen = false;
+	for (size_t i = 0; i < mali->gpus.count; i++)
+		mali->gpus.items[i]->seen = false;
 	r = source_glob(source, "/sys/class/drm/renderD*", found_node, mali);
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < mali->count; i++) {
-		struct mali_gpu *gpu = mali->gpus[i];
+	for (size_t i = 0; i < mali->gpus.count; i++) {
+		struct mali_gpu *gpu = mali->gpus.items[i];
 
 		/* One that is counting says so itself when it goes, by failing its next dump. */
 		if (gpu->seen || gpu->counting) {
-			mali->gpus[kept++] = gpu;
+			mali->gpus.items[kept++] = gpu;
 			continue;
 		}
 		mali_gpu_forget(gpu, source);
 		mali_gpu_free(gpu);
 	}
-	mali->count = kept;
+	mali->gpus.count = kept;
 	return 0;
 }
 
@@ -125,25 +125,25 @@ static int mali_open(struct source *source)
 	r = mali ? search(mali, source) : -ENOMEM;
 	if (r < 0)
 		return error_set(&source->status, r, "cannot look for GPUs: %s", strerror(-r));
-	if (!mali->count)
+	if (!mali->gpus.count)
 		return error_set(&source->status, -ENODEV,
 				 "no GPU with the Panfrost driver (Panthor and Arm's own driver "
 				 "offer no such counters)");
 
-	for (size_t i = 0; i < mali->count; i++) {
-		mali->gpus[i]->fault = mali_gpu_start(mali->gpus[i], source);
-		any_works |= !mali->gpus[i]->fault;
-		describe(&text, source, mali->gpus[i]);
+	for (size_t i = 0; i < mali->gpus.count; i++) {
+		mali->gpus.items[i]->fault = mali_gpu_start(mali->gpus.items[i], source);
+		any_works |= !mali->gpus.items[i]->fault;
+		describe(&text, source, mali->gpus.items[i]);
 	}
 	error_print(&source->status, "%s", buffer_text(&text));
 	buffer_free(&text);
 	if (!any_works && (source->required || source->options->list))
-		return mali->gpus[0]->fault;
+		return mali->gpus.items[0]->fault;
 
 	/* Counters that are locked or busy now may be free later. */
-	for (size_t i = 0; i < mali->count && !source->options->list; i++)
-		if (mali->gpus[i]->fault)
-			mali_gpu_fail(mali->gpus[i], source, mali->gpus[i]->fault);
+	for (size_t i = 0; i < mali->gpus.count && !source->options->list; i++)
+		if (mali->gpus.items[i]->fault)
+			mali_gpu_fail(mali->gpus.items[i], source, mali->gpus.items[i]->fault);
 	return 0;
 }
 
@@ -152,8 +152,8 @@ static int mali_sample(struct source *source)
 	struct mali *mali = source->state;
 	int r = 0;
 
-	for (size_t i = 0; i < mali->count && r == 0; i++)
-		r = mali_gpu_sample(mali->gpus[i], source);
+	for (size_t i = 0; i < mali->gpus.count && r == 0; i++)
+		r = mali_gpu_sample(mali->gpus.items[i], source);
 	if (r == 0 && now_ns() >= mali->search_ns && search(mali, source) == -ENOMEM)
 		return -ENOMEM;
 	return r;
@@ -165,9 +165,9 @@ static void mali_close(struct source *source)
 
 	if (!mali)
 		return;
-	for (size_t i = 0; i < mali->count; i++)
-		mali_gpu_free(mali->gpus[i]);
-	free(mali->gpus);
+	for (size_t i = 0; i < mali->gpus.count; i++)
+		mali_gpu_free(mali->gpus.items[i]);
+	free(mali->gpus.items);
 	free(mali);
 	source->state = NULL;
 }

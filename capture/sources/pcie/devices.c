@@ -39,7 +39,8 @@ static void forget_function(struct source *source, int64_t address)
 }
 
 /* Reads without recording, into a snapshot of the caller's. */
-static void peek(struct source *source, struct snapshot *into, unsigned kind, const char *path)
+static void read_unrecorded(struct source *source, struct snapshot *into, unsigned kind,
+			    const char *path)
 {
 	struct buffer data = { 0 };
 	int fd = kind == RECORD_FILE ? source_open(source, O_RDONLY, "%s", path) : -1;
@@ -66,7 +67,7 @@ static const char *const identity_files[] = { "vendor", "device", "class", "numa
 static bool is_needless(struct source *source, int64_t address)
 {
 	struct pci_name name = pci_address_name(address);
-	struct snapshot glance = { 0 };
+	struct snapshot unrecorded = { 0 };
 	struct pci_function function;
 	char path[PATH_MAX];
 	bool needless;
@@ -75,13 +76,14 @@ static bool is_needless(struct source *source, int64_t address)
 	if (!snapshot_next(&source->snapshot, path, NULL))
 		return false;
 	snprintf(path, sizeof(path), PCI_DEVICES "%s", name.text);
-	peek(source, &glance, RECORD_LINK, path);
+	read_unrecorded(source, &unrecorded, RECORD_LINK, path);
 	for (size_t i = 0; i < COUNT_OF(identity_files); i++) {
 		snprintf(path, sizeof(path), PCI_DEVICES "%s/%s", name.text, identity_files[i]);
-		peek(source, &glance, RECORD_FILE, path);
+		read_unrecorded(source, &unrecorded, RECORD_FILE, path);
 	}
-	needless = pci_function_load(&function, &glance, address) && function.role == PCI_REGISTERS;
-	snapshot_free(&glance);
+	needless = pci_function_load(&function, &unrecorded, address) &&
+		   function.role == PCI_REGISTERS;
+	snapshot_free(&unrecorded);
 	return needless;
 }
 
@@ -105,14 +107,6 @@ static int add_function(struct device_list *list, struct source *source, int64_t
 	return 0;
 }
 
-static int watch(struct watch_list *list, int64_t address)
-{
-	if (array_reserve(list->addresses, list->capacity, list->count + 1) < 0)
-		return -ENOMEM;
-	list->addresses[list->count++] = address;
-	return 0;
-}
-
 static int compare_addresses(const void *left, const void *right)
 {
 	const int64_t *a = left, *b = right;
@@ -121,7 +115,7 @@ static int compare_addresses(const void *left, const void *right)
 }
 
 /* Lists the functions that are new or gone, in order. */
-static int find_news(struct device_list *list, DIR *directory, struct watch_list *news)
+static int find_changes(struct device_list *list, DIR *directory, struct address_list *changes)
 {
 	struct known_function *known;
 	const struct dirent *item;
@@ -136,13 +130,13 @@ static int find_news(struct device_list *list, DIR *directory, struct watch_list
 		if (known)
 			known->generation = list->generation;
 		else if (address != PCI_NONE)
-			r = watch(news, address);
+			r = ARRAY_ADD(*changes, address);
 	}
 	while (!r && (known = map_next(&list->known, &cursor)))
 		if (known->generation != list->generation)
-			r = watch(news, known->address);
-	if (news->count)
-		qsort(news->addresses, news->count, sizeof(*news->addresses), compare_addresses);
+			r = ARRAY_ADD(*changes, known->address);
+	if (changes->count)
+		qsort(changes->items, changes->count, sizeof(*changes->items), compare_addresses);
 	return r;
 }
 
@@ -150,7 +144,7 @@ int devices_scan(struct device_list *list, struct source *source)
 {
 	int fd = source_open(source, O_RDONLY | O_DIRECTORY, PCI_DEVICES);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-	struct watch_list news = { 0 };
+	struct address_list changes = { 0 };
 	int r;
 
 	if (!directory) {
@@ -158,19 +152,19 @@ int devices_scan(struct device_list *list, struct source *source)
 			close(fd);
 		return 0;
 	}
-	r = find_news(list, directory, &news);
+	r = find_changes(list, directory, &changes);
 	closedir(directory);
-	for (size_t i = 0; !r && i < news.count; i++) {
-		struct known_function *gone = map_remove(&list->known, MAP_KEY(news.addresses[i]));
+	for (size_t i = 0; !r && i < changes.count; i++) {
+		struct known_function *gone = map_remove(&list->known, MAP_KEY(changes.items[i]));
 
 		if (gone)
 			forget_function(source, gone->address);
 		else
-			r = add_function(list, source, news.addresses[i]);
+			r = add_function(list, source, changes.items[i]);
 		free(gone);
 	}
-	free(news.addresses);
-	return r < 0 ? r : news.count > 0;
+	free(changes.items);
+	return r < 0 ? r : changes.count > 0;
 }
 
 int devices_poll(struct device_list *list, struct source *source)
@@ -224,7 +218,7 @@ static void forget_missing(struct source *source, const char *prefix, unsigned k
 	}
 }
 
-static void name_function(struct source *source, int64_t address)
+static void record_function_names(struct source *source, int64_t address)
 {
 	struct directory directory = directory_of(address);
 	char pattern[PATH_MAX];
@@ -237,13 +231,13 @@ static void name_function(struct source *source, int64_t address)
 	}
 }
 
-void devices_name(struct source *source, const struct pci_tree *tree)
+void devices_record_names(struct source *source, const struct pci_tree *tree)
 {
 	forget_missing(source, PCI_SLOTS, RECORD_FILE);
 	source_glob(source, PCI_SLOTS "*/address", describe_file, NULL);
 	for (size_t i = 0; i < tree->functions.count; i++)
 		if (tree->functions.items[i].role == PCI_ENDPOINT)
-			name_function(source, tree->functions.items[i].address);
+			record_function_names(source, tree->functions.items[i].address);
 }
 
 static bool check_awake(struct source *source, int64_t address)
@@ -290,7 +284,8 @@ static bool lacks_link(const struct snapshot *snapshot, const struct pci_functio
 	       !pci_link_load(snapshot, function->address, "current").width;
 }
 
-int devices_read_links(struct source *source, const struct pci_tree *tree, struct watch_list *slow)
+int devices_read_links(struct source *source, const struct pci_tree *tree,
+		       struct address_list *slow)
 {
 	int64_t last_parent = PCI_NONE;
 	int r = 0;
@@ -311,9 +306,9 @@ int devices_read_links(struct source *source, const struct pci_tree *tree, struc
 		devices_read_link(source, f->address);
 		if (!runs_slow(&source->snapshot, f))
 			continue;
-		r = watch(slow, f->address);
+		r = ARRAY_ADD(*slow, f->address);
 		if (!r && new_parent)
-			r = watch(slow, f->parent);
+			r = ARRAY_ADD(*slow, f->parent);
 	}
 	return r;
 }

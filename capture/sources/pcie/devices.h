@@ -18,19 +18,19 @@ int devices_poll(struct device_list *list, struct source *source);
 void devices_free(struct device_list *list);
 
 /* Slots, and each endpoint's driver, disks and interfaces. */
-void devices_name(struct source *source, const struct pci_tree *tree);
+void devices_record_names(struct source *source, const struct pci_tree *tree);
 
 /* Functions to come back to. Starts as { 0 }. */
-struct watch_list {
-	int64_t *addresses;
-	size_t count, capacity;
+struct address_list {
+	ARRAY(int64_t);
 };
 
 /*
  * Reads the links of the functions that are awake, and lists in @slow those that run below what
  * both their ends can do: they may speed up at any moment. 0 or -ENOMEM.
  */
-int devices_read_links(struct source *source, const struct pci_tree *tree, struct watch_list *slow);
+int devices_read_links(struct source *source, const struct pci_tree *tree,
+		       struct address_list *slow);
 void devices_read_link(struct source *source, int64_t address);
 
 /* The kernel's byte counters, on root buses that no stack is known for certain to serve. */

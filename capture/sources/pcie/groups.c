@@ -7,14 +7,14 @@
 #include <stdlib.h>
 
 /* A counter goes on when its die's CPU changes, so the CPU is no part of what identifies it. */
-struct wish_key {
+struct group_key {
 	char pmu[PMU_NAME_SIZE];
 	int64_t die, device, count;
 	uint64_t config[PCIE_WAYS][PMU_WORDS], type;
 };
 
-struct wish {
-	struct wish_key key;
+struct planned_group {
+	struct group_key key;
 	int cpu;
 	size_t name; /* a number that is never used again; 0 until it is opened */
 };
@@ -34,14 +34,14 @@ static void count_failure(struct pcie_groups *groups, int code, const struct err
 	groups->error = *error;
 }
 
-static int add_wish(const struct pcie_target *target, void *arg)
+static int add_planned(const struct pcie_target *target, void *arg)
 {
 	const struct planning *planning = arg;
 	const struct pcie_unit *unit = planning->unit;
 	struct pcie_groups *groups = planning->groups;
 	struct group_event events[PCIE_WAYS];
 	struct error error;
-	struct wish *wish;
+	struct planned_group *planned;
 	int count =
 		pcie_encode(planning->machine, unit, target, planning->len_mode, events, &error);
 
@@ -52,19 +52,20 @@ static int add_wish(const struct pcie_target *target, void *arg)
 		count_failure(groups, count, &error);
 		return count == -ENOMEM ? count : 0;
 	}
-	if (array_reserve(groups->wishes, groups->capacity, groups->count + 1) < 0)
+	if (ARRAY_RESERVE(groups->plan, groups->plan.count + 1) < 0)
 		return -ENOMEM;
-	wish = &groups->wishes[groups->count++];
-	*wish = (struct wish){ { "", unit->die, target->device, count }, unit->cpu };
-	span_copy(span_of(unit->pmu), wish->key.pmu, sizeof(wish->key.pmu));
-	wish->key.type = events[0].attr.type;
+	planned = &groups->plan.items[groups->plan.count++];
+	*planned = (struct planned_group){ { "", unit->die, target->device, count }, unit->cpu };
+	span_copy(span_of(unit->pmu), planned->key.pmu, sizeof(planned->key.pmu));
+	planned->key.type = events[0].attr.type;
 	for (int i = 0; i < count; i++)
-		memcpy(wish->key.config[i], events[i].attr.config, sizeof(wish->key.config[i]));
+		memcpy(planned->key.config[i], events[i].attr.config,
+		       sizeof(planned->key.config[i]));
 	return 0;
 }
 
-static int plan(struct pcie_groups *groups, const struct options *options,
-		const struct pcie_machine *machine)
+static int make_plan(struct pcie_groups *groups, const struct options *options,
+		     const struct pcie_machine *machine)
 {
 	static const enum pcie_level levels[] = {
 		[PCIE_BY_STACK] = PCIE_LEVEL_STACK,
@@ -76,7 +77,7 @@ static int plan(struct pcie_groups *groups, const struct options *options,
 
 	for (size_t i = 0; !r && i < machine->units.count; i++) {
 		planning.unit = &machine->units.items[i];
-		r = pcie_plan(machine, planning.unit, levels[options->pcie_by], add_wish,
+		r = pcie_plan(machine, planning.unit, levels[options->pcie_by], add_planned,
 			      &planning);
 	}
 	return r;
@@ -86,44 +87,45 @@ struct name {
 	char text[24];
 };
 
-static struct name name_of(const struct wish *wish)
+static struct name name_of(const struct planned_group *planned)
 {
 	struct name name;
 
-	snprintf(name.text, sizeof(name.text), "%zu", wish->name);
+	snprintf(name.text, sizeof(name.text), "%zu", planned->name);
 	return name;
 }
 
 /* A group's tag is the index of its wish. */
 static bool is_unwanted(const struct counter_group *group, void *old)
 {
-	return ((const struct wish *)old)[group->tag].name;
+	return ((const struct planned_group *)old)[group->tag].name;
 }
 
 /* Hands the groups that are alive on to equal wishes, and closes and forgets all others. */
-static int hand_over(struct pcie_groups *groups, struct source *source, struct wish *old,
-		     size_t old_count)
+static int reuse_open_groups(struct pcie_groups *groups, struct source *source,
+			     struct planned_group *old, size_t old_count)
 {
 	struct counters *counters = &groups->counters;
 	struct map wanted = { 0 };
 	int r = 0;
 
-	for (size_t i = 0; !r && i < groups->count; i++)
-		r = map_put(&wanted, MAP_KEY(groups->wishes[i].key), &groups->wishes[i]);
-	for (size_t i = 0; i < counters->count; i++) {
-		struct wish *was = &old[counters->groups[i]->tag];
-		struct wish *heir = map_get(&wanted, MAP_KEY(was->key));
+	for (size_t i = 0; !r && i < groups->plan.count; i++)
+		r = map_put(&wanted, MAP_KEY(groups->plan.items[i].key), &groups->plan.items[i]);
+	for (size_t i = 0; i < counters->groups.count; i++) {
+		struct planned_group *was = &old[counters->groups.items[i]->tag];
+		struct planned_group *successor = map_get(&wanted, MAP_KEY(was->key));
 
-		if (heir && !heir->name && !counters->groups[i]->stalled) {
-			heir->name = was->name;
+		if (successor && !successor->name && !counters->groups.items[i]->stalled) {
+			successor->name = was->name;
 			was->name = 0;
 		}
 	}
 	counters_close(counters, source, is_unwanted, old);
-	for (size_t i = 0; i < counters->count; i++) {
-		struct wish *heir = map_get(&wanted, MAP_KEY(old[counters->groups[i]->tag].key));
+	for (size_t i = 0; i < counters->groups.count; i++) {
+		struct planned_group *successor =
+			map_get(&wanted, MAP_KEY(old[counters->groups.items[i]->tag].key));
 
-		counters->groups[i]->tag = heir - groups->wishes;
+		counters->groups.items[i]->tag = successor - groups->plan.items;
 	}
 	/* What could not be opened has left its error behind. */
 	for (size_t i = 0; i < old_count; i++)
@@ -133,49 +135,52 @@ static int hand_over(struct pcie_groups *groups, struct source *source, struct w
 	return r;
 }
 
-static void grant(struct pcie_groups *groups, struct source *source, struct wish *wish)
+static void open_planned(struct pcie_groups *groups, struct source *source,
+			 struct planned_group *planned)
 {
 	struct counters *counters = &groups->counters;
 	struct group_event events[PCIE_WAYS] = { 0 };
 	struct error error;
 	int r;
 
-	for (int i = 0; i < wish->key.count; i++) {
-		memcpy(events[i].pmu, wish->key.pmu, sizeof(events[i].pmu));
-		memcpy(events[i].attr.config, wish->key.config[i], sizeof(events[i].attr.config));
-		events[i].attr.type = wish->key.type;
+	for (int i = 0; i < planned->key.count; i++) {
+		memcpy(events[i].pmu, planned->key.pmu, sizeof(events[i].pmu));
+		memcpy(events[i].attr.config, planned->key.config[i],
+		       sizeof(events[i].attr.config));
+		events[i].attr.type = planned->key.type;
 	}
-	wish->name = ++groups->serial;
-	r = counters_open(counters, source, name_of(wish).text, wish->cpu, events, wish->key.count,
-			  &error);
+	planned->name = ++groups->serial;
+	r = counters_open(counters, source, name_of(planned).text, planned->cpu, events,
+			  planned->key.count, &error);
 	if (r < 0)
 		count_failure(groups, r, &error);
 	else
-		counters->groups[counters->count - 1]->tag = wish - groups->wishes;
+		counters->groups.items[counters->groups.count - 1]->tag =
+			planned - groups->plan.items;
 }
 
 int groups_update(struct pcie_groups *groups, struct source *source,
 		  const struct pcie_machine *machine)
 {
-	struct wish *old = groups->wishes;
-	size_t old_count = groups->count, kept;
+	struct planned_group *old = groups->plan.items;
+	size_t old_count = groups->plan.count, kept;
 	int r;
 
-	groups->wishes = NULL;
-	groups->count = groups->capacity = groups->failed = 0;
-	r = plan(groups, source->options, machine);
+	groups->plan.items = NULL;
+	groups->plan.count = groups->plan.capacity = groups->failed = 0;
+	r = make_plan(groups, source->options, machine);
 	if (!r)
-		r = hand_over(groups, source, old, old_count);
+		r = reuse_open_groups(groups, source, old, old_count);
 	free(old);
-	kept = groups->counters.count;
-	for (size_t i = 0; !r && i < groups->count; i++)
-		if (!groups->wishes[i].name)
-			grant(groups, source, &groups->wishes[i]);
+	kept = groups->counters.groups.count;
+	for (size_t i = 0; !r && i < groups->plan.count; i++)
+		if (!groups->plan.items[i].name)
+			open_planned(groups, source, &groups->plan.items[i]);
 	return r < 0 ? r : (int)kept;
 }
 
 void groups_free(struct pcie_groups *groups)
 {
 	counters_free(&groups->counters);
-	free(groups->wishes);
+	free(groups->plan.items);
 }

@@ -7,8 +7,7 @@
 /* Starts as { 0 }. */
 struct pcie_groups {
 	struct counters counters;
-	struct wish *wishes; /* one for each group of the last plan, open or not */
-	size_t count, capacity;
+	ARRAY(struct planned_group) plan; /* one for each group of the last plan, open or not */
 	size_t serial;
 	/* Of the last plan: how many groups are not open, and why the first is not. */
 	size_t failed;

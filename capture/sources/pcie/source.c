@@ -16,25 +16,25 @@
 /* How often to look for devices and CPUs that came or went, and at every link. */
 #define SCAN_NS NS_PER_S
 /* For new PMUs, drivers and names; and to try again what could not be opened. */
-#define SURVEY_NS (5 * NS_PER_S)
+#define FULL_SCAN_NS (5 * NS_PER_S)
 /* At hotplug announcements, at links that run slow, and at first at the kernel's byte counters. */
-#define GLANCE_NS (100 * NS_PER_MS)
+#define POLL_NS (100 * NS_PER_MS)
 /* A recording made for `pcap-an map` is short. Later on, once a scan is enough for it. */
-#define DETAIL_NS (60 * NS_PER_S)
+#define DETAIL_NS NS_PER_MINUTE
 
 struct pcie {
 	struct pcie_machine machine;
 	struct device_list devices;
-	struct watch_list slow_links;
+	struct address_list slow_links;
 	struct pcie_groups groups;
-	int64_t scanned_ns, surveyed_ns, glanced_ns;
+	int64_t scanned_ns, fully_scanned_ns, polled_ns;
 	bool outdated; /* a group has stalled, or a device came or went */
 };
 
 struct pmu_search {
 	const struct pcie_family *family;
 	size_t found;
-	bool news;
+	bool changed;
 };
 
 static int describe_file(struct source *source, const char *path, void *arg UNUSED)
@@ -53,10 +53,10 @@ static int describe_pcie_pmu(struct source *source, const char *pmu, void *arg)
 	if (!family->matches(pmu))
 		return 0;
 	search->found++;
-	search->news |= describe_pmu_cpus(source, pmu);
+	search->changed |= describe_pmu_cpus(source, pmu);
 	if (!source_describe(source, PMU_DIR "/%s/type", pmu))
 		return 0;
-	search->news = true;
+	search->changed = true;
 	source_link(source, PMU_DIR "/%s", pmu);
 	snprintf(pattern, sizeof(pattern), PMU_DIR "/%s/format/*", pmu);
 	source_glob(source, pattern, describe_file, NULL);
@@ -81,7 +81,7 @@ static struct pmu_search describe_pcie_pmus(struct source *source)
 		source_gone_below(source, path);
 		path[strlen(path) - 1] = '\0';
 		source_gone(source, path);
-		search.news = true;
+		search.changed = true;
 	}
 	return search;
 }
@@ -112,32 +112,33 @@ static void describe_processor(struct source *source)
 }
 
 /* Brings the snapshot, and the open groups, up to date. New groups get their first reading. */
-static int scan(struct source *source, bool survey)
+static int scan(struct source *source, bool full)
 {
 	struct pcie *pcie = source->state;
 	int r = devices_scan(&pcie->devices, source);
-	bool news = describe_online(source) || r > 0 || pcie->outdated || !pcie->machine.snapshot;
+	bool changed =
+		describe_online(source) || r > 0 || pcie->outdated || !pcie->machine.snapshot;
 
 	if (r < 0)
 		return r;
-	if (news || survey)
-		news |= describe_pcie_pmus(source).news;
-	if (news) {
+	if (changed || full)
+		changed |= describe_pcie_pmus(source).changed;
+	if (changed) {
 		describe_topology(source);
 		r = pcie_machine_load(&pcie->machine, &source->snapshot);
 	}
-	if (r >= 0 && (news || (survey && pcie->groups.failed))) {
+	if (r >= 0 && (changed || (full && pcie->groups.failed))) {
 		r = groups_update(&pcie->groups, source, &pcie->machine);
 		if (r >= 0 && source->start_ns)
 			counters_read(&pcie->groups.counters, source, r);
 	}
 	if (r < 0)
 		return r;
-	if (news || survey)
-		devices_name(source, &pcie->machine.tree);
+	if (changed || full)
+		devices_record_names(source, &pcie->machine.tree);
 	/* A new device gets its driver and names a moment later. */
-	if (news && source->start_ns)
-		pcie->surveyed_ns = source->t_ns - SURVEY_NS;
+	if (changed && source->start_ns)
+		pcie->fully_scanned_ns = source->t_ns - FULL_SCAN_NS;
 	pcie->outdated = false;
 	return devices_read_links(source, &pcie->machine.tree, &pcie->slow_links);
 }
@@ -159,7 +160,7 @@ static int describe_status(struct source *source)
 	size_t dies = 0;
 
 	/* -ENODEV would say that there is no such hardware. */
-	if (groups->failed && !groups->counters.count)
+	if (groups->failed && !groups->counters.groups.count)
 		return error_set(&source->status, groups->code == -ENODEV ? -ENXIO : groups->code,
 				 "%s", groups->error.text);
 	if (!machine->units.count)
@@ -209,22 +210,22 @@ static int pcie_sample(struct source *source)
 {
 	struct pcie *pcie = source->state;
 	bool scans = is_due(source, &pcie->scanned_ns, SCAN_NS);
-	bool glances = is_due(source, &pcie->glanced_ns, GLANCE_NS) || !source->t_ns;
-	int news = 0;
+	bool polls = is_due(source, &pcie->polled_ns, POLL_NS) || !source->t_ns;
+	int changed = 0;
 
 	if (counters_read(&pcie->groups.counters, source, 0))
 		pcie->outdated = true;
-	if (scans || (glances && source->t_ns < DETAIL_NS))
+	if (scans || (polls && source->t_ns < DETAIL_NS))
 		devices_read_bytes(source, &pcie->machine);
-	if (glances && !scans)
-		news = devices_poll(&pcie->devices, source);
-	if (news < 0)
-		return news;
-	pcie->outdated |= news;
-	if (scans || news)
-		return scan(source, is_due(source, &pcie->surveyed_ns, SURVEY_NS));
-	for (size_t i = 0; glances && i < pcie->slow_links.count; i++)
-		devices_read_link(source, pcie->slow_links.addresses[i]);
+	if (polls && !scans)
+		changed = devices_poll(&pcie->devices, source);
+	if (changed < 0)
+		return changed;
+	pcie->outdated |= changed;
+	if (scans || changed)
+		return scan(source, is_due(source, &pcie->fully_scanned_ns, FULL_SCAN_NS));
+	for (size_t i = 0; polls && i < pcie->slow_links.count; i++)
+		devices_read_link(source, pcie->slow_links.items[i]);
 	return 0;
 }
 
@@ -235,7 +236,7 @@ static void pcie_close(struct source *source)
 	if (!pcie)
 		return;
 	groups_free(&pcie->groups);
-	free(pcie->slow_links.addresses);
+	free(pcie->slow_links.items);
 	devices_free(&pcie->devices);
 	pcie_machine_free(&pcie->machine);
 	free(pcie);

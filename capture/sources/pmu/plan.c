@@ -55,21 +55,21 @@ static bool is_core(const struct source *source, const char *pmu)
 }
 
 /* A server has hundreds of PMUs. Only those that an event may mean are recorded. */
-static int describe_if_meant(struct source *source, const char *pmu, void *arg)
+static int describe_if_candidate(struct source *source, const char *pmu, void *arg)
 {
 	const struct event_text *event = arg;
 	struct pmu_attr attr;
-	bool meant;
+	bool candidate;
 
 	if (pmu_file(&source->snapshot, pmu, "type").data)
 		return 0;
 	if (event->slashes && syntax_matches_pmu(event->head, pmu))
-		meant = true;
+		candidate = true;
 	else if (generic_parse(event->head, &attr))
-		meant = attr.type != PERF_TYPE_SOFTWARE && is_core(source, pmu);
+		candidate = attr.type != PERF_TYPE_SOFTWARE && is_core(source, pmu);
 	else
-		meant = has_event(source, pmu, event->head);
-	if (meant)
+		candidate = has_event(source, pmu, event->head);
+	if (candidate)
 		describe_pmu(source, pmu);
 	return 0;
 }
@@ -79,7 +79,7 @@ static void describe_candidates(struct source *source, struct event_text *event)
 	if (!event->slashes || !snapshot_data(&source->snapshot, RECORD_FILE, PMU_DIR "/%.*s/type",
 					      SPAN_ARGS(event->head))
 					.data)
-		find_pmus(source, "*", describe_if_meant, event);
+		find_pmus(source, "*", describe_if_candidate, event);
 }
 
 /*
@@ -99,14 +99,14 @@ static size_t find_set(struct planner *planner, const char *pmu)
 
 	if (needs_no_counter(&planner->source->snapshot, pmu)) {
 		if (planner->shared_set == NO_SET ||
-		    plan->sets[planner->shared_set].count == GROUP_MAX_EVENTS)
-			planner->shared_set = plan->count;
+		    plan->sets.items[planner->shared_set].events.count == GROUP_MAX_EVENTS)
+			planner->shared_set = plan->sets.count;
 		return planner->shared_set;
 	}
-	for (size_t i = planner->first_set; i < plan->count; i++)
-		if (!strcmp(plan->sets[i].events[0].pmu, pmu))
+	for (size_t i = planner->first_set; i < plan->sets.count; i++)
+		if (!strcmp(plan->sets.items[i].events.items[0].pmu, pmu))
 			return i;
-	return plan->count;
+	return plan->sets.count;
 }
 
 static int add_event(const struct group_event *resolved, void *arg)
@@ -119,19 +119,19 @@ static int add_event(const struct group_event *resolved, void *arg)
 	if (++planner->events > PLAN_MAX_EVENTS)
 		return error_set(&planner->error, -E2BIG, "at most %d events can be counted",
 				 PLAN_MAX_EVENTS);
-	if (array_reserve(plan->sets, plan->capacity, index + 1) < 0)
+	if (ARRAY_RESERVE(plan->sets, index + 1) < 0)
 		return -ENOMEM;
-	set = &plan->sets[index];
-	if (set->count == GROUP_MAX_EVENTS)
+	set = &plan->sets.items[index];
+	if (set->events.count == GROUP_MAX_EVENTS)
 		return error_set(&planner->error, -E2BIG, "a group may have %d events",
 				 GROUP_MAX_EVENTS);
-	if (array_reserve(set->events, set->capacity, set->count + 1) < 0)
+	if (ARRAY_RESERVE(set->events, set->events.count + 1) < 0)
 		return -ENOMEM;
-	plan->count = MAX(plan->count, index + 1);
+	plan->sets.count = MAX(plan->sets.count, index + 1);
 	if (resolve_traits(&planner->source->snapshot, resolved).per_package)
-		set->per_package |= UINT64_C(1) << set->count;
-	set->events[set->count] = *resolved;
-	set->events[set->count++].text = planner->text;
+		set->per_package |= UINT64_C(1) << set->events.count;
+	set->events.items[set->events.count] = *resolved;
+	set->events.items[set->events.count++].text = planner->text;
 	return 0;
 }
 
@@ -145,7 +145,7 @@ static void named_event_free(void *pointer)
 }
 
 /* Enters the present event as its @use-th. -EEXIST, and the holder, if that name is taken. */
-static int take_name(struct planner *planner, unsigned use, struct named_event **holder)
+static int claim_name(struct planner *planner, unsigned use, struct named_event **owner)
 {
 	struct named_event *named = calloc(1, sizeof(*named));
 	struct map *names = &planner->plan->names;
@@ -159,8 +159,8 @@ static int take_name(struct planner *planner, unsigned use, struct named_event *
 		buffer_printf(&named->text, "%c%u", REPEAT_MARK, use);
 	resolve_name(&named->name, buffer_span(&named->text));
 	if (!named->text.failed && !named->name.failed) {
-		*holder = map_get(names, buffer_span(&named->name));
-		r = *holder ? -EEXIST : map_put(names, buffer_span(&named->name), named);
+		*owner = map_get(names, buffer_span(&named->name));
+		r = *owner ? -EEXIST : map_put(names, buffer_span(&named->name), named);
 	}
 	if (r < 0)
 		named_event_free(named);
@@ -172,17 +172,17 @@ static int take_name(struct planner *planner, unsigned use, struct named_event *
 /* No amount may appear twice under one name. Returns 1 if the event is already counted. */
 static int name_event(struct planner *planner)
 {
-	struct named_event *holder = NULL;
-	int r = take_name(planner, 1, &holder);
+	struct named_event *owner = NULL;
+	int r = claim_name(planner, 1, &owner);
 
-	if (r == -EEXIST && span_equal(buffer_span(&holder->text), planner->event.whole)) {
+	if (r == -EEXIST && span_equal(buffer_span(&owner->text), planner->event.whole)) {
 		if (!planner->event.grouped)
 			return 1;
-		r = take_name(planner, ++holder->uses, &holder);
+		r = claim_name(planner, ++owner->uses, &owner);
 	}
 	if (r == -EEXIST)
 		return error_set(&planner->error, r, "two events have the name '%s'",
-				 buffer_text(&holder->name));
+				 buffer_text(&owner->name));
 	return r;
 }
 
@@ -194,7 +194,7 @@ static int plan_option(struct planner *planner, const char *option)
 
 	while ((r = syntax_next(&reader, event, &planner->error)) > 0) {
 		if (!event->joins)
-			planner->first_set = planner->plan->count;
+			planner->first_set = planner->plan->sets.count;
 		r = name_event(planner);
 		if (!r) {
 			describe_candidates(planner->source, event);
@@ -226,8 +226,8 @@ int plan_make(struct plan *plan, struct source *source)
 
 void plan_free(struct plan *plan)
 {
-	for (size_t i = 0; i < plan->count; i++)
-		free(plan->sets[i].events);
-	free(plan->sets);
+	for (size_t i = 0; i < plan->sets.count; i++)
+		free(plan->sets.items[i].events.items);
+	free(plan->sets.items);
 	map_free(&plan->names, named_event_free);
 }

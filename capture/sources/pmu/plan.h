@@ -7,15 +7,13 @@
 #define PLAN_MAX_EVENTS 4096
 
 struct event_set {
-	struct group_event *events;
-	size_t count, capacity;
+	ARRAY(struct group_event) events;
 	uint64_t per_package; /* a bit for each event that is to be counted once on a die */
 };
 
 /* Starts as { 0 }. */
 struct plan {
-	struct event_set *sets;
-	size_t count, capacity;
+	ARRAY(struct event_set) sets;
 	struct map names; /* owns the events' texts */
 };
 

@@ -31,7 +31,7 @@ struct pmu_state {
 	struct counters counters;     /* each group's tag is the index of its set */
 	struct topology topology;
 	int64_t poll_ns;
-	bool unsettled; /* look again at the next poll, even if the same CPUs are online */
+	bool needs_recheck; /* look again at the next poll, even if the same CPUs are online */
 };
 
 struct group_name {
@@ -69,12 +69,12 @@ static int choose_cpus(struct pmu_state *state, struct source *source)
 	describe_topology(source);
 	if (topology_load(&state->topology, &source->snapshot) < 0)
 		return error_set(&source->status, -ENOMEM, "out of memory");
-	for (size_t i = 0; i < state->plan.count; i++) {
-		const struct event_set *set = &state->plan.sets[i];
+	for (size_t i = 0; i < state->plan.sets.count; i++) {
+		const struct event_set *set = &state->plan.sets.items[i];
 		struct placement *place = &state->placements[i];
 
-		describe_pmu_cpus(source, set->events[0].pmu);
-		if (pmu_cpus(&source->snapshot, set->events[0].pmu, &place->wanted) < 0)
+		describe_pmu_cpus(source, set->events.items[0].pmu);
+		if (pmu_cpus(&source->snapshot, set->events.items[0].pmu, &place->wanted) < 0)
 			place->wanted = (struct cpus){ 0 };
 		if (set->per_package)
 			choose_leaders(place, &state->topology);
@@ -98,7 +98,7 @@ static bool is_outdated(const struct counter_group *group, void *arg)
 static int open_group(struct pmu_state *state, struct source *source, size_t index, int cpu,
 		      struct error *error)
 {
-	const struct event_set *set = &state->plan.sets[index];
+	const struct event_set *set = &state->plan.sets.items[index];
 	struct placement *place = &state->placements[index];
 	struct counters *counters = &state->counters;
 	bool leading = cpus_has(&place->leading, cpu);
@@ -106,9 +106,9 @@ static int open_group(struct pmu_state *state, struct source *source, size_t ind
 	size_t count = 0;
 	int r;
 
-	for (size_t i = 0; i < set->count; i++)
+	for (size_t i = 0; i < set->events.count; i++)
 		if (leading || !(set->per_package >> i & 1))
-			events[count++] = set->events[i];
+			events[count++] = set->events.items[i];
 	if (!count)
 		return 0;
 	r = counters_open(counters, source, group_name(state, index, cpu).text, cpu, events, count,
@@ -116,7 +116,7 @@ static int open_group(struct pmu_state *state, struct source *source, size_t ind
 	cpus_put(&place->failed, cpu, r < 0);
 	if (r < 0)
 		return r;
-	counters->groups[counters->count - 1]->tag = index;
+	counters->groups.items[counters->groups.count - 1]->tag = index;
 	cpus_add(&place->open, cpu);
 	cpus_put(&place->opened_leading, cpu, leading);
 	return 0;
@@ -139,7 +139,7 @@ static int open_set(struct pmu_state *state, struct source *source, size_t index
 
 		if (r == -ENOMEM || (r < 0 && !running))
 			return error_set(&source->status, r, "%s", error.text);
-		state->unsettled |= r < 0;
+		state->needs_recheck |= r < 0;
 	}
 	return 0;
 }
@@ -153,8 +153,8 @@ static int follow_cpus(struct pmu_state *state, struct source *source)
 	if (r < 0)
 		return r;
 	counters_close(&state->counters, source, is_outdated, state);
-	first_new = state->counters.count;
-	for (size_t i = 0; !r && i < state->plan.count; i++)
+	first_new = state->counters.groups.count;
+	for (size_t i = 0; !r && i < state->plan.sets.count; i++)
 		r = open_set(state, source, i, true);
 	counters_read(&state->counters, source, first_new);
 	return r;
@@ -171,12 +171,12 @@ static int pmu_sample(struct source *source)
 	if (source->t_ns >= state->poll_ns) {
 		state->poll_ns = source->t_ns + HOTPLUG_POLL_NS;
 		changed |= describe_online(source);
-		due = state->unsettled;
+		due = state->needs_recheck;
 	}
 	if (!changed && !due)
 		return 0;
 	/* Drivers update their cpumask some time after the list of online CPUs has changed. */
-	state->unsettled = changed;
+	state->needs_recheck = changed;
 	return follow_cpus(state, source);
 }
 
@@ -184,8 +184,8 @@ static int start_counting(struct pmu_state *state, struct source *source)
 {
 	int r = choose_cpus(state, source);
 
-	for (size_t i = 0; !r && i < state->plan.count; i++) {
-		const struct group_event *event = &state->plan.sets[i].events[0];
+	for (size_t i = 0; !r && i < state->plan.sets.count; i++) {
+		const struct group_event *event = &state->plan.sets.items[i].events.items[0];
 
 		/* A kind of core that is offline as a whole is counted when it returns. */
 		if (cpus_next(&state->placements[i].wanted, -1) < 0 &&
@@ -214,7 +214,7 @@ static int pmu_open(struct source *source)
 	events = state->plan.names.count;
 	if (!events)
 		return list_status(source);
-	state->placements = calloc(state->plan.count, sizeof(*state->placements));
+	state->placements = calloc(state->plan.sets.count, sizeof(*state->placements));
 	if (!state->placements)
 		return error_set(&source->status, -ENOMEM, "out of memory");
 	r = start_counting(state, source);

@@ -1,4 +1,4 @@
-/* --list */
+/* pcap-rec --list: opens each source, and prints whether it works and what it found. */
 #include "capture/core/recorder.h"
 
 #include "capture/core/message.h"
@@ -12,7 +12,7 @@
 #define INDENT 12
 #define LEAST_WIDTH 30
 
-/* A pipe gets one line for each source. */
+/* Only a terminal has a width. In a pipe, each source's status stays on one line. */
 static size_t text_width(void)
 {
 	struct winsize terminal;

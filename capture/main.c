@@ -7,7 +7,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* If stderr were closed, the recording would get its number, and our messages. */
+/*
+ * Fills descriptors 0 to 2 if the caller closed them. Otherwise the recording could be opened as
+ * descriptor 2, and our messages would be written into it.
+ */
 static void hold_standard_descriptors(void)
 {
 	int fd;

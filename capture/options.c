@@ -14,7 +14,8 @@
 #define HELP_WIDTH 80
 #define SOURCES_NOT_GIVEN (~0U)
 #define LEAST_RING (1 << 20)
-#define LONG_ONLY 256 /* plus the row: getopt's value for an option without a letter */
+/* For an option without a letter, getopt_long() returns this plus the index of its row. */
+#define LONG_ONLY 256
 
 struct option_row;
 typedef int option_parser(const struct option_row *row, char *text, struct options *options);
@@ -159,7 +160,7 @@ static int parse_sources(const struct option_row *row, char *text, struct option
 	return 0;
 }
 
-/* The place of @text among the words of the row's "a|b|c". */
+/* Returns the index of @text among the row's choices "a|b|c", or -EINVAL after a message. */
 static int choose(const struct option_row *row, const char *text)
 {
 	struct span rest = span_of(row->value), word;

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define STATUS_FAILED 2
-#define STATUS_FAILED_WITH_COMMAND 125 /* which a command is unlikely to give itself */
+#define STATUS_FAILED_WITH_COMMAND 125 /* a status that a command seldom has itself */
 
 #define SOURCE_BIT(id) (1U << (id))
 
@@ -37,7 +37,10 @@ struct options {
 	int64_t interval_ns;
 	int64_t duration_ns; /* 0: until stopped */
 	int64_t ring_bytes;  /* 0: one file */
-	/* Bits by enum source_id: those to try, and of them those that have to work. */
+	/*
+	 * Sets of SOURCE_BIT(). The recorder tries to open all @sources. The user asked for the
+	 * @required ones, so it is an error if one of those fails.
+	 */
 	unsigned sources, required;
 	struct text_list events, files;
 	int pid;	  /* 0: every process */
@@ -48,7 +51,7 @@ struct options {
 	/* Requests to a running recorder. */
 	const char *mark, *work, *save;
 	char **command;	    /* NULL, or ends with NULL */
-	int failure_status; /* to exit with; set also if the options are refused */
+	int failure_status; /* the exit status after a failure; set even if parsing fails */
 };
 
 /* Returns 0 to go on, 1 after --help or --version, or a negative errno after a message. */

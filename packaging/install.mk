@@ -33,7 +33,7 @@ dist: ## Pack the files that git tracks into a source archive
 	tree=$$(git stash create); \
 		git archive --prefix=$(DIST)/ --output=$(BUILD)/$(DIST).tar.gz $${tree:-HEAD}
 
-# Debian's tools set the flags and call this Makefile afresh, so ours must not reach them.
+# Debian's tools set the flags and call this Makefile afresh, so our variables must not reach them.
 deb: dist ## Build Debian packages from that archive, in build/deb/
 	rm -rf $(BUILD)/deb
 	mkdir $(BUILD)/deb

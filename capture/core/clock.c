@@ -21,7 +21,11 @@ int64_t now_ns(void)
 	return clock_ns(CLOCK_BOOTTIME);
 }
 
-/* A pause between the two reads can only make the difference too small, so the larger one wins. */
+/*
+ * CLOCK_BOOTTIME runs during a suspend and CLOCK_MONOTONIC does not, so their difference is the
+ * time suspended. If we are preempted between the two reads, it comes out too small. So we measure
+ * twice and keep the larger result.
+ */
 int64_t suspended_ns(void)
 {
 	int64_t best = INT64_MIN;

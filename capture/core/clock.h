@@ -24,9 +24,11 @@ void monitor_init(struct monitor *monitor);
 void monitor_lock(struct monitor *monitor);
 void monitor_unlock(struct monitor *monitor);
 void monitor_wake(struct monitor *monitor);
-/* Waits for a wake-up, or returns false at a CLOCK_MONOTONIC deadline. */
+/*
+ * Waits with the lock held. Returns true after a wake-up, or false at a CLOCK_MONOTONIC deadline.
+ */
 bool monitor_wait(struct monitor *monitor, int64_t deadline_ns);
-/* The same under one monitor's lock, for another's condition. */
+/* Like monitor_wait(), but holds the lock of @locked and waits for a wake-up of @other. */
 bool monitor_wait_on(struct monitor *locked, struct monitor *other, int64_t deadline_ns);
 /* The deadline that is @ns from now. */
 int64_t deadline_in(int64_t ns);
@@ -36,5 +38,8 @@ int64_t deadline_in(int64_t ns);
 		SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS \
 	}
 
-/* Starts a thread that takes no signal but its own faults. 0, or a negative errno, reported. */
+/*
+ * Starts a thread in which every signal is blocked but FAULT_SIGNALS. Returns 0, or a negative
+ * errno after a message.
+ */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg);

@@ -8,7 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A byte from the recorder says go; the answer is an errno, or the end of the stream at exec. */
+/*
+ * Runs in the child. It waits for one byte from the recorder, and then calls exec. If that fails,
+ * it sends back the errno. If it works, the socket closes, and the recorder reads end of file.
+ */
 _Noreturn static void wait_and_run(char **argv, int fd, bool stdout_taken)
 {
 	int error;

@@ -1,6 +1,7 @@
 /*
- * The wrapped command. It is forked before the recorder opens or changes anything and held until
- * the first sample is taken, so it inherits nothing of ours but one environment variable.
+ * The wrapped command, which follows "--" on the command line. The recorder forks it before opening
+ * or changing anything, so it inherits nothing from us but one environment variable. The child then
+ * waits, and runs the command once the first sample has been taken.
  */
 #pragma once
 
@@ -16,11 +17,14 @@ struct command {
 	int signal; /* that it died of, or 0 */
 };
 
-/* With @stdout_taken, its output goes to stderr. A failure has been reported. */
+/*
+ * Forks the child. @stdout_taken says that the recording goes to stdout, in which case the
+ * command's stdout is sent to stderr. A failure has been reported.
+ */
 int command_prepare(struct command *command, char **argv, bool stdout_taken);
-/* Lets it run. If it cannot, says why and sets its status to 126 or 127. */
+/* Lets the child run the command. If that fails, prints why and sets the status to 126 or 127. */
 int command_release(struct command *command);
-/* Ends it before it has run. */
+/* Makes the child exit without running the command. */
 void command_cancel(struct command *command);
-/* Whether there is one that still runs. */
+/* Whether there is a command, and it has not exited yet. */
 bool command_is_running(struct command *command);

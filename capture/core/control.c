@@ -20,7 +20,7 @@
 
 #define REQUEST_WAIT_MS 1000
 #define ANSWER_WAIT_MS 30000
-/* A recorder that has just been started has not written its id yet. */
+/* How long to keep trying: a recorder that has just started has not written its run's id yet. */
 #define START_WAIT_NS NS_PER_S
 #define DONE '+'
 #define REFUSED '-'
@@ -99,7 +99,7 @@ void control_answer(struct request *request, bool done, const char *text)
 	close(request->fd);
 }
 
-/* Reads the id of the run that is being written to a file or ring, and whose that is. */
+/* Reads the id of the run that is being written to a file or ring, and the file's owner. */
 static int identify(const char *output, struct run_name *name, uid_t *owner)
 {
 	int fd = open(output, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC), r = -ENODATA;
@@ -180,7 +180,10 @@ static int ask(const char *output, enum request_type type, const char *text,
 	if (fd < 0)
 		return fd;
 	send_text(fd, type, text);
-	/* A refusal may come before the request is read, and then follows a reset. */
+	/*
+	 * The recorder may refuse us and close without reading the request. Our first read then
+	 * fails with ECONNRESET, and the second gets the refusal.
+	 */
 	size = receive(fd, answer, PATH_MAX + 1, ANSWER_WAIT_MS);
 	if (size < 0 && errno == ECONNRESET)
 		size = receive(fd, answer, PATH_MAX + 1, 0);
@@ -191,7 +194,7 @@ static int ask(const char *output, enum request_type type, const char *text,
 	return answer[0] == DONE ? 0 : fail(-EPERM, "%s", answer + 1);
 }
 
-/* The copy is made here, with the caller's rights, and costs the recorder nothing. */
+/* The requesting process copies the ring, with its own rights and at no cost to the recorder. */
 static int save(const char *ring, const struct options *options)
 {
 	int folder_fd = open(ring, O_RDONLY | O_DIRECTORY | O_CLOEXEC), fd, r;
@@ -224,7 +227,9 @@ int control_send(const struct options *options)
 	if (r < 0 || !options->save)
 		return r;
 	r = ask(options->output, REQUEST_SAVE, "", answer);
-	/* The path that the recorder knows may have been renamed, or be another mount namespace's.
+	/*
+	 * Prefer the caller's -o to the path in the answer. The ring may have been renamed, or the
+	 * recorder may be in another mount namespace.
 	 */
 	return r < 0 ? r : save(options->output ?: answer + 1, options);
 }

@@ -1,7 +1,7 @@
 /*
- * --mark, --work and --save. A recorder listens on an abstract socket named after its run's random
- * id, so nothing is left behind and nobody can take the name first. Each end checks who the other
- * is.
+ * Requests to a running recorder: --mark, --work and --save. The recorder listens on an abstract
+ * Unix socket that is named after its run's random id. Such a socket leaves no file behind, and
+ * nobody can guess the name and bind it first. Each end checks the other's user id.
  */
 #pragma once
 
@@ -24,11 +24,11 @@ struct request {
 	char bytes[MARK_MAX_SIZE + 1];
 };
 
-/* The recorder's end. A descriptor, or a negative errno after a message. */
+/* Opens the recorder's socket. Returns a descriptor, or a negative errno after a message. */
 int control_listen(const struct run *run);
-/* Returns true with a request from our owner, which has to be answered. */
+/* Returns true if it read a request from a permitted user. The caller must then answer it. */
 bool control_accept(int listener, struct request *request);
 void control_answer(struct request *request, bool done, const char *text);
 
-/* The other end: carries out the requests in @options. A failure has been reported. */
+/* Sends the requests in @options to a running recorder. A failure has been reported. */
 int control_send(const struct options *options);

@@ -12,7 +12,10 @@
 #define WRITE_WAIT_NS (5 * NS_PER_S)
 #define STOP_WAIT_S 10
 
-/* Notes each entry in the run's log, unless @quietly, and returns whether there was a new one. */
+/*
+ * Returns whether a dump has appeared since the last call, and notes each such dump in the run's
+ * log. With @quietly, it only remembers which dumps exist.
+ */
 static bool find_new_dumps(struct crash_watch *watch, bool quietly)
 {
 	int fd =

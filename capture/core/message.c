@@ -8,7 +8,7 @@
 
 static atomic_bool progress_shown;
 
-/* One write and no lock, so that a stopped terminal holds up only the thread that speaks. */
+/* Uses one write() and no lock, so that a stopped terminal blocks only the calling thread. */
 __attribute__((format(printf, 2, 0))) static void say(bool progress, const char *format,
 						      va_list args)
 {

@@ -3,9 +3,12 @@
 #include "format/base/macros.h"
 #include "format/base/span.h"
 
-/* One line on stderr, after the program's name and made safe for a terminal. Any thread. */
+/*
+ * Prints one line on stderr, after the program's name and escaped for a terminal. Any thread may
+ * call it.
+ */
 void message(const char *format, ...) PRINTF(1);
-/* A line of progress that the next one, or a message, replaces. */
+/* Prints a line of progress, which the next such line or message overwrites. */
 void message_progress(const char *format, ...) PRINTF(1);
 
 /*
@@ -14,5 +17,5 @@ void message_progress(const char *format, ...) PRINTF(1);
  */
 void print_wrapped(struct span text, int indent, size_t width);
 
-/* Says it and yields @code, so that a failure is one return statement. */
+/* Prints a message and evaluates to @code, as in: return fail(-EINVAL, "..."). */
 #define fail(code, ...) (message(__VA_ARGS__), (code))

@@ -1,4 +1,7 @@
-/* A run from start to end. The main thread only waits: for signals, requests and the clock. */
+/*
+ * A run from start to end. Other threads sample and write; the main thread only waits for signals,
+ * requests and timers.
+ */
 #include "capture/core/recorder.h"
 
 #include "capture/core/command.h"
@@ -23,7 +26,7 @@
 
 #define CLOCK_EVERY_NS (10 * NS_PER_S)
 #define WRITE_WAIT_NS (10 * NS_PER_S)
-/* How long an output that takes nothing may delay the exit; less if a signal asked for it. */
+/* At exit, we give up on an output that accepts no data for this long, or sooner after a signal. */
 #define STALL_NS (30 * NS_PER_S)
 #define STALL_AFTER_SIGNAL_NS (2 * NS_PER_S)
 
@@ -39,7 +42,11 @@ struct recorder {
 	const struct options *options;
 	int root_fd;
 	char default_path[128];
-	char *old_output; /* what --force replaces, until the command is known to run */
+	/*
+	 * The temporary name of the file that --force replaces. We keep it until the command has
+	 * started.
+	 */
+	char *old_output;
 	struct run run;
 	struct command command;
 	struct run_log log;
@@ -78,7 +85,10 @@ static void set_timer(int fd, int64_t at_ns, int flags)
 	timerfd_settime(fd, TFD_TIMER_ABSTIME | flags, &timer, NULL);
 }
 
-/* A timer that never expires, but is cancelled by a step of the wall clock and by a resume. */
+/*
+ * Arms a timer that never expires. The kernel cancels it when the wall clock is set and when the
+ * machine resumes, which wakes our poll().
+ */
 static void watch_for_clock_set(struct recorder *recorder)
 {
 	set_timer(recorder->watched[WATCH_CLOCK_SET].fd, INT64_MAX / 2, TFD_TIMER_CANCEL_ON_SET);
@@ -105,7 +115,10 @@ static int open_watched(struct recorder *recorder)
 	return 0;
 }
 
-/* It is no secret key, so a board that has just booted need not wait, from Linux 5.6 on. */
+/*
+ * The id is not a secret key, so GRND_INSECURE will do. It saves a board that has just booted from
+ * waiting for entropy. Kernels before 5.6 refuse the flag.
+ */
 static ssize_t make_id(struct run *run)
 {
 	ssize_t size = getrandom(run->id, sizeof(run->id), GRND_INSECURE);
@@ -113,7 +126,9 @@ static ssize_t make_id(struct run *run)
 	return size < 0 && errno == EINVAL ? getrandom(run->id, sizeof(run->id), 0) : size;
 }
 
-/* Everything that can be refused. The output comes last, so that a refusal leaves no file. */
+/*
+ * Does every step that can refuse the run. It opens the output last, so a refusal leaves no file.
+ */
 static int prepare(struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
@@ -152,7 +167,8 @@ static int start(struct recorder *recorder)
 	if (r >= 0 && recorder->sink.ring)
 		r = crash_watch_start(&recorder->crash_watch, samplers, &recorder->sink,
 				      recorder->root_fd);
-	if (!recorder->old_output) /* which may hold the last room on the disk */
+	/* While the old output still exists, the disk may have no room for the new one. */
+	if (!recorder->old_output)
 		spool_flush(&recorder->spool);
 	return r;
 }
@@ -186,7 +202,7 @@ static void show_progress(struct recorder *recorder, int64_t t_ns)
 {
 	unsigned clients = 0;
 
-	/* From the background, it would be drawn over the shell's prompt. */
+	/* In a background job, the line would be drawn over the shell's prompt. */
 	if (tcgetpgrp(STDERR_FILENO) != getpgrp())
 		return;
 	for (size_t i = 0; i < recorder->samplers.count; i++)
@@ -226,7 +242,10 @@ static void wait_for_end(struct recorder *recorder)
 			clock_due_ns = t_ns;
 		}
 		if (t_ns >= clock_due_ns) {
-			/* On the grid, so that a cut there takes it with that sample. */
+			/*
+			 * Label the record with a sample's deadline, so that a cut at that time
+			 * keeps the two together.
+			 */
 			run_log_clock(&recorder->log,
 				      MAX(clock_due_ns, t_ns - t_ns % options->interval_ns));
 			clock_due_ns = (t_ns / CLOCK_EVERY_NS + 1) * CLOCK_EVERY_NS;
@@ -264,7 +283,7 @@ static int close_output(struct recorder *recorder)
 	return r;
 }
 
-/* So that it can be pasted into a shell. */
+/* Appends a path, escaped so that the user can paste it into a shell. */
 static void add_path(struct buffer *line, const char *path)
 {
 	buffer_printf(line, "%s", *path == '-' ? "./" : "");
@@ -319,7 +338,7 @@ static int finish(struct recorder *recorder)
 	return signals_failed() ? -EIO : r;
 }
 
-/* The command is never stopped for us. Only one more signal ends the wait. */
+/* The recorder never stops the command. It waits for it, unless one more signal arrives. */
 static int wait_for_command(struct recorder *recorder)
 {
 	struct pollfd *signals = &recorder->watched[WATCH_SIGNALS];
@@ -377,7 +396,7 @@ int recorder_run(const struct options *options, int root_fd)
 		print_summary(recorder);
 	status = wait_for_command(recorder);
 	got_stop_signal(recorder);
-	/* A shell ends its loop or script at Ctrl-C only if what it waited for died of it. */
+	/* After Ctrl-C, a shell ends its loop or script only if its child died of SIGINT. */
 	if (r >= 0 && recorder->command.signal == SIGINT && recorder->signal == SIGINT)
 		signals_die_of(SIGINT);
 	return r < 0 ? options->failure_status : status;

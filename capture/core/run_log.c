@@ -36,7 +36,7 @@ struct span run_log_host(const struct run_log *log)
 	return span_trim(snapshot_data(&log->source.snapshot, RECORD_FILE, HOST_FILE));
 }
 
-/* Takes the lock, which commit() gives back. */
+/* Takes the lock, which commit_frame() releases. */
 static struct source *begin_frame(struct run_log *log)
 {
 	monitor_lock(&log->monitor);
@@ -88,7 +88,9 @@ void run_log_clock(struct run_log *log, int64_t t_ns)
 	int64_t boot_ns;
 	int tries = 100;
 
-	/* A pause between the reads would look like a step of the clock. */
+	/*
+	 * Retry if we were preempted between the reads, which would look like a step of the clock.
+	 */
 	do {
 		boot_ns = now_ns();
 		words[CLOCK_WORD_MONOTONIC_NS] = clock_ns(CLOCK_MONOTONIC);

@@ -27,7 +27,10 @@ static void sleep_until(struct samplers *all, int64_t t_ns)
 	monitor_wait(&all->monitor, t_ns == FOREVER ? t_ns : all->start_ns + t_ns - suspended_ns());
 }
 
-/* When to look next between two samples, by even steps. */
+/*
+ * The time of the next frame between samples, or FOREVER if a sample comes first. The interval is
+ * divided into equal steps of at most max_gap_ns.
+ */
 static int64_t next_look_ns(const struct sampler *sampler, int64_t next_sample_ns)
 {
 	int64_t interval_ns = sampler->all->options->interval_ns,
@@ -52,21 +55,28 @@ static int64_t wait_for_frame(struct sampler *sampler)
 	while (all->requested_ns <= sampler->done_ns) {
 		int64_t t_ns = elapsed_ns(all);
 
-		/* Only the latest deadline is served: those before it are missed, not made up. */
+		/*
+		 * If several deadlines have passed, sample the latest. The others count as missed.
+		 */
 		if (t_ns >= next_ns && t_ns < end_ns)
 			return t_ns - t_ns % interval_ns;
 		if (t_ns >= look_ns && t_ns < end_ns) {
 			sampler->source.between = true;
 			return t_ns;
 		}
-		/* The sample at the very end is asked for by the main thread. */
+		/*
+		 * Once the duration is over, wait for the main thread to request the last sample.
+		 */
 		sleep_until(all, t_ns < end_ns ? MIN(next_ns, look_ns) : FOREVER);
 	}
 	sampler->source.last = all->stopping;
 	return all->requested_ns;
 }
 
-/* The total stays as it is unless there really was a suspend, so that it costs nothing to store. */
+/*
+ * How long the machine has been suspended during the run. The measurement jitters, so we ignore
+ * small rises: a value that does not change costs nothing to store.
+ */
 static int64_t slept_ns(struct sampler *sampler)
 {
 	int64_t total_ns = suspended_ns() - sampler->all->suspended_ns;
@@ -86,11 +96,17 @@ static int record_frame(struct sampler *sampler, int64_t t_ns, int64_t *slept_be
 	frame.slept_before_ns = slept_ns(sampler);
 	source->resumed = frame.slept_before_ns != *slept_before_ns;
 	*slept_before_ns = frame.slept_before_ns;
-	/* A suspend is a gap of its own kind, and no sign of an interval that is too short. */
+	/*
+	 * Deadlines that passed during a suspend are not missed. A suspend is reported as a gap,
+	 * and does not mean that the interval is too short.
+	 */
 	if (sampler->samples && !source->resumed)
 		sampler->missed += (t_ns - 1) / interval_ns - sampler->done_ns / interval_ns;
 	frame.missed = sampler->missed;
-	/* The intervals around a mark may be very short, so there every read keeps its own time. */
+	/*
+	 * Reads that are close in time share one time stamp. A sample off the regular deadlines, as
+	 * at a mark, may border on a very short interval, so there each read keeps its own.
+	 */
 	source_begin_frame(source, t_ns,
 			   t_ns % interval_ns ? 0 : MIN(interval_ns / 100, NS_PER_MS));
 	r = source->type->sample(source);
@@ -107,7 +123,10 @@ static int record_frame(struct sampler *sampler, int64_t t_ns, int64_t *slept_be
 	return 0;
 }
 
-/* Under the lock. Returns true once a source whose hardware was missing is open. */
+/*
+ * Under the lock. If the source's hardware was missing, tries to open it every few seconds. Returns
+ * true once it is open, or false if the run ends first.
+ */
 static bool wait_for_hardware(struct sampler *sampler)
 {
 	struct samplers *all = sampler->all;
@@ -245,8 +264,8 @@ int samplers_start(struct samplers *all, struct run_log *log, struct spool *spoo
 }
 
 /*
- * The time is taken under the lock, so that no source is past it; and the mark is written before
- * any source hears of it, so that it precedes its phase in the file.
+ * We read the time under the lock, so that no source has a later frame yet. We write the mark
+ * before waking the samplers, so that it comes before its phase's samples in the file.
  */
 int64_t samplers_sample_now(struct samplers *all, const struct span *mark)
 {
@@ -276,7 +295,10 @@ int64_t samplers_stop(struct samplers *all)
 
 	monitor_lock(&all->monitor);
 	t_ns = MAX(elapsed_ns(all), all->requested_ns) + 1;
-	/* On time, the run is exactly as long as was asked. Late, it is as long as it was. */
+	/*
+	 * If we are only slightly past -d, end the run at exactly that duration. If we are later
+	 * than that, end it at the real time.
+	 */
 	if (end_ns > all->requested_ns && t_ns > end_ns &&
 	    t_ns - end_ns < MIN(MIN(all->options->interval_ns, end_ns) / 2, END_SLACK_NS))
 		t_ns = end_ns;

@@ -1,4 +1,19 @@
-/* Runs each source on a thread of its own, all on one grid of deadlines. */
+/*
+ * Runs each source on a thread of its own, called its sampler.
+ *
+ * All samplers share the same deadlines: the multiples of the interval, from the start of the run.
+ * A sampler records a frame for one of three reasons:
+ *
+ *   - A deadline has come.
+ *   - Another thread has requested a sample of every source: at the start, at a mark, before a
+ *     ring is saved, and at the end.
+ *   - The source has set max_gap_ns, and must be looked at more often than it is sampled. Such
+ *     a frame lies between samples, and is written only if it has records.
+ *
+ * For example, with -i 1s, a max_gap_ns of 500 ms and a mark at 1.2 s, there are samples at 0, 1,
+ * 1.2 and 2 s, and frames between them at 0.5 and 1.5 s. If a read then blocks from 2 s to 4.3 s,
+ * the next sample gets the deadline of 4 s, and that of 3 s counts as missed.
+ */
 #pragma once
 
 #include "capture/core/run_log.h"
@@ -22,22 +37,25 @@ struct samplers {
 	struct sampler items[SOURCE_KNOWN];
 	size_t count;
 
-	/* Two conditions under one lock, so that a finished frame wakes no other source. */
+	/*
+	 * Both conditions use the lock of @monitor. Samplers wait on @monitor, and the thread that
+	 * requested a sample waits on @finished, so one sampler's frame does not wake the others.
+	 */
 	struct monitor monitor, finished;
 	int64_t requested_ns; /* the time of the last sample that was asked for */
 	bool stopping;
 };
 
-/* Opens the chosen sources. It fails, with a message, if a named one does or if all do. */
+/* Opens the chosen sources. Fails with a message if a required one fails, or if all of them do. */
 int samplers_open(struct samplers *all, const struct options *options, int root_fd);
-/* Returns when the first sample is taken. */
+/* Starts the threads, and returns once the first sample has been taken. */
 int samplers_start(struct samplers *all, struct run_log *log, struct spool *spool,
 		   int64_t start_ns);
 /* Takes a sample now, which starts the phase @mark unless that is NULL. Returns its time. */
 int64_t samplers_sample_now(struct samplers *all, const struct span *mark);
-/* Lets them look at the clock again, after a suspend. */
+/* Wakes the samplers after a suspend, so that they work out their next deadline again. */
 void samplers_wake(struct samplers *all);
 /* Takes the last sample, and returns its time. */
 int64_t samplers_stop(struct samplers *all);
-/* Closes every source but one that is stuck, and returns whether there was none. */
+/* Closes every source that is not stuck in a read. Returns true if none was stuck. */
 bool samplers_close(struct samplers *all);

@@ -35,7 +35,10 @@ static void find_stopping_signals(void)
 		if (sigaction(faults[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
 			sigaction(faults[i], &action, NULL);
 	}
-	/* As under nohup. But a script's background job ignores SIGINT without having asked to. */
+	/*
+	 * A signal that our parent ignored stays ignored, as nohup expects. SIGINT is the
+	 * exception: a shell script ignores it for every background job, without being asked.
+	 */
 	for (int number = 1; number < NSIG; number++)
 		if (number != SIGINT && sigaction(number, NULL, &old) == 0 &&
 		    old.sa_handler == SIG_IGN)
@@ -55,7 +58,8 @@ int signals_open(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	blocked = watched;
-	sigaddset(&blocked, SIGCONT); /* it still continues us, and stays for signals_continued() */
+	/* A blocked SIGCONT still continues us, and stays pending for signals_continued(). */
+	sigaddset(&blocked, SIGCONT);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
 	fd = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
 	return fd < 0 ? fail(-errno, "cannot watch signals: %s", strerror(errno)) : fd;

@@ -3,16 +3,18 @@
 
 #include <stdbool.h>
 
-/* Blocks them and returns the descriptor, or a negative errno after a message. */
+/* Blocks those signals. Returns the descriptor, or a negative errno after a message. */
 int signals_open(void);
-/* The next one that asks us to stop, or 0. Others only make the descriptor readable for once. */
+/* Returns the next signal that asks us to stop, or 0. It skips SIGCHLD, which only wakes poll(). */
 int signals_read(int fd);
-/* Whether one that asks us to stop is waiting. */
+/* Whether a signal that asks us to stop is pending. */
 bool signals_pending(void);
 /* Whether SIGCONT has come since the last call. */
 bool signals_continued(void);
-/* From any thread: the recording cannot go on, and that has been reported. */
+/*
+ * Tells the main thread that the recording cannot go on. Any thread may call it, after a message.
+ */
 void signals_raise_failure(void);
 bool signals_failed(void);
-/* Returns only if the signal is ignored. */
+/* Kills the recorder with this signal. Returns only if the signal is ignored. */
 void signals_die_of(int number);

@@ -1,6 +1,8 @@
 /*
- * A source reads one kind of hardware and records what the kernel said. Each is sampled on a
- * thread of its own with every signal blocked, so it may block without holding up the others.
+ * A source reads one kind of hardware and records what the kernel said. Each is sampled on a thread
+ * of its own with every signal blocked, so it may block without holding up the others.
+ *
+ * To add one, define NAME_source in capture/sources/NAME, and give it a line in format/sources.def.
  *
  * Paths here are as recorded: they start with '/' and leave out --root.
  */
@@ -33,15 +35,21 @@ struct source_type {
 	/* Optional: whether an option other than -s asks for this source, as -e does for pmu. */
 	bool (*is_requested)(const struct options *options);
 	/*
-	 * Finds the hardware, records its description and does all slow preparation; those records
-	 * join the first frame. Leaves in @status what it found or, on failure, the reason and the
-	 * fix. -ENODEV means that the machine has no such hardware, which is no problem unless it
-	 * was asked for; open() is then tried again every few seconds, from an empty snapshot.
+	 * Finds the hardware, records its description and does all slow preparation. Those records
+	 * become part of the first frame. It writes to @status what it found or, on failure, the
+	 * reason and the fix.
+	 *
+	 * -ENODEV means that the machine has no such hardware. That is an error only if the source
+	 * is required. Otherwise the sampler calls open() again every few seconds, each time with
+	 * an empty snapshot.
 	 */
 	int (*open)(struct source *source);
-	/* Reads everything once. A failed read is a record; a negative errno ends the recording. */
+	/*
+	 * Reads everything once. It records a failed read like any other result, and returns a
+	 * negative errno only to end the recording.
+	 */
 	int (*sample)(struct source *source);
-	/* Follows every open(), failed ones too, unless sample() is stuck at exit. */
+	/* Is called after every open(), even a failed one, unless sample() is stuck at exit. */
 	void (*close)(struct source *source);
 	/* Optional: prints details to stdout for --list, after an open() that worked. */
 	void (*list)(struct source *source);
@@ -59,16 +67,19 @@ struct source {
 	const struct source_type *type;
 	const struct options *options;
 	int root_fd;   /* --root, or "/" */
-	bool required; /* the user named it */
+	bool required; /* the user asked for it, so a failure to open it is an error */
 
 	/* Set by the source. */
 	void *state;
 	struct error status;
-	/* Unless 0, sample() is also called between samples that lie further apart. */
+	/*
+	 * Unless 0, the longest time between two calls of sample(). If the interval is longer, the
+	 * sampler makes extra calls, with @between set.
+	 */
 	int64_t max_gap_ns;
-	atomic_uint clients; /* for the line of progress */
+	atomic_uint clients; /* the number of GPU clients, for the line of progress */
 
-	/* Set for the source. */
+	/* Set by the sampler, for the source to read. */
 	struct snapshot snapshot; /* what it has recorded so far */
 	int64_t start_ns;	  /* of the run, in CLOCK_BOOTTIME; 0 before the run starts */
 	int64_t t_ns;		  /* this frame's deadline, from the start of the run */
@@ -84,26 +95,28 @@ struct source {
 };
 
 /*
- * Recording. A record is stamped with the present time, so put it straight after its read.
- * No memory, or too large a frame, is remembered and ends the recording: callers need not check.
+ * Adding records. Each is stamped with the present time, so add it straight after its read. Callers
+ * need not check for errors: if memory runs out or the frame grows too large, the source remembers
+ * that, and the sampler ends the recording.
  */
 void source_put(struct source *source, unsigned kind, const char *name, struct span data);
 /* The same, but only if it differs from the snapshot; returns whether it did. */
 bool source_update(struct source *source, unsigned kind, const char *name, struct span data);
 void source_put_words(struct source *source, unsigned kind, const char *name, const uint64_t *words,
 		      size_t count);
-/* A RECORD_ERROR, if that is news. @error is a negative errno. */
+/* Adds a RECORD_ERROR if it differs from the snapshot. @error is a negative errno. */
 bool source_error(struct source *source, const char *name, int error);
-/* A RECORD_NOTE, if that is news. */
+/* Adds a RECORD_NOTE if it differs from the snapshot. */
 bool source_note(struct source *source, const char *name, const char *format, ...) PRINTF(3);
-/* A RECORD_GONE for this name, or for each with this prefix, that the snapshot holds. */
+/* Adds a RECORD_GONE for this name, or for each name with this prefix, that is in the snapshot. */
 bool source_gone(struct source *source, const char *name);
 void source_gone_below(struct source *source, const char *prefix);
 
 /*
- * Reading and recording in one step, by a path given as for printf. A missing path is recorded
- * as gone, any other failure as an error. Returns 1 if the snapshot changed, else 0.
- * source_read() records every time, as a counter needs; the other two only what is news.
+ * These read a file or a link and record it. The path is given as for printf. A missing path is
+ * recorded as gone, and any other failure as an error. They return 1 if the snapshot changed, else
+ * 0. source_read() records every reading, as a counter needs. The other two record only a reading
+ * that differs from the snapshot.
  */
 int source_read(struct source *source, const char *format, ...) PRINTF(2);
 int source_describe(struct source *source, const char *format, ...) PRINTF(2);
@@ -128,15 +141,18 @@ const struct source_type *source_type_at(size_t index);
 int sources_change_settings(const struct options *options);
 void sources_restore_settings(void);
 
-/* For the sampler: the life of a source, and of its frames. */
+/* The rest is for the sampler, and not for sources. */
 void source_init(struct source *source, const struct source_type *type,
 		 const struct options *options, int root_fd);
-/* Calls open(); after a failure the source is as new, but for its status. */
+/* Calls open(). After a failure it resets the source, and keeps only the status. */
 int source_start(struct source *source);
 void source_stop(struct source *source);
 /* The words for a negative errno from a source. */
 const char *source_strerror(int error);
-/* A record read within @tolerance_ns of the last stored time shares it. */
+/*
+ * Starts a frame. A record that is read within @tolerance_ns of the last stored time gets that
+ * time, and not one of its own.
+ */
 void source_begin_frame(struct source *source, int64_t t_ns, int64_t tolerance_ns);
 
 #define SOURCE(number, constant, name) extern const struct source_type name##_source;

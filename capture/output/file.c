@@ -27,7 +27,7 @@ uid_t file_owner(void)
 	return sudo_id("SUDO_UID", geteuid());
 }
 
-/* Some file systems have no owners, and the file is of use all the same. */
+/* Ignores a failure: some file systems have no owners, and the file is still useful. */
 void file_give_to_owner(int fd)
 {
 	UNUSED int r = fchown(fd, sudo_id("SUDO_UID", -1), sudo_id("SUDO_GID", -1));
@@ -51,7 +51,10 @@ int file_create_at(int folder_fd, const char *name)
 	return fd;
 }
 
-/* Waits for a pipe's reader in a way that a signal can end, although signals are blocked. */
+/*
+ * Opens a named pipe or a character device. Signals are blocked, so Ctrl-C could not end a blocking
+ * open() of a pipe that has no reader. We poll instead, and check for signals.
+ */
 static int open_stream(const char *path, bool is_pipe)
 {
 	for (;;) {
@@ -59,7 +62,7 @@ static int open_stream(const char *path, bool is_pipe)
 		struct stat status;
 
 		if (fd >= 0 && (fstat(fd, &status) < 0 || S_ISREG(status.st_mode))) {
-			close(fd); /* it was swapped since we looked */
+			close(fd); /* someone replaced it since our lstat() */
 			return -EEXIST;
 		}
 		if (fd >= 0 || errno != ENXIO || !is_pipe)
@@ -74,7 +77,7 @@ static int open_existing(const char *path, mode_t mode)
 {
 	if (S_ISFIFO(mode) || S_ISCHR(mode))
 		return open_stream(path, S_ISFIFO(mode));
-	/* A new file, not the old one emptied: that may be a hard link to another. */
+	/* Replace the file and do not truncate it, since it may be a hard link to another file. */
 	return unlink(path) < 0 ? -errno : file_create_at(AT_FDCWD, path);
 }
 

@@ -17,15 +17,19 @@
 
 struct ring {
 	char *path;
-	int folder_fd, fd; /* of the last segment, once this run has one */
+	int folder_fd, fd; /* @fd is the newest segment, or -1 until this run has one */
 	int64_t limit, total;
 	struct listing segments;
-	/* The last segment that was begun, and the first that may not be durable; 0 for none. */
+	/*
+	 * Sequence numbers, or 0: the newest segment, and the oldest that may not be durable yet.
+	 */
 	atomic_ullong writing, unsynced;
-	uint64_t in_synced_folder; /* the last one whose name is durable */
+	uint64_t in_synced_folder; /* the newest segment whose directory entry is durable */
 };
 
-/* The bound holds for the room on the disk, too. */
+/*
+ * Rounds a file's size up to whole blocks, since the limit also applies to the space on the disk.
+ */
 static int64_t in_blocks(int64_t size)
 {
 	return MAX((size + BLOCK_SIZE - 1) / BLOCK_SIZE, 1) * BLOCK_SIZE;
@@ -115,7 +119,7 @@ size_t ring_chunk_limit(const struct ring *ring)
 	return MIN(ring->limit / SEGMENTS_PER_RING, INT32_MAX);
 }
 
-/* What is to stay must fit with @more. */
+/* Deletes the oldest segments until @more bytes fit, and adds those bytes to the total. */
 static int make_room(struct ring *ring, int64_t more)
 {
 	struct listing *segments = &ring->segments;
@@ -183,7 +187,7 @@ int ring_write(struct ring *ring, struct span piece, bool starts_chunk)
 	return r < 0 ? r : file_write(ring->fd, piece);
 }
 
-/* By name, since the thread that writes closes a segment without waiting for this one. */
+/* Opens each segment by name, since the writing thread may close ring->fd at any moment. */
 int ring_sync(struct ring *ring)
 {
 	uint64_t last = ring->writing;
@@ -198,7 +202,7 @@ int ring_sync(struct ring *ring)
 			r = file_sync(fd);
 			close(fd);
 		} else if (fd != -ENOENT && fd != -ELOOP && fd != -EACCES) {
-			r = fd; /* and not because it is deleted or another's */
+			r = fd; /* a real failure, not a deleted or foreign file */
 		}
 	}
 	if (r >= 0 && ring->in_synced_folder < last)

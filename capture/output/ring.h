@@ -1,4 +1,14 @@
-/* The flight recorder's directory: numbered segments whose total size has a bound. */
+/*
+ * A ring is a directory that keeps only the newest data, up to a limit on its total size.
+ *
+ * The data is in numbered files, called segments. The recorder appends pieces to the newest one.
+ * Once that holds a sixteenth of the limit, the next chunk goes into a new segment, so each segment
+ * starts with a chunk and can be read without the earlier ones. Before each write, the recorder
+ * deletes as many of the oldest segments as it must to stay within the limit.
+ *
+ * For example, a ring of 64 MiB has segments of about 4 MiB. It may hold ring-0000000007.pcrec to
+ * ring-0000000022.pcrec. When the next piece would take it past 64 MiB, number 7 is deleted.
+ */
 #pragma once
 
 #include "format/record.h"
@@ -20,9 +30,10 @@ size_t ring_chunk_limit(const struct ring *ring);
 /* These return 0 or a negative errno, and report nothing. */
 
 /*
- * Appends a piece, first deleting the oldest segments to make room. -EMSGSIZE if it cannot fit, and
- * RING_WANTS_CHUNK if somebody deleted the start of its chunk.
+ * Appends a piece, first deleting the oldest segments to make room. Returns -EMSGSIZE if the piece
+ * cannot fit. Returns RING_WANTS_CHUNK, and writes nothing, if somebody has deleted the segment
+ * with the start of the piece's chunk: the caller must then start a new chunk.
  */
 int ring_write(struct ring *ring, struct span piece, bool starts_chunk);
-/* Makes what was written durable. One other thread may call it meanwhile. */
+/* Makes what was written durable. One thread may call it while another is in ring_write(). */
 int ring_sync(struct ring *ring);

@@ -17,7 +17,10 @@ int ring_open_file(int folder_fd, const char *kind, uint64_t sequence)
 	return fd < 0 ? -errno : fd;
 }
 
-/* As a recording does, but for one damaged byte; or as a crash leaves one: short or zeroed. */
+/*
+ * Whether a file starts with a chunk's magic bytes. One of them may be damaged. Or, as after a
+ * crash, the file may hold only the first few, or none, and then end or go on with zeros.
+ */
 static bool starts_as_ours(const char start[CHUNK_MAGIC_SIZE])
 {
 	size_t written = CHUNK_MAGIC_SIZE, wrong = 0;

@@ -1,4 +1,8 @@
-/* Our files in a ring's directory. @kind is as in format/ring.h; failures are negative errno. */
+/*
+ * Lists, opens and deletes the recorder's files in a ring's directory. A file is *ours* if it is a
+ * regular file with such a name and starts like a recording; no other file is ever changed. @kind
+ * is RING_SEGMENT or RING_SAVED. A failure is a negative errno.
+ */
 #pragma once
 
 #include "format/base/array.h"
@@ -12,12 +16,12 @@ struct segment {
 /* Our files of one kind, oldest first. */
 struct listing {
 	ARRAY(struct segment);
-	uint64_t next; /* above any number in use, also by a file that is not ours */
+	uint64_t next; /* higher than every number in use, even by a file that is not ours */
 };
 
 /* The caller frees the items, also after a failure. */
 int ring_list(int folder_fd, const char *kind, struct listing *listing);
-/* A negative @size stands for a file that is not ours. */
+/* Adds a file. With a negative @size it is not ours, and only its number is noted as used. */
 int ring_list_add(struct listing *listing, uint64_t sequence, int64_t size);
 int ring_delete_oldest(int folder_fd, const char *kind, struct listing *listing);
 

@@ -47,7 +47,7 @@ static int copy_segment(struct file_view *view, bool newest, struct chunk *last,
 	return r;
 }
 
-/* A chunk with no frames, only the end. */
+/* Appends a chunk that has no frames and only marks the end of the run. */
 static int write_end(const struct chunk *last, int fd)
 {
 	struct piece_header end = { PIECE_END, .last_ns = last->last_ns };
@@ -71,7 +71,7 @@ int ring_save(int folder_fd, int fd)
 
 	if (!fds)
 		r = -ENOMEM;
-	/* All are opened first, since the ring may move on faster than @fd takes them. */
+	/* Open all segments first. If @fd is slow, the recorder may delete them while we copy. */
 	for (; r >= 0 && opened < segments.count; opened++) {
 		fds[opened] =
 			ring_open_file(folder_fd, RING_SEGMENT, segments.items[opened].sequence);
@@ -106,7 +106,10 @@ static bool has_room(int folder_fd, int64_t needed, const struct listing *saved)
 
 int ring_save_inside(const struct ring *ring, uint64_t *sequence)
 {
-	/* For the copy and for what the ring has yet to grow, which together are its limit. */
+	/*
+	 * The copy is as large as the ring is now, and the ring must still be able to grow to its
+	 * limit. Together, those two need as many bytes as the limit.
+	 */
 	int64_t needed = ring_limit(ring) + (int64_t)ring_chunk_limit(ring);
 	int folder_fd = ring_folder_fd(ring);
 	struct listing saved;

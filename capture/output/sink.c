@@ -12,7 +12,10 @@
 #include <unistd.h>
 
 #define QUEUE_BOUND (4 << 20)
-/* With a piece each second, this leaves two of the promised five for the disk itself. */
+/*
+ * A power cut may lose at most 5 s. A sample waits up to 1 s for its piece and up to 2 s for the
+ * next sync, which leaves 2 s for the disk itself.
+ */
 #define SYNC_EVERY_NS (2 * NS_PER_S)
 
 struct queued_piece {
@@ -79,7 +82,7 @@ static void *write_pieces(void *arg)
 	return NULL;
 }
 
-/* A new file is durable only once its directory is. We may not be allowed to read that. */
+/* A new file is durable only once its directory is. This does nothing if we may not open that. */
 static void sync_folder_of(const char *path)
 {
 	char *copy = strdup(path);
@@ -148,7 +151,7 @@ int sink_put(void *arg, struct span bytes, bool starts_chunk)
 	struct sink *sink = arg;
 	bool full;
 
-	/* A writer whose piece is refused starts a chunk. */
+	/* Refusing this piece makes the writer start a new chunk, which is what the ring needs. */
 	if (atomic_exchange(&sink->wants_chunk, false) && !starts_chunk)
 		return -EAGAIN;
 	piece = malloc(sizeof(*piece) + bytes.size);

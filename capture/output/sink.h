@@ -1,6 +1,7 @@
 /*
- * Where sealed pieces go. One thread writes them and another makes them durable, so that neither a
- * stalled write nor a slow sync holds up sampling, or the other.
+ * The sink takes finished pieces from the spool, and writes them to the file, pipe or ring. One
+ * thread writes and another syncs, so that neither a stalled write nor a slow sync holds up the
+ * other, or the sampling.
  */
 #pragma once
 
@@ -14,9 +15,10 @@ struct queued_piece;
 
 struct sink {
 	const char *path;
-	struct ring *ring;	/* NULL for one file */
-	int fd;			/* -1 for a ring */
-	bool chunk_was_deleted; /* the last piece had no chunk to go on with */
+	struct ring *ring; /* NULL for one file */
+	int fd;		   /* -1 for a ring */
+	/* The ring refused the last piece, as the start of its chunk was deleted. */
+	bool chunk_was_deleted;
 	atomic_bool wants_chunk;
 	atomic_llong written; /* bytes */
 
@@ -30,11 +32,16 @@ struct sink {
 
 /* Opens the output and starts the threads. A failure has been reported. */
 int sink_open(struct sink *sink, const char *path, const struct options *options);
-/* Takes a struct sink. Past the bound on what is queued, it drops the piece. */
+/* Queues a piece for the struct sink in its first argument. Drops it if the queue is full. */
 writer_sink sink_put;
-/* Takes the last pieces whatever is queued. */
+/*
+ * Makes sink_put() accept pieces even if the queue is full, so that the run's end is not dropped.
+ */
 void sink_lift_queue_limit(struct sink *sink);
 /* Waits until what was put has been written: 0, -ETIMEDOUT, or the failure of the output. */
 int sink_wait(struct sink *sink, int64_t deadline_ns);
-/* The same until it is durable and closed. After -ETIMEDOUT it may be called again. */
+/*
+ * Like sink_wait(), but waits until the output is durable and closed. After -ETIMEDOUT it may be
+ * called again.
+ */
 int sink_close(struct sink *sink, int64_t deadline_ns);

@@ -1,6 +1,7 @@
 /*
- * Between the sources and the sink: frames are only copied here, and a thread of its own encodes
- * them in batches and seals a piece on a timer.
+ * The spool lies between the sources and the sink. A sampler only copies its frame into the batch
+ * that is filling. The spool's own thread swaps the two batches, encodes the full one, and finishes
+ * a piece about once a second.
  */
 #pragma once
 
@@ -23,9 +24,12 @@ struct spool {
 
 /* Failures here have been reported. */
 int spool_open(struct spool *spool, const struct run *run, struct sink *sink);
-/* Any thread. It waits only if the encoder is far behind, which the sink cannot cause. */
+/*
+ * Copies a frame. Any thread may call it. It blocks only if the encoder is far behind, which a slow
+ * output cannot cause.
+ */
 void spool_put(struct spool *spool, const struct frame *frame);
 /* Returns when all that was put has reached the sink. */
 void spool_flush(struct spool *spool);
-/* Later frames are ignored. @ended says that the recording is whole. */
+/* Encodes what is left, and ignores later frames. @ended says that the recording is whole. */
 int spool_close(struct spool *spool, bool ended);

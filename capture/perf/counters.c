@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* config3 follows the 128 bytes that headers before Linux 6.3 know. */
+/* Headers before Linux 6.3 lack config3, which follows the 128 bytes that they know. */
 union open_attr {
 	struct perf_event_attr known;
 	uint64_t words[17];
@@ -139,7 +139,9 @@ int counters_open(struct counters *counters, struct source *source, const char *
 	if (r < 0) {
 		const struct group_event *refused = &events[group->count % count];
 
-		/* The group is to blame only if the kernel takes the event alone. */
+		/*
+		 * If the kernel accepts the event on its own, the cause is its being in this group.
+		 */
 		explain(source, refused, refused != events && !counters_probe(&refused->attr, cpu),
 			cpu, r, error);
 		group_free(group);
@@ -174,7 +176,11 @@ static void group_read(struct counter_group *group, struct source *source, int64
 		return;
 	}
 	source_put_words(source, RECORD_COUNTS, group->record, words, size / sizeof(words[0]));
-	/* From after the last read to before this one: a late thread cannot make that too long. */
+	/*
+	 * We measure from just after the previous read to just before this one. That is never
+	 * longer than the time between the reads, so a delay of our thread cannot look like a
+	 * stall.
+	 */
 	group->stalled = (size_t)size < whole ||
 			 (group->read_ns &&
 			  group_fell_behind(words[GROUP_WORD_ENABLED_NS] - group->enabled_ns,

@@ -9,8 +9,9 @@ struct counter_group {
 	int cpu;
 	size_t tag; /* the caller's; starts as 0 */
 	/*
-	 * The last read failed, or the kernel's clock for the group fell behind ours: its CPU has
-	 * been offline. Core events never resume; uncore drivers move theirs, which then go on.
+	 * The last read failed, or the group's enabled time fell behind our clock, which means that
+	 * its CPU has been offline. Core events never resume after that. Uncore drivers move their
+	 * events to another CPU, where they go on counting.
 	 */
 	bool stalled;
 
@@ -27,10 +28,12 @@ struct counters {
 };
 
 /*
- * Opens up to GROUP_MAX_EVENTS events as one group on @cpu, adds it to the end of the groups and
- * records its note. No open group may have this @name. A failure is the kernel's negative errno,
- * with the event, the cause and the fix in @error; it is recorded too, until @name is opened again
- * or given to counters_forget().
+ * Opens up to GROUP_MAX_EVENTS events as one group on @cpu, appends it to the groups and records
+ * its note. No open group may have this @name.
+ *
+ * On failure it returns the kernel's negative errno, and puts the event, the cause and the fix in
+ * @error. It also records the failure, which stays in the snapshot until @name is opened again or
+ * given to counters_forget().
  */
 int counters_open(struct counters *counters, struct source *source, const char *name, int cpu,
 		  const struct group_event *events, size_t count, struct error *error);

@@ -54,7 +54,7 @@ bool describe_online(struct source *source)
 	int fd = source_open(source, O_RDONLY, CPUS_DIR "/online");
 	bool changed = false;
 
-	/* Events are opened on the running kernel, so its CPUs stand in if --root shows none. */
+	/* If --root has no such list, use the running kernel's, on which the events are opened. */
 	if (fd == -ENOENT)
 		fd = open(CPUS_DIR "/online", O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
@@ -67,7 +67,7 @@ bool describe_online(struct source *source)
 	return changed;
 }
 
-/* One device is enough, so this ends the search. */
+/* Records the first match and ends the search, since one device shows its bus's NUMA node. */
 static int describe_first(struct source *source, const char *path, void *changed)
 {
 	describe_path(source, path, changed);

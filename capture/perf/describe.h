@@ -1,16 +1,18 @@
 /*
- * Recording what sysfs says about PMUs and CPUs, for the parsers in format/perf/. Each function
- * records only what is news, and returns whether there was any.
+ * Records what sysfs says about PMUs and CPUs, for the parsers in format/perf/. Each function
+ * records only what differs from the snapshot, and returns whether anything did.
  */
 #pragma once
 
 #include "capture/core/source.h"
 
-/* Its type, cpumask, cpus, format/ and events/. */
+/* Records a PMU's type, cpumask, cpus, format/ and events/. */
 bool describe_pmu(struct source *source, const char *pmu);
-/* Only its cpumask and cpus, which move when CPUs come and go. */
+/* Records only a PMU's cpumask and cpus, which change when CPUs come and go. */
 bool describe_pmu_cpus(struct source *source, const char *pmu);
-/* The list of online CPUs alone: one small read, to poll for hotplug. */
+/*
+ * Records only the list of online CPUs. That is one small read, cheap enough to poll for hotplug.
+ */
 bool describe_online(struct source *source);
 /*
  * All that topology_load() reads: the online list, each online CPU's package and die, the NUMA

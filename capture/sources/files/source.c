@@ -10,7 +10,10 @@
 #define MAX_FILES 10000
 #define SEARCH_EVERY_NS NS_PER_S
 
-/* The snapshot is the list of files. A pattern that matches none stands in it as an error. */
+/*
+ * There is no separate list of files: each sample reads every name in the snapshot. A pattern that
+ * matches no file is in the snapshot too, as an ENOENT error under the pattern's own text.
+ */
 struct files {
 	ARRAY(char *) patterns; /* absolute */
 	int64_t searched_ns;
@@ -29,7 +32,7 @@ static int found_path(struct source *source, const char *path, void *arg)
 	struct files *files = arg;
 	struct stat status;
 
-	/* Opening a device or a pipe has effects of its own. */
+	/* Skip devices and pipes, since merely opening one can have side effects. */
 	if (fstatat(source->root_fd, path + 1, &status, 0) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 	files->matches++;

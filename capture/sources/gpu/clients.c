@@ -9,7 +9,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-/* These, and half of the rest, are left free. A new descriptor's number says how many are in use.
+/*
+ * We leave this many of our descriptors free, and half of the rest. The kernel hands out the lowest
+ * free number, so a new descriptor's number tells how many are in use.
  */
 #define SPARE_FDS 64
 
@@ -81,7 +83,7 @@ bool clients_release_fds(struct clients *clients, int error)
 	return highest >= 0;
 }
 
-/* Returns whether that was the end of its client. */
+/* Removes a holder from its client. If it was the last one, frees the client and returns true. */
 static bool holder_leave(struct clients *clients, struct holder *holder)
 {
 	struct client *client = holder->client;
@@ -211,7 +213,7 @@ int clients_found(struct clients *clients, struct process *process, int fd, dev_
 	if (!holder)
 		return -ENOMEM;
 	holder->seen_in_walk = true;
-	/* A known one too: it may have been closed and opened again. */
+	/* Queue a known holder too, since it may have been closed and opened again. */
 	holder_enqueue(clients, holder);
 	return 0;
 }

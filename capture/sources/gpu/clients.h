@@ -1,6 +1,7 @@
 /*
- * Clients and their holders. A client is one open of a device; a holder is one descriptor of one
- * process. The scan says where holders are; reading says which client each belongs to.
+ * Clients and their holders. A client is one open of a device, and a holder is one descriptor, in
+ * one process, that refers to it. scan.c finds the holders, and reading.c finds out which client
+ * each belongs to.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ enum identity {
 	IDENTITY_FILE,	/* our own number for an open file */
 };
 
-/* Without padding, as its bytes are a key. */
+/* This must have no padding, since its bytes are the key of a map. */
 struct client_key {
 	uint64_t device, identity;
 	int64_t number;
@@ -24,8 +25,9 @@ struct client_key {
 struct client {
 	TAILQ_ENTRY(client) link;
 	struct client_key key;
-	int64_t file;		      /* its number in notes, unless it has a client id */
+	int64_t file; /* the "file:" in its holders' notes; 0 if it has a client id */
 	TAILQ_HEAD(, holder) holders; /* the first is the one that is read */
+	/* The sum of its busy counters at the last reading. It moves when the client works. */
 	uint64_t work;
 	bool has_work;
 	uint64_t read_frame;
@@ -42,15 +44,15 @@ struct holder {
 	LIST_ENTRY(holder) in_process;
 	TAILQ_ENTRY(holder) in_client, in_queue;
 	bool queued;
-	bool seen_in_walk; /* the walk under way has met it */
+	bool seen_in_walk; /* the walk under way has found it */
 
-	int held_fd;		     /* of its fdinfo, or -1 */
+	int held_fd;		     /* our own open descriptor of its fdinfo, or -1 */
 	const struct entry *reading; /* the last one recorded, or NULL */
 	bool has_ino;
 	int64_t ino;
 	int64_t read_took_ns;
 	int64_t looked_ns; /* when its text was last fetched */
-	char name[40];	   /* of its readings */
+	char name[40];	   /* the name of its readings: /proc/PID/fdinfo/FD */
 };
 
 struct clients {
@@ -59,23 +61,26 @@ struct clients {
 	struct nodes *nodes;
 	struct map by_key, holders;
 	TAILQ_HEAD(, client) all;
-	TAILQ_HEAD(, holder) queue; /* to be visited: new, in doubt, or next to be read */
+	TAILQ_HEAD(, holder) queue; /* the holders that wait for a visit; see reading.h */
 	uint64_t frame;
-	bool needs_search; /* a client lost its last holder, or a descriptor is now another client
-			    */
+	/*
+	 * A client lost its last holder, or a descriptor became another client. The client may have
+	 * been passed to another process, so a thorough scan is due.
+	 */
+	bool needs_search;
 
 	struct open_files files;
 	int64_t last_file;
-	int hold_below; /* descriptors of ours with a lower number are kept open */
+	int hold_below; /* we keep an fdinfo open only if our descriptor is below this */
 	struct buffer text;
 };
 
 void clients_init(struct clients *clients, struct source *source, struct procfs *procfs,
 		  struct nodes *nodes);
-/* Comes before the processes are freed. */
+/* Call it before freeing the processes. */
 void clients_free(struct clients *clients);
 
-/* A walk met this descriptor: 0 or -ENOMEM. */
+/* Notes that a walk has found this descriptor, and queues its holder. Returns 0 or -ENOMEM. */
 int clients_found(struct clients *clients, struct process *process, int fd, dev_t rdev);
 /* Drops the process's holders that were not found since the last call. */
 void clients_end_walk(struct clients *clients, struct process *process);
@@ -88,7 +93,10 @@ int holder_join(struct clients *clients, struct holder *holder, enum identity id
 /* Records that it has gone, and frees it. */
 void holder_drop(struct clients *clients, struct holder *holder);
 void holder_release_fd(struct holder *holder);
-/* After -EMFILE: closes all held descriptors and holds fewer in future. False if none was held. */
+/*
+ * If @error says that descriptors have run out, closes every fdinfo that we hold open, and holds
+ * fewer in future. Returns whether it closed any, so that the caller can try again.
+ */
 bool clients_release_fds(struct clients *clients, int error);
 
 static inline struct descriptor holder_descriptor(const struct holder *holder)

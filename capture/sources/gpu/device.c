@@ -5,13 +5,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A device that is read sparingly: idle for this long, it is read only this often. */
+/*
+ * Once a READ_SPARINGLY device has been idle for IDLE_AFTER_NS, we read it only every
+ * IDLE_PERIOD_NS, so that it can go to sleep.
+ */
 #define IDLE_AFTER_NS (2 * NS_PER_S)
 #define IDLE_PERIOD_NS (5 * NS_PER_S)
 
 #define FAST_SENSOR_NS (100 * NS_PER_MS)
 #define SLOW_SENSOR_NS NS_PER_S
-/* A driver registers hwmon and devfreq after its nodes, so a young device is searched often. */
+/*
+ * A driver registers hwmon and devfreq after its nodes, so we search a new device for sensors
+ * often, and less often as it gets older.
+ */
 #define SENSOR_SEARCH_MIN_NS NS_PER_S
 #define SENSOR_SEARCH_MAX_NS (30 * NS_PER_S)
 
@@ -68,7 +74,7 @@ static bool is_awake(struct device *device, struct source *source)
 	source_describe(source, "%s", path);
 	entry = snapshot_get(&source->snapshot, path);
 	status = entry ? buffer_span(&entry->data) : span_of("");
-	/* Suspended or suspending; and so it may be if the file cannot be read. */
+	/* The status is "suspended" or "suspending". If we cannot read it, assume the same. */
 	asleep = entry && (entry->kind == RECORD_ERROR || span_eat(&status, "suspend"));
 	if (device->asleep && !asleep)
 		device_note_activity(device, source);

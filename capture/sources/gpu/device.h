@@ -18,18 +18,19 @@ struct sensor_file {
 	int64_t next_ns;
 };
 
-/* Times are deadlines of frames. */
+/* Each time here is the deadline of a frame. */
 struct device {
 	TAILQ_ENTRY(device) link;
-	unsigned users; /* nodes and holders */
+	unsigned users; /* how many nodes and holders point to it */
 	bool present;	/* sysfs has a node of it */
 	char driver[32];
 	enum read_policy policy;
 
 	bool due; /* its clients are to be read in this frame */
 	bool asleep, resumed;
-	int64_t read_ns;     /* when they last were */
+	int64_t read_ns;     /* when its clients were last due in a sample */
 	int64_t activity_ns; /* when it last worked, resumed or gained a client */
+	/* Until then it counts as busy, so that we may read the sensors that would wake it. */
 	int64_t busy_until_ns;
 
 	ARRAY(struct sensor_file) sensors;
@@ -45,9 +46,9 @@ void device_set_driver(struct device *device, struct span driver);
 void device_start_frame(struct device *device, struct source *source);
 /* Whether fdinfo may be read this very moment. */
 bool device_may_read(struct device *device, struct source *source);
-/* Its node was opened, or it has a new client. */
+/* Call it when the device's node is opened, when it resumes, and when it gains a client. */
 void device_note_activity(struct device *device, const struct source *source);
-/* A client's busy counters moved. */
+/* Call it when a client's busy counters have moved. */
 void device_note_work(struct device *device, const struct source *source);
 
 /* Looks for sensor files, if it is time to: 0 or -ENOMEM. */

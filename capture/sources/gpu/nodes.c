@@ -12,7 +12,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-/* inotify tells of a new node at once. The listing is for a /dev that is not kept up to date. */
+/* inotify reports a new node at once. We also list sysfs, in case /dev is not kept up to date. */
 #define LIST_PERIOD_NS (5 * NS_PER_S)
 
 static const char *const node_folders[] = { "dri", "accel" };
@@ -42,7 +42,10 @@ static struct device *device_at(struct nodes *nodes, struct span path)
 	return device;
 }
 
-/* The driver decides whether a read is safe, and its link can be read without a descriptor. */
+/*
+ * Finds the driver from its link, for when uevent could not be read. We must know it to tell
+ * whether reading is safe, and readlink works even if our descriptors have run out.
+ */
 static void find_driver(const struct source *source, struct device *device)
 {
 	char path[PATH_MAX], target[PATH_MAX];
@@ -128,7 +131,7 @@ static bool parse_rdev(struct span name, dev_t *rdev)
 	return true;
 }
 
-/* Returns a negative errno if the listing says nothing about which nodes are left. */
+/* Marks the nodes that sysfs lists. After a negative errno, an unmarked node may still exist. */
 static int mark_listed_nodes(struct nodes *nodes)
 {
 	int fd = source_open(nodes->source, O_RDONLY | O_DIRECTORY, "/sys/dev/char");
@@ -227,7 +230,7 @@ static int watch(struct nodes *nodes, const char *folder, uint32_t events)
 	return watch_id;
 }
 
-/* Watching the folders and not the nodes works without the right to open those. */
+/* We watch the folders and not the nodes, since that needs no permission to open the nodes. */
 static void watch_folders(struct nodes *nodes)
 {
 	nodes->opens_unwatched = false;
@@ -263,7 +266,7 @@ static bool read_events(struct nodes *nodes)
 	bool changed = false;
 	ssize_t size;
 
-	/* A read with room to spare has emptied the queue. */
+	/* A read that leaves half of the buffer free has emptied the queue. */
 	do {
 		size = read(nodes->inotify_fd, events, sizeof(events));
 		for (ssize_t at = 0; at < size;) {
@@ -296,7 +299,7 @@ int nodes_start_frame(struct nodes *nodes)
 	changed = nodes->inotify_fd >= 0 && read_events(nodes);
 	if (changed) {
 		watch_folders(nodes);
-		nodes->opened = true; /* perhaps before we watched it */
+		nodes->opened = true; /* a new node may have been opened before we watched it */
 	}
 	if (changed || source->last || source->t_ns >= nodes->next_list_ns)
 		r = list_nodes(nodes);

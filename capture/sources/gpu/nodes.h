@@ -1,4 +1,7 @@
-/* The DRM and accel nodes that sysfs lists, the devices behind them, and news of their opens. */
+/*
+ * The DRM and accel nodes that sysfs lists, such as renderD128, and the devices behind them.
+ * inotify tells us when a node is opened, added or removed.
+ */
 #pragma once
 
 #include "capture/sources/gpu/device.h"
@@ -16,19 +19,22 @@ struct nodes {
 	struct source *source;
 	ARRAY(struct node);
 	TAILQ_HEAD(, device) devices;
-	bool has_restricted_device; /* not every device may be read at will */
+	bool has_restricted_device; /* some device's policy is not READ_ALWAYS */
 	bool opened;		    /* a node was or may have been opened since the frame before */
 
 	int64_t next_list_ns;
 	int inotify_fd, dev_watch;
-	bool opens_unwatched; /* there are nodes whose opens we are not told of */
+	bool opens_unwatched; /* an inotify watch failed, so we may not hear of an open */
 };
 
-/* These return 0 or -ENOMEM. nodes_free() follows nodes_open() in any case. */
+/* These return 0 or -ENOMEM. Call nodes_free() even if nodes_open() fails. */
 int nodes_open(struct nodes *nodes, struct source *source);
 int nodes_start_frame(struct nodes *nodes);
 void nodes_read_sensors(struct nodes *nodes);
 void nodes_free(struct nodes *nodes);
 
-/* The device behind a node, even one that sysfs lacks, or NULL. Lower its users when done. */
+/*
+ * Returns the device behind a node, even one that sysfs does not list, or NULL if out of memory. It
+ * increments device->users, which the caller decrements when it is done.
+ */
 struct device *nodes_get_device(struct nodes *nodes, dev_t rdev);

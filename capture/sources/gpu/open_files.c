@@ -19,7 +19,7 @@ long descriptors_compare(struct descriptor a, struct descriptor b)
 		       (unsigned long)a.fd, (unsigned long)b.fd);
 }
 
-/* A failure ends the search as a match would. */
+/* If kcmp fails, this reports a match to end the search. The caller then checks the match. */
 static int compare(const void *left, const void *right)
 {
 	const struct open_file *a = left, *b = right;

@@ -14,18 +14,27 @@ struct descriptor {
 	int fd;
 };
 
-/* 0 for one open file, more for two, and less if the kernel will not say. */
+/*
+ * Returns 0 if both refer to one open file, above 0 if not, and below 0 if the kernel will not say.
+ */
 long descriptors_compare(struct descriptor a, struct descriptor b);
 
-/* A search tree in the kernel's order of files, so it holds only while they stay open. */
+/*
+ * A search tree of descriptors, in the order that kcmp(2) gives their files. It is valid only while
+ * those descriptors stay open.
+ */
 struct open_files {
 	void *root;
 };
 
 /*
- * Adds a descriptor under @number. If the tree has one of the same file, @number becomes that
- * one's instead. Returns 0, also where the kernel will not compare; -ENOENT if the descriptor is
- * closed; -EAGAIN if one in the tree is, so that the tree must be made anew; or -ENOMEM.
+ * Adds a descriptor with this @number. If the tree already has a descriptor of the same file, it
+ * sets @number to that one's number instead. It returns:
+ *
+ *   0         on success, and also if the kernel refuses to compare
+ *   -ENOENT   if the descriptor has been closed
+ *   -EAGAIN   if one in the tree has been closed, so that the caller must rebuild the tree
+ *   -ENOMEM
  */
 int open_files_add(struct open_files *files, struct descriptor descriptor, int64_t *number);
 void open_files_clear(struct open_files *files);

@@ -32,7 +32,7 @@ int process_describe(struct process *process, struct procfs *procfs, struct sour
 			fully = true;
 		}
 	} else if (procfs->real && process->described) {
-		return 0; /* it has just gone, and keeps its name until its holders follow */
+		return 0; /* It has just exited. Keep its records until its holders are dropped. */
 	}
 	if (fully) {
 		source_describe(source, "/proc/%d/comm", pid);
@@ -61,7 +61,10 @@ enum process_life process_examine(struct process *process, struct procfs *procfs
 		return procfs->real && is_gone(r) ? PROCESS_EMPTY : PROCESS_ALIVE;
 	if (stat.kernel_thread)
 		return PROCESS_EMPTY;
-	/* A main thread that exits lets go of the descriptor table, which the others keep. */
+	/*
+	 * When the main thread exits, /proc/PID/fd becomes empty, but the other threads still have
+	 * the descriptors.
+	 */
 	if (stat.exiting || stat.state == 'Z') {
 		tid = stat.threads > 1 ? procfs_other_thread(procfs, process->task.pid) : 0;
 		if (!tid)

@@ -1,4 +1,7 @@
-/* One process of /proc, and the records that say who it is while it holds a client. */
+/*
+ * One process of /proc. While it has holders, it is *described*: its stat, comm and cgroup are in
+ * the snapshot.
+ */
 #pragma once
 
 #include "capture/sources/gpu/procfs.h"
@@ -7,7 +10,7 @@
 
 struct holder;
 
-/* Whether its clients are wanted: under -p, only those of one family are. */
+/* Whether its clients are wanted. With -p, only that process and its descendants are in scope. */
 enum scope {
 	SCOPE_UNKNOWN,
 	SCOPE_IN,
@@ -20,17 +23,17 @@ struct process {
 	bool described;
 	int64_t described_ns;
 
-	/* The process_table's. */
+	/* Kept by process_table.c. */
 	enum scope scope;
-	int64_t start_ns; /* under -p */
+	int64_t start_ns; /* when it started; read only with -p */
 	uint64_t inode;
 	bool exited, unreadable, unreadable_own;
 
-	/* The scan's. */
-	bool needs_walk;  /* its descriptors are known to differ from those of the last walk */
-	bool read_failed; /* since the last walk, on a descriptor that was still there */
-	bool ran;	  /* since the last walk */
-	bool fds_were_changing; /* its number of descriptors had changed at the last check */
+	/* Kept by scan.c; scan.h defines the terms. */
+	bool needs_walk;	/* it is new, or its last walk is known to be out of date */
+	bool read_failed;	/* since the last walk, we could not read an open descriptor */
+	bool ran;		/* it has used the CPU since the last walk */
+	bool fds_were_changing; /* its fingerprint had changed at the last check */
 	int64_t checked_ns;
 	int64_t cpu_ns;
 	uint64_t fd_fingerprint;
@@ -39,19 +42,20 @@ struct process {
 };
 
 /*
- * Records stat if it is news, and then or with @fully, comm and cgroup. Records nothing and returns
- * -ESTALE if the pid now belongs to another process, or the errno if descriptors have run out.
+ * Records stat if the process is new, has a new name or has called exec. In that case, or with
+ * @fully, it also updates comm and cgroup. It records nothing and returns -ESTALE if the pid now
+ * belongs to another process, or the errno if our descriptors have run out.
  */
 int process_describe(struct process *process, struct procfs *procfs, struct source *source,
 		     bool fully);
-/* The cgroup is all that can change while a process does not run. */
+/* Updates only the cgroup, which is all that can change while a process does not run. */
 void process_describe_cgroup(struct process *process, struct source *source);
 void process_forget(struct process *process, struct source *source);
 
 enum process_life {
 	PROCESS_ALIVE,
 	PROCESS_MOVED, /* process->task now names the thread that has its descriptors */
-	PROCESS_EMPTY, /* it has none: a kernel thread, or it is exiting or gone */
+	PROCESS_EMPTY, /* it has no descriptors: a kernel thread, or exiting or gone */
 };
 
 /* Finds out why a process shows no descriptors. */

@@ -38,7 +38,9 @@ void process_table_reset_process(struct process_table *table, struct process *pr
 	process_table_set_unreadable(table, process, false);
 }
 
-/* A process stays in the family when its parent exits, once we have seen it there. */
+/*
+ * A process is in scope if its parent is. We decide once, so it stays in scope if its parent exits.
+ */
 static enum scope find_scope(struct process_table *table, struct process *process)
 {
 	struct process_stat stat;
@@ -48,7 +50,7 @@ static enum scope find_scope(struct process_table *table, struct process *proces
 	    procfs_read_stat(table->procfs, process->task.pid, &stat) < 0)
 		return process->scope;
 	process->start_ns = stat.start_ns;
-	process->scope = SCOPE_OUT; /* which also ends a loop of parents */
+	process->scope = SCOPE_OUT; /* set before the recursion, in case the parents form a loop */
 	parent = find(table, (int)stat.parent);
 	if (parent && find_scope(table, parent) == SCOPE_IN)
 		process->scope = SCOPE_IN;
@@ -61,7 +63,7 @@ bool process_table_wants(struct process_table *table, struct process *process)
 	return find_scope(table, process) == SCOPE_IN && process->task.pid != table->procfs->self;
 }
 
-/* Under -p, a new process must not take over the scope of one that had its pid. */
+/* With -p, a new process must not inherit the scope of an earlier one with the same pid. */
 static void check_reuse(struct process_table *table, struct process *process)
 {
 	struct process_stat stat;
@@ -137,7 +139,10 @@ static int list_processes(struct process_table *table)
 			r = -ENOMEM;
 			break;
 		}
-		/* A new process with the old pid, or only the kernel's cache letting go. */
+		/*
+		 * A new inode means a new process with the old pid, or only that the kernel dropped
+		 * the old inode from its cache.
+		 */
 		if (process->inode != pids.inode)
 			check_reuse(table, process);
 		process->inode = pids.inode;
@@ -166,13 +171,19 @@ static int probe_pids(struct process_table *table, int64_t after, int64_t last)
 
 int process_table_update(struct process_table *table, bool list)
 {
-	/* A pid is handed out just before its process appears, so each is tried twice. */
+	/*
+	 * The kernel hands out a pid just before its process appears, so we try each in two
+	 * updates.
+	 */
 	int64_t after = table->last_pid_before, last;
 	int r;
 
 	if (!list) {
 		last = procfs_last_pid(table->procfs);
-		/* /proc is listed now and then whatever the last pid says: LXCFS makes that up. */
+		/*
+		 * List /proc if the last pid is unknown or has wrapped, or if listing is cheaper.
+		 * Also list it now and then in any case, since LXCFS makes up the last pid.
+		 */
 		list = after < 0 || table->last_pid < after || last < table->last_pid ||
 		       last - after > 2 * (int64_t)table->processes.count ||
 		       table->source->t_ns - table->listed_ns >= FALLBACK_PERIOD_NS;
@@ -183,7 +194,10 @@ int process_table_update(struct process_table *table, bool list)
 	return r == -ENOMEM ? r : 0;
 }
 
-/* Both hide processes without any error, so look for two that every machine has. */
+/*
+ * hidepid and a pid namespace both hide processes without any error. So we look for two that every
+ * machine has: init and kthreadd.
+ */
 static const char *why_hidden(struct process_table *table)
 {
 	struct process_stat stat;

@@ -1,9 +1,15 @@
-/* Which processes exist, which of them are wanted, and how many of those are out of reach. */
+/*
+ * The table of the processes that exist. It also knows which of them are wanted, and how many of
+ * those are *unreadable*: we cannot look at their descriptors.
+ */
 #pragma once
 
 #include "capture/sources/gpu/clients.h"
 
-/* What no signal announces is looked for this often: with a round, that is under 10 s. */
+/*
+ * How often we look for changes that nothing announces. With the time that a round of the scan
+ * takes, that keeps the promise of 10 s.
+ */
 #define FALLBACK_PERIOD_NS (9 * NS_PER_S)
 
 struct process_table {
@@ -24,14 +30,15 @@ struct process_table {
 int process_table_open(struct process_table *table, struct source *source, struct procfs *procfs,
 		       struct clients *clients);
 /*
- * Adds new processes as suspects and drops those that are gone, with their holders. Unless @list,
- * it goes by the pids that were handed out since, where that is cheaper. 0 or -ENOMEM.
+ * Adds new processes, which then need a walk, and drops those that have exited, with their holders.
+ * With @list it lists /proc. Otherwise it only tries the pids that the kernel has handed out since
+ * the last updates, if that is cheaper. Returns 0 or -ENOMEM.
  */
 int process_table_update(struct process_table *table, bool list);
 void process_table_free(struct process_table *table);
 
 bool process_table_wants(struct process_table *table, struct process *process);
-/* The process is no more: it holds nothing and hides nothing. */
+/* For a process that has exited: drops its holders, and stops counting it as unreadable. */
 void process_table_reset_process(struct process_table *table, struct process *process);
 void process_table_set_unreadable(struct process_table *table, struct process *process,
 				  bool unreadable);

@@ -52,7 +52,10 @@ static int read_text(struct procfs *procfs, const char *path)
 	return r < 0 ? r : 0;
 }
 
-/* NSpid lists our pid in each namespace from that of this /proc down to our own. */
+/*
+ * Finds our own pid in this /proc. NSpid lists our pid in each namespace, from that of this /proc
+ * down to our own. So if it is a single number, the two namespaces are the same.
+ */
 static void find_self(struct procfs *procfs)
 {
 	struct span status, value;
@@ -137,7 +140,7 @@ int64_t procfs_last_pid(struct procfs *procfs)
 	return span_to_i64(last, &pid) < 0 ? -1 : pid;
 }
 
-/* Not by clock_gettime(), which also accepts the id of the thread that asks. */
+/* clock_gettime() would not do here, since it also accepts the id of the calling thread. */
 bool procfs_is_process(int pid)
 {
 	clockid_t clock;
@@ -155,8 +158,9 @@ int64_t procfs_cpu_time(const struct procfs *procfs, int pid)
 }
 
 /*
- * Since Linux 6.2 the folder's size is the number of descriptors. Its owner says who may list it,
- * and its time moves with each change in a tree of plain files.
+ * Hashes three facts about /proc/PID/fd. Its size is the number of descriptors, since Linux 6.2.
+ * Its owner decides who may list it. Its ctime shows each change if it is a plain folder under
+ * --root.
  */
 uint64_t procfs_fd_fingerprint(const struct procfs *procfs, struct task task)
 {
@@ -176,7 +180,7 @@ int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev)
 {
 	struct statx file;
 
-	/* The link leads into the file's own filesystem, whose server may be dead. */
+	/* Do not sync: the file may be on a network or FUSE mount whose server is dead. */
 	if (statx(folder_fd, link, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE, &file) < 0)
 		return -errno;
 	if (!S_ISCHR(file.stx_mode) || !gpu_major_is_known(file.stx_rdev_major))

@@ -13,8 +13,8 @@
 struct procfs {
 	int fd;
 	bool real;	 /* the kernel's, not a tree of plain files */
-	bool ours;	 /* its pids are those of our system calls */
-	bool has_clocks; /* and they tell us other processes' CPU time */
+	bool ours;	 /* its pids are those of our own pid namespace */
+	bool has_clocks; /* we can read other processes' CPU clocks */
 	int self;	 /* the recorder's pid in it, or 0 */
 	struct buffer text;
 };
@@ -44,7 +44,10 @@ struct procfs_path {
 
 struct procfs_path procfs_path(struct task task, const char *folder, int fd);
 
-/* As read_whole(), for a file that the kernel makes in one piece: a short read is then its end. */
+/*
+ * Like read_whole(), for a file that the kernel generates all at once. A short read is then the
+ * whole file, which saves a second system call.
+ */
 int procfs_read(int fd, struct buffer *into);
 /* Leaves the file in procfs->text, into which @stat points. 0 or a negative errno. */
 int procfs_read_stat(struct procfs *procfs, int pid, struct process_stat *stat);
@@ -56,7 +59,7 @@ int64_t procfs_last_pid(struct procfs *procfs);
 bool procfs_is_process(int pid);
 /* Grows whenever the process runs; -1 if we cannot tell. */
 int64_t procfs_cpu_time(const struct procfs *procfs, int pid);
-/* Differs after most changes to a descriptor table, and costs one system call. */
+/* A hash that changes with most changes to a task's descriptors. It costs one system call. */
 uint64_t procfs_fd_fingerprint(const struct procfs *procfs, struct task task);
 /* The DRM or accel node behind a link: 0, -ENODEV for any other file, or a negative errno. */
 int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev);
@@ -72,7 +75,7 @@ struct numbers {
 };
 
 int numbers_open(struct numbers *numbers, const struct procfs *procfs, const char *path);
-/* Lists /proc itself, which takes no new descriptor. numbers_close() does not follow. */
+/* Lists /proc itself, through procfs->fd. Do not call numbers_close() afterwards. */
 void numbers_of_processes(struct numbers *numbers, const struct procfs *procfs);
 /* 1, 0 at the end, or a negative errno. */
 int numbers_next(struct numbers *numbers);

@@ -6,19 +6,23 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* A read that takes this share of the interval, and far longer than usual, is made again. */
+/*
+ * We repeat a read that takes over a hundredth of the interval, over 100 us, and over four times as
+ * long as the holder's previous read.
+ */
 #define SLOW_READ_SHARE 100
 #define SLOW_READ_MIN_NS (100 * NS_PER_US)
 #define SLOW_READ_FACTOR 4
 
-/* Reading a holder only to see that it is still the same client is not done more often. */
+/* The least time between two reads whose only purpose is to check a holder's client. */
 #define RECHECK_NS (500 * NS_PER_MS)
 
 #define FILE_SEARCH_TRIES 3
 
-/* A descriptor that is still open, but no longer the client it was. */
+/* The error for a descriptor that is still open, but refers to a different client. */
 #define CHANGED (-ESTALE)
 
+/* How much a visit does. */
 enum depth {
 	CHECK_NODE, /* see that it is still open, without entering the driver */
 	CHECK_TEXT, /* see that it is still the same client */
@@ -41,7 +45,7 @@ static int check_node(const struct clients *clients, const struct holder *holder
 	return rdev == holder->rdev ? 0 : CHANGED;
 }
 
-/* As descriptors_compare(), with another holder of its client. */
+/* Compares a holder with another holder of its client. Returns as descriptors_compare() does. */
 static long compare_with_other(const struct clients *clients, const struct holder *holder)
 {
 	const struct holder *other;
@@ -86,7 +90,10 @@ static enum identity identity_of(const struct fdinfo_summary *summary, int64_t *
 									   : IDENTITY_FILE;
 }
 
-/* fdinfo follows the descriptor's number, so the text may be that of any other file by now. */
+/*
+ * Checks that the text is still that of the holder's client. The process may have closed the
+ * descriptor and reused its number, and fdinfo then describes the new file.
+ */
 static int check_text(const struct clients *clients, const struct holder *holder,
 		      const struct fdinfo_summary *summary)
 {
@@ -94,13 +101,19 @@ static int check_text(const struct clients *clients, const struct holder *holder
 	enum identity identity = identity_of(summary, &number);
 	const struct client_key *key;
 
-	/* Also the client of an unplugged device, which has stopped printing its id. */
+	/*
+	 * With no id to compare, check the node. That also covers the client of an unplugged
+	 * device, which stops printing its id.
+	 */
 	if (!holder->reading || identity == IDENTITY_FILE)
 		return check_node(clients, holder);
 	key = &holder->client->key;
 	if (key->identity != identity || key->number != number)
 		return CHANGED;
-	/* Early i915 numbered its clients by device. */
+	/*
+	 * Early i915 numbered the clients of each device separately, so the same id with another
+	 * inode may be a client of another device.
+	 */
 	return summary->has_ino && holder->has_ino && summary->ino != holder->ino
 		       ? check_node(clients, holder)
 		       : 0;
@@ -112,7 +125,10 @@ static bool text_is_unchanged(const struct clients *clients, const struct holder
 	       span_equal(buffer_span(&clients->text), buffer_span(&holder->reading->data));
 }
 
-/* Any holder can stand for its client, but some may have closed since they were last seen. */
+/*
+ * Puts each client that has no id into the tree of open files. Any of its holders will do, but we
+ * skip those that have been closed since we last saw them.
+ */
 static int add_known_files(struct clients *clients)
 {
 	const struct client *client;
@@ -194,7 +210,10 @@ static int apply_text(struct clients *clients, struct holder *holder)
 		return r;
 
 	client = holder->client;
-	/* amdgpu leaves out an engine that has never worked, and xe all of them now and then. */
+	/*
+	 * Ignore a text that has no engines, unless it is the first. amdgpu leaves out an engine
+	 * that has never worked, and xe now and then leaves out all of them.
+	 */
 	if (summary.has_engines || !client->has_work) {
 		if (client->has_work && summary.work != client->work)
 			device_note_work(holder->device, clients->source);
@@ -205,8 +224,8 @@ static int apply_text(struct clients *clients, struct holder *holder)
 }
 
 /*
- * The text has no time of its own. If we were stopped or preempted while reading, nobody knows
- * when it was made, and a rate from it would be false.
+ * fdinfo has no time stamp, so we use the time of the read. If we were stopped or preempted during
+ * the read, that time is uncertain, and a rate computed from it would be wrong.
  */
 static bool took_too_long(const struct clients *clients, struct holder *holder, int64_t start_ns)
 {
@@ -252,8 +271,9 @@ static int try_visit(struct clients *clients, struct holder *holder, enum depth 
 	int r = 0;
 
 	/*
-	 * The number may have been reused for a device that must be left alone. And a plain file,
-	 * unlike the kernel's, can outlive its link.
+	 * Check the node before reading in two cases. If some device must not be read freely, the
+	 * descriptor's number may have been reused for that one. And in a tree of plain files, the
+	 * fdinfo file can remain after its link has gone.
 	 */
 	if (depth == CHECK_NODE || clients->nodes->has_restricted_device || !clients->procfs->real)
 		r = check_node(clients, holder);
@@ -281,7 +301,7 @@ static int visit(struct clients *clients, struct holder *holder, enum depth dept
 	if (clients_release_fds(clients, r))
 		r = try_visit(clients, holder, depth);
 	if (is_gone(r) || is_denied(r)) {
-		/* It may only be the thread through which we looked that has exited. */
+		/* Perhaps only the thread whose /proc folder we used has exited. Try another. */
 		holder_release_fd(holder);
 		life = process_examine(process, clients->procfs);
 		if (life == PROCESS_MOVED || process->task.tid)
@@ -312,7 +332,10 @@ int reading_sample(struct clients *clients)
 		struct holder *holder = TAILQ_FIRST(&client->holders);
 
 		next = TAILQ_NEXT(client, link);
-		/* A first reading can move a holder to another client: that is for the queue. */
+		/*
+		 * A first reading can move the holder to another client, which would change the
+		 * list that we are going through. Leave it to the queue.
+		 */
 		if (wants_reading(clients, holder->device) && !holder->reading)
 			holder_enqueue(clients, holder);
 		else if (wants_reading(clients, holder->device))
@@ -332,7 +355,10 @@ static bool describe_new(struct clients *clients, struct process *process)
 	return process->described;
 }
 
-/* The settle functions return 1 if the holder has to wait in the queue, else 0 or -ENOMEM. */
+/*
+ * The three visit_queued functions return 1 if the holder has to stay in the queue, else 0 or
+ * -ENOMEM. This one is for a holder that has no reading yet.
+ */
 static int visit_queued_unread(struct clients *clients, struct holder *holder)
 {
 	struct device *device = holder->device;
@@ -340,7 +366,10 @@ static int visit_queued_unread(struct clients *clients, struct holder *holder)
 
 	if (!describe_new(clients, holder->process))
 		return 1;
-	/* One that has waited needs no fresh look at the device in each frame that it sleeps. */
+	/*
+	 * For a new holder, ask the device whether it may be read now. For one that has been
+	 * waiting, ask only if the device is due, which saves a read in each frame that it sleeps.
+	 */
 	if ((!holder->client || device->due) && device_may_read(device, clients->source)) {
 		r = visit(clients, holder, RECORD_TEXT);
 		return MIN(r, 0);
@@ -359,6 +388,10 @@ static bool may_recheck(const struct clients *clients, const struct holder *hold
 	       source->last;
 }
 
+/*
+ * For a holder that has been read before. @same_file says that kcmp has just confirmed that it is
+ * the same open file as another holder of its client.
+ */
 static int visit_queued_known(struct clients *clients, struct holder *holder, bool same_file)
 {
 	bool record = is_first(holder) && wants_reading(clients, holder->device);

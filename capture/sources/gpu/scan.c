@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 /*
- * Both periods grow with the work that they stand for, up to what the bounds of 1 s and 10 s
- * allow: a small machine is searched promptly, and a large one cheaply.
+ * The time between rounds grows with the number of processes, and the period of the credit with the
+ * number of descriptors. So a small machine is searched promptly, and a large one cheaply. Both are
+ * capped, to keep the promises of 1 s and 10 s.
  */
 #define ROUND_NS_PER_PROCESS (2 * NS_PER_MS)
 #define ROUND_MIN_NS (10 * NS_PER_MS)
@@ -13,18 +14,22 @@
 #define CHECK_MAX_NS (900 * NS_PER_MS) /* between two checks of one process */
 #define REWALK_NS_PER_DESCRIPTOR (5 * NS_PER_MS)
 
-/* Checks cost less in a batch, while the caches are warm. One may take this share of a frame. */
+/* Checks are cheaper in a batch, while the caches are warm. A batch may take a fifth of a frame. */
 #define BATCH_SHARE 5
 
-#define WALK_OVERHEAD 4 /* what a walk costs beyond its descriptors, counted in those */
-/* A process that mostly sleeps saves up this many walks, and gets one as soon as it runs. */
+#define WALK_OVERHEAD 4 /* the fixed cost of a walk, as a number of descriptors */
+/* A process can save up this many walks, so one that mostly sleeps is walked as soon as it runs. */
 #define SAVED_WALKS 2
-/* Without CPU clocks every process may have run; a thorough scan walks this much at most. */
+/*
+ * Without CPU clocks, any process may have run, so a thorough scan would walk them all. It does
+ * that only if they have at most this many descriptors.
+ */
 #define THOROUGH_MAX_DESCRIPTORS 4096
 
 /*
- * For a link whose stat was refused. That is no loss if it leads into another user's FUSE mount.
- * It is one without ptrace access, or if a security module guards the nodes.
+ * We were refused the stat of a descriptor's link. Could it be a GPU node? Not if it leads into
+ * another user's FUSE mount, for example. But it could if we lack ptrace access and cannot even
+ * read the link, or if it names a node, which a security module may be guarding.
  */
 static bool may_hide_client(const struct numbers *links)
 {
@@ -58,7 +63,7 @@ static int list_descriptors(struct scan *scan, struct process *process)
 	return r;
 }
 
-/* Keeps a holder's name up to date. Returns false if its pid has been reused. */
+/* Updates the records of a process that has holders. Returns false if its pid has been reused. */
 static bool refresh_description(struct scan *scan, struct process *process, bool fully)
 {
 	if (!process->described ||
@@ -106,7 +111,10 @@ static bool spend_credit(const struct scan *scan, struct process *process)
 	return true;
 }
 
-/* The clock and the mark are taken before the walk, so that no change can slip in between. */
+/*
+ * Reads the CPU clock and the fingerprint before it walks. A change during the walk then shows at
+ * the next check.
+ */
 static int check_process(struct scan *scan, struct process *process, bool thorough)
 {
 	int64_t cpu_ns;
@@ -126,7 +134,11 @@ static int check_process(struct scan *scan, struct process *process, bool thorou
 	if (ran || due) {
 		uint64_t fingerprint = procfs_fd_fingerprint(scan->procfs, process->task);
 
-		/* A file that was open only for a moment may have made way for a client. */
+		/*
+		 * After a change, walk at the next check too. The last walk may have seen a file
+		 * that was open only briefly, and a client that replaces it leaves the count the
+		 * same.
+		 */
 		due |= process->fds_were_changing || fingerprint != process->fd_fingerprint;
 		process->fds_were_changing = fingerprint != process->fd_fingerprint;
 		process->fd_fingerprint = fingerprint;
@@ -156,7 +168,10 @@ static bool cannot_wait(const struct scan *scan, int64_t since_ns, int64_t limit
 	return scan->source->t_ns + frame_gap_ns(scan) - since_ns >= limit_ns;
 }
 
-/* New processes are walked at once: they may have waited for a round already. */
+/*
+ * Checks the processes that need a walk, ahead of the others. A new one may already have waited a
+ * whole round to be noticed.
+ */
 static int check_urgent(struct scan *scan)
 {
 	const struct process_table *table = scan->table;
@@ -175,7 +190,10 @@ static int start_round(struct scan *scan, bool list)
 	return process_table_update(scan->table, list) ?: check_urgent(scan);
 }
 
-/* Goes on with the round until @end_ns, and past it while the next check can wait no longer. */
+/*
+ * Continues the round until @end_ns. It goes past that for any process whose check would be overdue
+ * by the next frame.
+ */
 static int check_until(struct scan *scan, int64_t end_ns, bool thorough)
 {
 	int r = 0;
@@ -225,7 +243,9 @@ int scan_run(struct scan *scan, enum scan_effort effort)
 	r = start_round(scan, true);
 	if (!r)
 		r = check_until(scan, FOREVER, thorough);
-	/* It came early, so fewer have run than do in a whole round. */
+	/*
+	 * This round came early, so fewer processes have run than usual. Keep the larger estimate.
+	 */
 	scan->active_fds = scan->active_fds_before = MAX(scan->active_fds_before, scan->active_fds);
 	return r;
 }
@@ -237,7 +257,10 @@ int scan_start(struct scan *scan, struct process_table *table)
 	*scan = (struct scan){ table->source, table->procfs, table->clients, table };
 	r = check_urgent(scan);
 
-	/* Each has one walk saved, and those after it are spread over the period. */
+	/*
+	 * Give each process one saved walk and a different fraction of the next, so that their
+	 * later walks are spread over the period.
+	 */
 	scan->credit = SAVED_WALKS;
 	for (size_t i = 0; i < table->processes.count; i++) {
 		struct process *process = table->processes.items[i];

@@ -1,8 +1,22 @@
 /*
- * Finds holders without walking every descriptor of every process each time. A round takes a
- * process_table and then checks each process, in as few frames as it can without making one late. A
- * check is cheap: a process that has not run has opened nothing, and one whose number of
- * descriptors is unchanged is walked only now and then.
+ * Finds holders without looking at every descriptor of every process in every frame.
+ *
+ *   walk    Lists /proc/PID/fd, and looks at each descriptor. This is the expensive step.
+ *   check   Decides cheaply whether a process needs a walk. If its CPU clock has not moved,
+ *           it has opened nothing. If it has run, we compare the fingerprint of its descriptor
+ *           table (procfs_fd_fingerprint()), and walk it if that has changed.
+ *   round   Updates the process table, and then checks every process. A round is spread over
+ *           as few frames as it can be without making one late.
+ *   credit  Pays for walking a process that has run but has the same fingerprint, since it may
+ *           have closed one file and received another. Each process earns one walk a period.
+ *           The period grows with the cost of those walks, up to FALLBACK_PERIOD_NS.
+ *
+ * For example, take three processes in one round. A sleeping daemon costs one read of its clock. A
+ * player that has just been passed a GPU descriptor has a new fingerprint, and is walked at once. A
+ * busy compiler with the same fingerprint is walked only if it has credit.
+ *
+ * docs/gpu-collection.md promises that a holder is found within 1 s if it changes the fingerprint,
+ * and otherwise within 10 s.
  */
 #pragma once
 
@@ -14,7 +28,7 @@
 enum scan_effort {
 	SCAN_STEP,     /* as much of the round as this frame has time for */
 	SCAN_ROUND,    /* a whole round at once */
-	SCAN_THOROUGH, /* that, walking every process that has run */
+	SCAN_THOROUGH, /* a whole round that walks every process that has run */
 };
 
 struct scan {
@@ -23,15 +37,18 @@ struct scan {
 	struct clients *clients;
 	struct process_table *table;
 
-	size_t checked; /* in this round */
+	size_t checked; /* how many processes this round has checked */
 	int64_t round_start_ns;
-	/* Descriptors of the processes that ran, in this round and the one before. */
+	/*
+	 * What it would cost, in descriptors, to walk all the processes that have run: in this
+	 * round so far, and in the round before.
+	 */
 	uint64_t active_fds, active_fds_before;
-	/* Rises by one a period, and pays for walking a process that ran but shows no change. */
+	/* The walks that each process has earned so far. It rises by one each period. */
 	double credit;
 	int64_t credit_ns;
 };
 
-/* Walks every process. Both return 0 or -ENOMEM. */
+/* Both return 0 or -ENOMEM. scan_start() walks every process, and scan_run() is for each frame. */
 int scan_start(struct scan *scan, struct process_table *table);
 int scan_run(struct scan *scan, enum scan_effort effort);

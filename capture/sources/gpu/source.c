@@ -1,4 +1,12 @@
-/* The gpu source: the fdinfo of every DRM and accel client, its holders, and its device. */
+/*
+ * The gpu source: the fdinfo of every DRM and accel client, its holders, and its device.
+ *
+ *   nodes.c, device.c   which devices exist, when each may be read, and their sensors
+ *   process_table.c     which processes exist
+ *   scan.c              which of their descriptors are holders
+ *   reading.c           which client each holder belongs to, and the readings themselves
+ *   clients.c           the lists of clients and holders, which the last two keep up to date
+ */
 #include "capture/sources/gpu/reading.h"
 #include "capture/sources/gpu/scan.h"
 #include "format/base/escape.h"
@@ -8,13 +16,14 @@
 #include <stdlib.h>
 
 /*
- * inotify tells of an open before the descriptor exists, and a running process's CPU clock moves
- * only at the scheduler's tick. So each open is looked for twice, at least this far apart.
+ * inotify reports an open before the descriptor exists, and a running process's CPU clock moves
+ * only at the scheduler's tick. So one scan can miss the new holder, and we scan a second time, at
+ * least this much later.
  */
 #define SECOND_LOOK_NS (20 * NS_PER_MS)
-/* A wrapped command is followed closely at first, since it may not run for long. */
+/* For this long we scan a whole round every SECOND_LOOK_NS, as a wrapped command may be short. */
 #define COMMAND_START_NS NS_PER_S
-/* How often a frame goes looking for the new holder of a client that lost its last. */
+/* When a client loses its last holder we search for a new one, at most this many times a frame. */
 #define MAX_SEARCHES 2
 
 struct gpu {
@@ -72,7 +81,7 @@ static int discover(struct gpu *gpu, enum scan_effort effort)
 			effort = SCAN_THOROUGH;
 		gpu->clients.needs_search = false;
 		r = scan_run(&gpu->scan, effort);
-		/* A scan that met the loss itself has looked everywhere. */
+		/* If a whole round dropped that holder, it has checked every process already. */
 		if (effort != SCAN_STEP)
 			gpu->clients.needs_search = false;
 		if (!r)
@@ -81,7 +90,9 @@ static int discover(struct gpu *gpu, enum scan_effort effort)
 	return r;
 }
 
-/* Known clients come first, so that their readings lie close to the deadline. */
+/*
+ * Reads the known clients before it looks for new ones, so that readings lie close to the deadline.
+ */
 static int gpu_sample(struct source *source)
 {
 	struct gpu *gpu = source->state;

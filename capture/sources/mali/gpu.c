@@ -53,8 +53,9 @@ struct mali_gpu *mali_gpu_new(const char *name, int root_fd)
 }
 
 /*
- * Unbinding Panfrost frees the device under its open files (6.12 has no drm_dev_unplug()), and any
- * call on one may then crash the kernel. An open file keeps its node's number from being reused.
+ * When Panfrost is unbound, it frees the device although files are still open on it (Linux 6.12
+ * does not call drm_dev_unplug()). Any call on such a file may then crash the kernel. Checking the
+ * node's name is enough, since its number is not reused while we have it open.
  */
 static bool is_unbound(const struct mali_gpu *gpu)
 {
@@ -66,7 +67,10 @@ static bool is_unbound(const struct mali_gpu *gpu)
 
 static void release(struct mali_gpu *gpu)
 {
-	/* Closing is such a call too, so leave that to our exit, when the recording is safe. */
+	/*
+	 * Even close() can crash an unbound driver. Leave it to our exit, when the recording is
+	 * safe.
+	 */
 	if (gpu->fd >= 0 && !is_unbound(gpu))
 		close(gpu->fd);
 	gpu->fd = -1;
@@ -94,7 +98,10 @@ static struct span read_small(const struct source *source, const char *path, cha
 	return (struct span){ text, MAX(size, 0) };
 }
 
-/* Opening the node can wake the GPU. Unless asked to, do that only if we know it is of use. */
+/*
+ * Opening the node can wake the GPU. So unless the user asked for this source, we open it only if
+ * sysfs shows that the counters are unlocked.
+ */
 static int check_unlocked(const struct source *source)
 {
 	char text[SMALL_SIZE];
@@ -131,7 +138,7 @@ static int open_node(struct mali_gpu *gpu, struct source *source)
 		return r;
 	r = source_open(source, O_RDWR | O_NOCTTY, "/dev/dri/%s", gpu->node);
 	if (r < 0)
-		return r == -EPERM ? -EACCES : r; /* a device cgroup's way to refuse */
+		return r == -EPERM ? -EACCES : r; /* a device cgroup refuses with EPERM */
 	gpu->fd = r;
 	r = panfrost_check(gpu->fd);
 	if (r < 0)
@@ -155,7 +162,10 @@ int mali_gpu_start(struct mali_gpu *gpu, struct source *source)
 		return r;
 	if (source->options->list)
 		return panfrost_probe(gpu->fd);
-	/* The ioctl takes no length and returns none: the first dump shows how much it writes. */
+	/*
+	 * The dump ioctl neither takes nor returns a length. We fill the buffer with a pattern, and
+	 * see how much of it the first dump overwrites.
+	 */
 	memset(gpu->dump, UNWRITTEN, PANFROST_DUMP_CAPACITY);
 	gpu->dump_size = 0;
 	buffer_clear(&gpu->previous);
@@ -205,7 +215,7 @@ static size_t written_size(const char *dump)
 	return (size + MALI_BLOCK_BYTES - 1) / MALI_BLOCK_BYTES * MALI_BLOCK_BYTES;
 }
 
-/* A negative errno if the counters have to be taken anew. */
+/* Returns a negative errno if the counters have to be enabled again, on a new open file. */
 static int record_dump(struct mali_gpu *gpu, struct source *source)
 {
 	uint64_t span[MALI_SPAN_WORDS];
@@ -214,11 +224,14 @@ static int record_dump(struct mali_gpu *gpu, struct source *source)
 
 	if (source->resumed || count_suspends(source) != gpu->suspends)
 		return -ESTRPIPE;
-	/* Last, as an unbind between this and the call is still fatal. */
+	/*
+	 * Check this last, since an unbind between the check and the ioctl can still crash the
+	 * kernel.
+	 */
 	if (is_unbound(gpu))
 		return -ENODEV;
 	r = panfrost_dump(gpu->fd, gpu->dump, span);
-	/* The kernel counts a suspend only after it has let us run again. */
+	/* Count again after a failure: the kernel thaws us before it counts the suspend. */
 	if (r < 0)
 		return count_suspends(source) == gpu->suspends ? r : -ESTRPIPE;
 	if (!gpu->dump_size)
@@ -243,7 +256,10 @@ int mali_gpu_sample(struct mali_gpu *gpu, struct source *source)
 			return r;
 		if (r < 0) {
 			mali_gpu_fail(gpu, source, r);
-			/* One fault is mended at once; a second in a row waits. */
+			/*
+			 * Restart at once if a dump has worked since the last start. So a second
+			 * fault in a row waits for RETRY_NS.
+			 */
 			if (gpu->dump_size)
 				gpu->retry_ns = 0;
 		} else if (gpu->fault) {

@@ -26,7 +26,7 @@ struct perfcnt_enable {
 	uint32_t enable, counterset;
 };
 
-/* As of driver 1.7. The DRM core lets an older one take it, which leaves @state alone. */
+/* The layout of driver version 1.7. An older driver accepts it too, and leaves @state unchanged. */
 struct perfcnt_dump {
 	uint64_t buf_ptr;
 	uint32_t state, pad;
@@ -63,7 +63,10 @@ static int set_enabled(int fd, bool enable)
 
 int panfrost_probe(int fd)
 {
-	/* The lock is checked first; then turning off what we do not own is refused. */
+	/*
+	 * Try to disable the counters. The driver returns ENOSYS if they are locked. Otherwise it
+	 * returns EINVAL, because this file does not own them, and nothing changes.
+	 */
 	int r = set_enabled(fd, false);
 
 	return r == -EINVAL ? 0 : r;
@@ -83,10 +86,13 @@ static long thread_sleeps(void)
 }
 
 /*
- * A dump clears the counters, so one that is tried again has lost its interval. That rules out
- * drmIoctl(), which retries. The kernel also restarts the call unseen after SIGSTOP or the
- * freezer, which cannot be blocked: what gives that away is a second sleep, or a long time.
- * A stop that SIGCONT cancels in time restarts it with neither, so that counts as two sleeps.
+ * A dump clears the counters, so if the ioctl runs twice, the interval's counts are lost. That
+ * rules out drmIoctl(), which retries. But the kernel also restarts the call, without telling us,
+ * after SIGSTOP or the freezer, neither of which we can block.
+ *
+ * So we record how long the call took and how often the thread slept: a long time or a second sleep
+ * reveals a restart. If SIGCONT cancels a stop before it takes effect, the call restarts with
+ * neither sign. We therefore count a SIGCONT as two sleeps.
  */
 int panfrost_dump(int fd, void *into, uint64_t span[MALI_SPAN_WORDS])
 {
@@ -94,7 +100,7 @@ int panfrost_dump(int fd, void *into, uint64_t span[MALI_SPAN_WORDS])
 	int64_t began_ns;
 	long sleeps;
 
-	signals_continued(); /* an earlier one did no harm */
+	signals_continued(); /* discard a SIGCONT from before the dump, which did no harm */
 	sleeps = thread_sleeps();
 	began_ns = now_ns();
 	if (ioctl(fd, IOCTL_PERFCNT_DUMP, &request) < 0)

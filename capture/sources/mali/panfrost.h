@@ -11,9 +11,9 @@
 int panfrost_check(int fd);
 /* Appends a "NAME: VALUE" line for each parameter that the driver knows. */
 void panfrost_params(int fd, struct buffer *text);
-/* -ENOSYS if the counters are locked. Leaves them, and whoever holds them, alone. */
+/* Returns -ENOSYS if the counters are locked. It does not disturb a program that is using them. */
 int panfrost_probe(int fd);
-/* Takes the counters, until @fd is closed, and starts them from 0. */
+/* Reserves the counters for @fd until it is closed, and starts them from 0. */
 int panfrost_enable(int fd);
 /* @into has PANFROST_DUMP_CAPACITY bytes. Fills in @span, all but MALI_SPAN_FROM_NS. */
 int panfrost_dump(int fd, void *into, uint64_t span[MALI_SPAN_WORDS]);

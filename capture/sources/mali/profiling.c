@@ -1,7 +1,14 @@
 /*
- * Recorders may overlap, and the last to leave must restore what the first one found. They tell
- * each other through locks on the knob's own file, which the kernel drops however a process ends:
- * each holds a write lock on one byte, whose offset encodes the value to restore.
+ * A *knob* is a sysfs file that --enable-profiling sets, and restores at exit.
+ *
+ * Several recorders may run at once, and the last to exit must restore the value that the first one
+ * found. They share that value through byte-range locks on the knob's own file, since the kernel
+ * drops a lock however its process ends. Each recorder write-locks one byte, its *seat*, whose
+ * offset encodes the value to restore.
+ *
+ * For example, recorder A finds 0, locks byte 1024 and writes 1. Recorder B finds 1, but sees A's
+ * lock, learns from its offset that the original was 0, and locks byte 1025. A exits, sees B's lock
+ * and leaves the knob alone. B exits, sees no other lock and writes 0.
  */
 #include "capture/sources/mali/profiling.h"
 
@@ -19,7 +26,7 @@
 
 #define MAX_KNOBS 16
 #define MAX_VALUE 255
-/* Byte 0 is a mutex. Then come this many bytes for each value, one for each recorder. */
+/* Byte 0 serves as a mutex. The seats for the value V are this many bytes from SEATS * (V + 1). */
 #define SEATS 1024
 #define MUTEX_TRIES 1000
 
@@ -32,7 +39,7 @@ static const struct knob_type {
 	unsigned bits;
 	bool counters; /* only the mali source needs it */
 	const char *effect;
-	const char *absence; /* what it means that there is no such file */
+	const char *absence; /* what to tell the user if the file does not exist */
 } knob_types[] = {
 	{ "panfrost", "profiling", 1, false, "the driver times every job",
 	  "Panfrost has it from Linux 6.10; until then, busy time per process may be unknown" },
@@ -57,7 +64,7 @@ static int lock_bytes(int fd, short type, off_t start, off_t size)
 	return fcntl(fd, F_OFD_SETLK, &lock);
 }
 
-/* Anyone who may read the knob can be in the way, so go on without the mutex after a second. */
+/* Any user who can read the knob can block us with a read lock, so we give up after a second. */
 static void lock_mutex(int fd)
 {
 	for (int try = 0; try < MUTEX_TRIES && lock_bytes(fd, F_WRLCK, 0, 1) < 0; try++)
@@ -67,7 +74,10 @@ static void lock_mutex(int fd)
 /* The value that another recorder means to restore, or -1 if there is none. */
 static int others_original(int fd)
 {
-	/* Only write locks block a read lock, and only those who may set the knob can have one. */
+	/*
+	 * Testing for a read lock finds only write locks, and only a user who may set the knob can
+	 * hold one of those. So no other user can choose the value that we restore.
+	 */
 	struct flock lock = { .l_type = F_RDLCK,
 			      .l_start = SEATS,
 			      .l_len = SEATS * (MAX_VALUE + 1) };
@@ -84,7 +94,7 @@ static void claim_seat(int fd, int original)
 			return;
 }
 
-/* The knob's value, or a negative errno. A module's boolean parameter is in @letters. */
+/* Returns the knob's value, or a negative errno. Sets @letters if it is written as Y or N. */
 static int read_knob(int fd, bool *letters)
 {
 	char text[16];
@@ -137,7 +147,7 @@ static int turn_on(int fd, const struct knob_type *type, const char *path)
 	format_value(knob->original, original, letters);
 	format_value(wanted, value | type->bits, letters);
 	claim_seat(fd, original);
-	/* Listed first, so that a signal just after the write finds it. */
+	/* Count the knob before the write, so that a signal just after it restores the knob. */
 	knob_count++;
 	value = write_knob(fd, wanted);
 	if (value < 0) {
@@ -149,7 +159,7 @@ static int turn_on(int fd, const struct knob_type *type, const char *path)
 	return 1;
 }
 
-/* For a user who may not write the knob. */
+/* Whether the knob is on already, in which case we need no permission to write it. */
 static bool is_on(const char *path, const struct knob_type *type)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
@@ -229,7 +239,9 @@ int profiling_enable(const struct options *options)
 	for (size_t i = 0; i < COUNT_OF(knob_types); i++) {
 		int r;
 
-		/* A taint cannot be undone, so never risk it for nothing. */
+		/*
+		 * unstable_ioctls taints the kernel for good, so set it only if mali is recorded.
+		 */
 		if (knob_types[i].counters && !(options->sources & SOURCE_BIT(SOURCE_MALI)))
 			continue;
 		r = enable_type(options->root, &knob_types[i]);
@@ -249,7 +261,10 @@ void profiling_restore(void)
 	static const char failed[] = "pcap-rec: a setting of --enable-profiling was not restored\n";
 	int saved_errno = errno;
 
-	/* A signal handler that interrupts this does the rest, and this knob over again. */
+	/*
+	 * If a signal handler interrupts this loop and calls us again, it restores the present knob
+	 * a second time, and then the remaining ones.
+	 */
 	for (unsigned count; (count = knob_count);) {
 		const struct knob *knob = &knobs[count - 1];
 		int r = 0;

@@ -3,7 +3,10 @@
 
 #include "capture/options.h"
 
-/* Turns the knobs on and says so. A failure has been reported, and undone. */
+/*
+ * With --enable-profiling, turns the settings on and says so. A failure has been reported and
+ * undone.
+ */
 int profiling_enable(const struct options *options);
 /* Puts back what was changed. May be called at any time, twice, and from a signal handler. */
 void profiling_restore(void);

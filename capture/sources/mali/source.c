@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 /*
- * A counter of cycles fills in 4 s at 1 GHz, and some count several events a cycle. This is also
- * Panfrost's job timeout, so the last dump before a reset holds work and a repeat of it shows.
+ * The longest time between two dumps. A counter of cycles fills up in 4 s at 1 GHz, and some
+ * counters rise by several in a cycle. Panfrost's job timeout is also 500 ms. So the last dump
+ * before a hung job resets the GPU holds some work, and we can tell when a later dump repeats it.
  */
 #define MAX_GAP_NS (500 * NS_PER_MS)
 #define SEARCH_NS (2 * NS_PER_S)
@@ -83,7 +84,7 @@ static int search(struct mali *mali, struct source *source)
 	for (size_t i = 0; i < mali->gpus.count; i++) {
 		struct mali_gpu *gpu = mali->gpus.items[i];
 
-		/* One that is counting says so itself when it goes, by failing its next dump. */
+		/* Keep a GPU that is counting. If it has gone, its next dump will fail. */
 		if (gpu->seen || gpu->counting) {
 			mali->gpus.items[kept++] = gpu;
 			continue;

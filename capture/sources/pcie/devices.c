@@ -61,8 +61,9 @@ static void read_unrecorded(struct source *source, struct snapshot *into, unsign
 static const char *const identity_files[] = { "vendor", "device", "class", "numa_node" };
 
 /*
- * A Xeon shows hundreds of functions that are only its own registers. Function 0 of the first
- * device on a bus is enough to show that the bus exists, and on which node.
+ * A Xeon has hundreds of functions that are only the processor's own registers. We record those
+ * only if they come first on their bus, which is enough to show that the bus exists, and on which
+ * NUMA node.
  */
 static bool is_needless(struct source *source, int64_t address)
 {
@@ -274,7 +275,10 @@ static bool runs_slow(const struct snapshot *snapshot, const struct pci_function
 	       pci_is_awake(snapshot, function->address);
 }
 
-/* A virtual function answers "Unknown", and a card may have hundreds of them. */
+/*
+ * Whether a function has no link of its own, so that we can stop reading it. A virtual function
+ * answers "Unknown", and a card may have hundreds of them.
+ */
 static bool lacks_link(const struct snapshot *snapshot, const struct pci_function *function)
 {
 	return function->address != pci_bus_of(function->address) &&
@@ -295,7 +299,7 @@ int devices_read_links(struct source *source, const struct pci_tree *tree,
 		const struct pci_function *f = &tree->functions.items[i];
 		bool new_parent = f->parent != last_parent;
 
-		/* Each link is read at both ends; a switch's inner bus is none. */
+		/* Read each link at both ends. The bus inside a switch is not a link. */
 		if (f->parent == PCI_NONE ||
 		    (f->role != PCI_ENDPOINT && f->parent != f->root_port) ||
 		    lacks_link(&source->snapshot, f))

@@ -1,4 +1,4 @@
-/* Recording the PCI tree, for the parsers in format/pcie/. */
+/* Records the PCI tree, for the parsers in format/pcie/. A *function* is one PCI address. */
 #pragma once
 
 #include "capture/core/source.h"
@@ -13,14 +13,16 @@ struct device_list {
 
 /* Records the functions that came and went. Returns 1 if there were any, 0, or -ENOMEM. */
 int devices_scan(struct device_list *list, struct source *source);
-/* The same, but only if the kernel has announced anything since: cheap enough to call often. */
+/*
+ * Like devices_scan(), but only if the kernel has sent a uevent since. It is cheap to call often.
+ */
 int devices_poll(struct device_list *list, struct source *source);
 void devices_free(struct device_list *list);
 
-/* Slots, and each endpoint's driver, disks and interfaces. */
+/* Records the slots, and each endpoint's driver, disks and network interfaces. */
 void devices_record_names(struct source *source, const struct pci_tree *tree);
 
-/* Functions to come back to. Starts as { 0 }. */
+/* Addresses of PCI functions. Starts as { 0 }. */
 struct address_list {
 	ARRAY(int64_t);
 };
@@ -33,5 +35,8 @@ int devices_read_links(struct source *source, const struct pci_tree *tree,
 		       struct address_list *slow);
 void devices_read_link(struct source *source, int64_t address);
 
-/* The kernel's byte counters, on root buses that no stack is known for certain to serve. */
+/*
+ * Records the byte counters of the disks and network interfaces whose stack is not known for
+ * certain. `pcap-an map` compares them with the stacks' counts to find it.
+ */
 void devices_read_bytes(struct source *source, const struct pcie_machine *machine);

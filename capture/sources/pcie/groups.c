@@ -6,7 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A counter goes on when its die's CPU changes, so the CPU is no part of what identifies it. */
+/*
+ * What identifies a group. The CPU is left out, since a counter keeps counting when the kernel
+ * moves its die's events to another CPU.
+ */
 struct group_key {
 	char pmu[PMU_NAME_SIZE];
 	int64_t die, device, count;
@@ -95,13 +98,16 @@ static struct name name_of(const struct planned_group *planned)
 	return name;
 }
 
-/* A group's tag is the index of its wish. */
+/*
+ * An open group's tag is its index in the old plan. That entry has lost its name if the new plan
+ * took the group over.
+ */
 static bool is_unwanted(const struct counter_group *group, void *old)
 {
 	return ((const struct planned_group *)old)[group->tag].name;
 }
 
-/* Hands the groups that are alive on to equal wishes, and closes and forgets all others. */
+/* Moves each open group that still works to its equal in the new plan, and closes the others. */
 static int reuse_open_groups(struct pcie_groups *groups, struct source *source,
 			     struct planned_group *old, size_t old_count)
 {
@@ -127,7 +133,7 @@ static int reuse_open_groups(struct pcie_groups *groups, struct source *source,
 
 		counters->groups.items[i]->tag = successor - groups->plan.items;
 	}
-	/* What could not be opened has left its error behind. */
+	/* A group that failed to open left an error in the snapshot. Remove that too. */
 	for (size_t i = 0; i < old_count; i++)
 		if (old[i].name)
 			counters_forget(source, name_of(&old[i]).text);

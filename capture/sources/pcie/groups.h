@@ -1,4 +1,8 @@
-/* Keeps the groups of events open that the machine, as it is now, calls for. */
+/*
+ * Keeps the right groups of perf events open while devices and CPUs come and go. The *plan* is the
+ * list of groups that the machine needs at present. Each update makes a new plan, and leaves a
+ * group open if it is in both the old plan and the new.
+ */
 #pragma once
 
 #include "capture/perf/counters.h"
@@ -16,8 +20,8 @@ struct pcie_groups {
 };
 
 /*
- * Closes what is no longer needed or has stalled, then opens what is missing, at the end of
- * groups->counters. Returns the index of the first new one, or -ENOMEM.
+ * Closes the groups that are not needed or have stalled. Then opens the missing ones, and appends
+ * them to groups->counters. Returns the index of the first new one, or -ENOMEM.
  */
 int groups_update(struct pcie_groups *groups, struct source *source,
 		  const struct pcie_machine *machine);

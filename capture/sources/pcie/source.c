@@ -1,4 +1,7 @@
-/* The pcie source: bandwidth counters of every PCIe PMU, and all that is needed to place them. */
+/*
+ * The pcie source: the bandwidth counters of every PCIe PMU, and the description of the machine
+ * that tells which devices each one counts.
+ */
 #include "capture/core/message.h"
 #include "capture/perf/describe.h"
 #include "capture/sources/pcie/devices.h"
@@ -13,13 +16,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* How often to look for devices and CPUs that came or went, and at every link. */
+/* A scan looks for devices and CPUs that came or went, and reads every link. */
 #define SCAN_NS NS_PER_S
-/* For new PMUs, drivers and names; and to try again what could not be opened. */
+/* A full scan also looks for new PMUs, drivers and names, and retries groups that did not open. */
 #define FULL_SCAN_NS (5 * NS_PER_S)
-/* At hotplug announcements, at links that run slow, and at first at the kernel's byte counters. */
+/* A poll checks for uevents, and reads the links that run below their best speed. */
 #define POLL_NS (100 * NS_PER_MS)
-/* A recording made for `pcap-an map` is short. Later on, once a scan is enough for it. */
+/*
+ * For this long, each poll also reads the devices' byte counters, since a recording that is made
+ * for `pcap-an map` is short. In a longer one, a reading at each scan is enough.
+ */
 #define DETAIL_NS NS_PER_MINUTE
 
 struct pcie {
@@ -86,7 +92,9 @@ static struct pmu_search describe_pcie_pmus(struct source *source)
 	return search;
 }
 
-/* Only the start of the file: the kernel asks each CPU for its clock as it goes on. */
+/*
+ * Reads only the start of /proc/cpuinfo. For the rest, the kernel would ask each CPU for its clock.
+ */
 static void describe_processor(struct source *source)
 {
 	int fd = source_open(source, O_RDONLY, "/proc/cpuinfo");
@@ -136,7 +144,9 @@ static int scan(struct source *source, bool full)
 		return r;
 	if (changed || full)
 		devices_record_names(source, &pcie->machine.tree);
-	/* A new device gets its driver and names a moment later. */
+	/*
+	 * A new device gets its driver and names a moment later, so make the next scan a full one.
+	 */
 	if (changed && source->start_ns)
 		pcie->fully_scanned_ns = source->t_ns - FULL_SCAN_NS;
 	pcie->outdated = false;
@@ -159,7 +169,9 @@ static int describe_status(struct source *source)
 	const struct pcie_machine *machine = &pcie->machine;
 	size_t dies = 0;
 
-	/* -ENODEV would say that there is no such hardware. */
+	/*
+	 * Never return -ENODEV here, which would tell the sampler that there is no such hardware.
+	 */
 	if (groups->failed && !groups->counters.groups.count)
 		return error_set(&source->status, groups->code == -ENODEV ? -ENXIO : groups->code,
 				 "%s", groups->error.text);
@@ -184,7 +196,9 @@ static int pcie_open(struct source *source)
 
 	if (!describe_pcie_pmus(source).found)
 		return explain_absence(source);
-	/* Whoever asks for a mode wants these counters, so a kernel that lacks it is an error. */
+	/*
+	 * A user who chose a --len-mode wants these counters, so failing to open them is an error.
+	 */
 	source->required |= source->options->len_mode != LEN_MODE_OPTION_PAYLOAD;
 	source->state = calloc(1, sizeof(struct pcie));
 	if (!source->state)
@@ -248,7 +262,7 @@ static void list_unit(const struct pcie_machine *machine, const struct pcie_unit
 	struct buffer labels = { 0 }, safe = { 0 };
 	struct pci_run below = pci_below_bus(&machine->tree, unit->root_bus);
 
-	/* The functions of its root ports are neighbours. */
+	/* Narrow the range to the functions below this unit's root ports, which are adjacent. */
 	while (below.begin != below.end &&
 	       pcie_unit_above(machine, unit->root_bus, below.begin->root_port) != unit)
 		below.begin++;

@@ -45,7 +45,7 @@ int list_status(struct source *source)
 {
 	int r = counters_probe(&cpu_clock, first_cpu(source));
 
-	/* Listing the events takes no privilege, so that goes on. */
+	/* --list-events needs no privilege, so it does not fail for this. */
 	if (r < 0)
 		return error_set(&source->status, source->options->list_events ? 0 : r,
 				 "-e cannot count: %s", refusal_reason(-r, &cpu_clock, false));

@@ -83,8 +83,9 @@ static void describe_candidates(struct source *source, struct event_text *event)
 }
 
 /*
- * These run in the kernel's software context and are never multiplexed, so a group changes nothing
- * about them, while it saves a system call, and an interrupt of another CPU, for each.
+ * Software and msr events use no hardware counter, and are never multiplexed. So putting them all
+ * in one group does not change their counts. It saves a system call, and an interrupt of another
+ * CPU, for each event.
  */
 static bool needs_no_counter(const struct snapshot *snapshot, const char *pmu)
 {
@@ -144,7 +145,10 @@ static void named_event_free(void *pointer)
 	free(named);
 }
 
-/* Enters the present event as its @use-th. -EEXIST, and the holder, if that name is taken. */
+/*
+ * Registers the name of the present event. @use is 1, or N when the same event is given for the Nth
+ * time, which adds "#N" to its name. If the name is taken, returns -EEXIST and sets @owner.
+ */
 static int claim_name(struct planner *planner, unsigned use, struct named_event **owner)
 {
 	struct named_event *named = calloc(1, sizeof(*named));
@@ -169,7 +173,10 @@ static int claim_name(struct planner *planner, unsigned use, struct named_event 
 	return r;
 }
 
-/* No amount may appear twice under one name. Returns 1 if the event is already counted. */
+/*
+ * Gives the present event a name of its own, so that no view adds one count twice. Returns 1 if it
+ * repeats an earlier event outside braces, and so need not be counted again.
+ */
 static int name_event(struct planner *planner)
 {
 	struct named_event *owner = NULL;

@@ -1,4 +1,7 @@
-/* From the -e options to the sets of events that are opened, and read, as one group on a CPU. */
+/*
+ * Turns the -e options into a *plan*: a list of sets of events. On each CPU, a set is opened and
+ * read as one perf group.
+ */
 #pragma once
 
 #include "capture/core/source.h"

@@ -13,7 +13,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A CPU that leaves shows in its counters at once. One that arrives has to be looked for. */
+/*
+ * When a CPU goes offline, its counters show that at once. We have to poll for one that comes
+ * online.
+ */
 #define HOTPLUG_POLL_NS (100 * NS_PER_MS)
 
 /* Where one set of the plan is counted. */
@@ -21,7 +24,10 @@ struct placement {
 	struct cpus wanted;
 	struct cpus leading; /* of those, the ones that also count the per-package events */
 	struct cpus open, opened_leading, failed;
-	/* A group and the one that replaces it are read in one frame, so they alternate in name. */
+	/*
+	 * A group and its replacement are read in the same frame, so they need different names. On
+	 * these CPUs the name ends in "b", and each replacement switches between the two.
+	 */
 	struct cpus second_name;
 };
 
@@ -47,7 +53,10 @@ static struct group_name group_name(const struct pmu_state *state, size_t set, i
 	return name;
 }
 
-/* Like perf, this takes "per package" to mean per die where a package has several. */
+/*
+ * Chooses one CPU of each die to count the per-package events. Like perf, this takes "per package"
+ * to mean per die where a package has several.
+ */
 static void choose_leaders(struct placement *place, const struct topology *topology)
 {
 	struct cpus dies = { 0 };
@@ -144,7 +153,10 @@ static int open_set(struct pmu_state *state, struct source *source, size_t index
 	return 0;
 }
 
-/* Follows the reads, so that a group which is replaced has given all that it counted. */
+/*
+ * Reopens groups after CPUs came or went. Call it after reading the counters, so that a group which
+ * is closed has delivered all that it counted.
+ */
 static int follow_cpus(struct pmu_state *state, struct source *source)
 {
 	int r = choose_cpus(state, source);
@@ -165,7 +177,7 @@ static int pmu_sample(struct source *source)
 	struct pmu_state *state = source->state;
 	bool changed = counters_read(&state->counters, source, 0), due = false;
 
-	/* Groups come and go only where an interval ends. */
+	/* Open and close groups only at a sample, where an interval ends. */
 	if (source->between)
 		return 0;
 	if (source->t_ns >= state->poll_ns) {
@@ -187,7 +199,7 @@ static int start_counting(struct pmu_state *state, struct source *source)
 	for (size_t i = 0; !r && i < state->plan.sets.count; i++) {
 		const struct group_event *event = &state->plan.sets.items[i].events.items[0];
 
-		/* A kind of core that is offline as a whole is counted when it returns. */
+		/* A core PMU may have all its CPUs offline. We count on it when they return. */
 		if (cpus_next(&state->placements[i].wanted, -1) < 0 &&
 		    !pmu_file(&source->snapshot, event->pmu, "cpus").data)
 			return error_set(&source->status, -ENXIO,

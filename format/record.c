@@ -66,7 +66,9 @@ int record_list_add(struct record_list *list, const struct record *record)
 	return 0;
 }
 
-/* The bytes move as they grow, so pointers are worked out only now. */
+/*
+ * list->bytes may move whenever it grows, so the records' pointers are set here, not when adding.
+ */
 const struct record *record_list_get(struct record_list *list)
 {
 	const char *next = list->bytes.data;

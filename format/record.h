@@ -1,7 +1,10 @@
 /*
- * The record model. A run is one start of the recorder. Each source of a run yields frames, one
- * for each time it looked; a frame holds records, one for each thing it read. Sources are
- * independent: frames are ordered within a source, and none needs another's records.
+ * What a recording is made of. A run is one start of the recorder. Each source of a run produces a
+ * frame every time it looks at the machine. A frame holds one record for each thing that the source
+ * read, such as a file.
+ *
+ * Sources are independent. The frames of one source are in order of time, and no source needs
+ * another's records.
  */
 #pragma once
 
@@ -14,14 +17,14 @@
 #define RECORD_MAX_NAME 4096
 #define FRAME_MAX_RECORDS (1 << 18)
 #define FRAME_MAX_SIZE (24 << 20) /* of its records' data */
-/* Words for a message, when a limit here or in container/ gave -E2BIG. */
+/* Text for the message to print when a limit here or in container/ has caused -E2BIG. */
 #define CONTAINER_LIMITS                                                                         \
 	"a name may have 4096 bytes, a record 1 MiB, a sample 24 MiB, a piece 32 MiB, the zstd " \
 	"window 1 MiB, and a chunk 100000 streams that hold 32 MiB"
 /* Every time is below this (73 years), so that a sum of a few cannot overflow. */
 #define TIME_LIMIT_NS (INT64_C(1) << 61)
 
-/* These numbers are stored. Readers pass on those they do not know. */
+/* Recordings store these numbers. A reader hands unknown ones to its caller unchanged. */
 enum source_id {
 	SOURCE_RUN, /* identity, clocks and marks */
 #define SOURCE(number, constant, name) SOURCE_##constant = (number),
@@ -37,24 +40,25 @@ enum record_kind {
 	RECORD_NOTE,   /* "key: value" lines: what a system call answered, or was asked */
 	RECORD_ERROR,  /* one word: the errno of a failed read or call */
 	RECORD_GONE,   /* no data: the name has ceased to exist */
-	RECORD_COUNTS, /* words: a perf reading, or other numbers from the kernel */
-	RECORD_DUMP,   /* a Mali counter dump: a difference, so it is never carried */
-	RECORD_CLOCK,  /* words, by enum clock_word */
+	RECORD_COUNTS, /* 64-bit words: a perf reading, or other numbers from the kernel */
+	RECORD_DUMP,   /* a Mali counter dump, which counts since the previous dump */
+	RECORD_CLOCK,  /* 64-bit words, indexed by enum clock_word */
 	RECORD_MARK,   /* the name of the phase that starts here */
-	RECORD_WORK,   /* one word: units of work done; never carried */
+	RECORD_WORK,   /* one word: the units of work that --work reported */
 	RECORD_KNOWN,
 	RECORD_KIND_LIMIT = 256,
 };
 
-/* A clock record's own time is its CLOCK_BOOTTIME. */
+/* The words of a clock record. CLOCK_BOOTTIME is not among them: it is the record's time_ns. */
 enum clock_word {
 	CLOCK_WORD_MONOTONIC_NS,
 	CLOCK_WORD_UNIX_NS,
 	CLOCK_WORD_UTC_OFFSET_S,
-	CLOCK_WORD_CPU_NS, /* the recorder's own */
+	CLOCK_WORD_CPU_NS, /* the CPU time that the recorder has used */
 	CLOCK_WORDS,
 };
 
+/* How a record's data is laid out. */
 enum payload {
 	PAYLOAD_BYTES,
 	PAYLOAD_WORDS,	 /* little-endian 64-bit totals */
@@ -64,7 +68,12 @@ enum payload {
 struct record_type {
 	const char *name; /* NULL for a kind that this version does not know */
 	enum payload payload;
-	bool lasts; /* it stays in the snapshot until replaced or gone */
+	/*
+	 * A lasting record stays in the snapshot until it is replaced or its name is gone. Dumps
+	 * and work are amounts, which would count twice if a snapshot repeated them, so they do not
+	 * last.
+	 */
+	bool lasts;
 };
 
 struct record {
@@ -73,8 +82,9 @@ struct record {
 	struct span data;
 	int64_t time_ns; /* when the read ended, from the start of the run */
 	/*
-	 * Spares comparing what a decoder knows to be unchanged: records with one edition have the
-	 * same kind and data. 0 says nothing, and is what a changed copy must have.
+	 * A version number from the decoder. Two records with the same edition have the same kind
+	 * and data, so nobody needs to compare their bytes. 0 means "not known"; code that changes
+	 * a copy of a record must set it to 0.
 	 */
 	uint64_t edition;
 };
@@ -82,9 +92,12 @@ struct record {
 enum frame_flag {
 	/* An extra look between two samples. It closes no interval. */
 	FRAME_BETWEEN = 1,
-	/* Not a new look but the source's whole snapshot, as of its frame at this time. */
+	/*
+	 * The frame holds no new readings. It repeats the source's whole snapshot, as it was after
+	 * the source's frame at this time, so that a reader can start here.
+	 */
 	FRAME_CARRIED = 2,
-	/* With FRAME_CARRIED: the frames before it were dropped, as the output was too slow. */
+	/* With FRAME_CARRIED: the recorder dropped earlier frames, as its output was too slow. */
 	FRAME_DROPPED = 4,
 	FRAME_FLAGS = 7,
 };
@@ -93,7 +106,10 @@ struct frame {
 	unsigned source, flags;
 	/* The sample's deadline, from the start of the run. It identifies the sample. */
 	int64_t t_ns;
-	/* Totals so far: deadlines missed, and time suspended before and after the reads. */
+	/*
+	 * Totals since the start of the run: the deadlines missed, and the time that the machine
+	 * had spent suspended, measured once before this frame's reads and once after them.
+	 */
 	int64_t missed, slept_before_ns, slept_after_ns;
 	const struct record *records;
 	size_t count;
@@ -132,14 +148,14 @@ static inline uint64_t words_get(struct span data, size_t index)
 
 void words_add(struct buffer *data, uint64_t word);
 
-/* Records with their own copies of names and data, for a frame to be. Starts as { 0 }. */
+/* Collects the records of a frame, and owns copies of their names and data. Starts as { 0 }. */
 struct record_list {
 	struct record *records;
 	size_t count, capacity;
 	struct buffer bytes;
 };
 
-/* 0 or -ENOMEM. */
+/* Copies @record to the end of the list. Returns 0 or -ENOMEM. */
 int record_list_add(struct record_list *list, const struct record *record);
 /* The records, valid until the list changes. */
 const struct record *record_list_get(struct record_list *list);

@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The order of names is kept in a treap, whose priorities are the names' hashes. */
+/*
+ * Entries are kept in order of name in a treap: a binary search tree that is also a heap by
+ * priority. Each priority is a hash of the name, which keeps the tree balanced on average.
+ */
 static void tree_insert(struct entry **link, struct entry *entry)
 {
 	struct entry **left = &entry->left, **right = &entry->right, *rest;

@@ -1,6 +1,7 @@
 /*
- * A source's view of the machine: the last lasting record of each name. The recorder and the
- * analyzer each build one from the same records, and run the same parsers on it.
+ * A snapshot is what one source knows about the machine: the latest lasting record of each name
+ * (see struct record_type). The recorder and the analyzer each build one from the same records, and
+ * run the same parsers on it.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 struct entry {
 	unsigned kind;
 	struct buffer data;
-	int64_t time_ns; /* of the last read, changed or not */
+	int64_t time_ns; /* when it was last read, whether or not it had changed */
 	uint64_t edition;
 	void *user; /* for the snapshot's owner; starts as NULL */
 	struct entry *left, *right;
@@ -26,20 +27,25 @@ struct snapshot {
 };
 
 /*
- * Stores a lasting record, removes the name of a RECORD_GONE and ignores the rest. Returns 1 if
- * a kind or data changed, 0 if not, or -ENOMEM. @stored, unless NULL, gets the entry or NULL.
+ * Applies one record: a lasting record is stored, a RECORD_GONE removes its name, and other kinds
+ * are ignored. Returns 1 if a kind or data changed, 0 if not, or -ENOMEM. If @stored is not NULL,
+ * it is set to the record's entry, or to NULL if the record was not stored.
  */
 int snapshot_apply(struct snapshot *snapshot, const struct record *record, struct entry **stored);
 void snapshot_free(struct snapshot *snapshot);
 
 /* An entry stays at its address until its name is gone. */
 struct entry *snapshot_get(const struct snapshot *snapshot, const char *name);
-/* The data under a name given as for printf. Its .data is NULL unless it is there, of this kind. */
+/*
+ * Looks up the name that @format and its arguments make, as in printf(), and returns its data. The
+ * result's .data is NULL if the name is missing or its record is of another kind.
+ */
 struct span snapshot_data(const struct snapshot *snapshot, unsigned kind, const char *format, ...)
 	PRINTF(3);
 /*
- * The first entry whose name starts with @prefix and follows @after (NULL: none) in strcmp()
- * order, or NULL. It takes logarithmic time, and the snapshot may change between calls.
+ * Returns the first entry whose name starts with @prefix and sorts after @after by strcmp(), or
+ * NULL. Pass a NULL @after to get the very first. A call takes logarithmic time, and the snapshot
+ * may change between calls.
  */
 struct entry *snapshot_next(const struct snapshot *snapshot, const char *prefix, const char *after);
 
@@ -53,5 +59,8 @@ static inline struct record entry_record(const struct entry *entry)
 				entry->time_ns };
 }
 
-/* Every entry in order of name, as a carried frame has them: an array to free, or NULL. */
+/*
+ * Returns all entries as records in order of name, which is the content of a carried frame. The
+ * caller frees the array. Returns NULL if memory runs out.
+ */
 struct record *snapshot_records(const struct snapshot *snapshot, size_t *count);

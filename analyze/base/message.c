@@ -27,7 +27,7 @@ void message(const char *format, ...)
 	buffer_free(&safe);
 }
 
-/* From the background, it would be drawn over the shell's prompt. */
+/* A background job must not show progress, which would overwrite the shell's prompt. */
 static bool owns_terminal(void)
 {
 	return tcgetpgrp(STDERR_FILENO) == getpgrp();

@@ -11,15 +11,18 @@ enum exit_status {
 	STATUS_DAMAGED = 3,  /* what was readable was used, or a comparison could not be made */
 };
 
-/* One line on stderr, after the program's name and made safe for a terminal. */
+/* Prints one line on stderr, after the program's name and escaped for a terminal. */
 void message(const char *format, ...) PRINTF(1);
-/* Says it and yields @code, so that a failure is one return statement. */
+/* Prints the message and yields @code, so that a failure is one return statement. */
 #define fail(code, ...) (message(__VA_ARGS__), (code))
 
-/* On a terminal, and after the first second, shows how far long work has come, from 0 to 1. */
+/*
+ * Shows how much of a long job is done; @share runs from 0 to 1. Nothing is shown during the first
+ * second, or if stderr is not a terminal.
+ */
 void progress(const char *what, double share);
-/* For a share that takes work to compute. */
+/* Whether progress() is due for an update. Ask first if the share is costly to compute. */
 bool progress_is_due(void);
 void progress_end(void);
-/* For output that a terminal or pager shows as it comes. */
+/* Turns progress off, for commands whose output a terminal or pager shows while they run. */
 void progress_forbid(void);

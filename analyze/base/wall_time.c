@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* One to @digits digits that make a number up to @most. */
+/* Takes a number of 1 to @digits digits from @text. Fails if it is greater than @most. */
 static bool take_number(struct span *text, size_t digits, int most, int *number)
 {
 	size_t taken = 0;

@@ -35,7 +35,7 @@ const char *sql_skip_blanks(const char *sql)
 	return sql;
 }
 
-/* The argument of these names a table; that of any other changes a setting. */
+/* Whether a pragma's argument only names a table to describe. Any other changes a setting. */
 static bool pragma_describes(const char *name)
 {
 	return strcasestr(name, "info") || strcasestr(name, "_list") ||
@@ -54,21 +54,30 @@ static int authorize(UNUSED void *context, int action, const char *name, const c
 	case SQLITE_PRAGMA:
 		return !argument || pragma_describes(name) ? SQLITE_OK : SQLITE_DENY;
 	case SQLITE_UPDATE:
-		/* Asked when json_each() and its like are first used. SQLite guards this table. */
+		/*
+		 * SQLite asks for this when json_each() or a similar function is first used.
+		 * Allowing it is safe, because SQLite itself refuses writes to this table.
+		 */
 		if (!strcmp(name, "sqlite_master"))
 			return SQLITE_OK;
 		break;
 	default:
 		break;
 	}
-	/* ATTACH and VACUUM INTO, which could make files, come with no database. */
+	/*
+	 * This also denies ATTACH and VACUUM INTO, which could create files: their @database is
+	 * NULL.
+	 */
 	return database && !strcmp(database, "temp") ? SQLITE_OK : SQLITE_DENY;
 }
 
 void query_start(struct query *query, struct db *db, const char *text, const char *file)
 {
 	*query = (struct query){ db, text, text, file, .start = text, .line = 1 };
-	/* Or else a misspelt "column" would be a string, and a rule about it would always pass. */
+	/*
+	 * By default SQLite takes a misspelt "column" in double quotes for a string, and a rule
+	 * about that column would always pass.
+	 */
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DDL, 0, NULL);
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
@@ -87,7 +96,7 @@ static const char *advice_for(const struct query *query, struct span cause)
 {
 	char quoted[256];
 
-	/* SQLite takes these for letters. */
+	/* SQLite takes a no-break space or a curly quote for part of a name. */
 	if (strstr(cause.data, "\u00a0") || strstr(cause.data, "\u2018") ||
 	    strstr(cause.data, "\u201c"))
 		return "; retype the no-break space or curly quote that a paste has left there";
@@ -125,7 +134,7 @@ int query_next(struct query *query)
 	code = sqlite3_prepare_v2(query->db->handle, start, -1, &query->statement, &query->rest);
 	if (code != SQLITE_OK)
 		return query_fail(query, code);
-	/* It would be NULL, and match nothing. */
+	/* A parameter such as :limit would be NULL, and so would match no row. */
 	if (sqlite3_bind_parameter_count(query->statement))
 		return refuse(query, sqlite3_bind_parameter_name(query->statement, 1) ?: "?",
 			      " has no value: write one in its place");

@@ -1,24 +1,27 @@
-/* Running a user's SQL. Failures are negative errno, and have been reported. */
+/*
+ * Runs SQL that a user wrote, one statement at a time. On failure, the functions print a message
+ * and return a negative errno.
+ */
 #pragma once
 
 #include "analyze/db/sqlite.h"
 
 struct query {
 	struct db *db;
-	const char *text, *rest; /* all of it, and what is still to run */
+	const char *text, *rest; /* the whole SQL text, and the part that has not run yet */
 	const char *file;	 /* for messages, or NULL */
 
-	/* The present statement, and where it starts. The comments above it start at @lead. */
+	/* The current statement. Its text starts at @start, and the comments above it at @lead. */
 	sqlite3_stmt *statement;
 	const char *lead, *start;
 	unsigned line;
 };
 
-/* From here on @db reads, and writes nothing but temporary tables and views. */
+/* Also restricts @db: from here on, it can write only temporary tables and views. */
 void query_start(struct query *query, struct db *db, const char *text, const char *file);
-/* Prepares the next statement: 1, or 0 if there is none. */
+/* Prepares the next statement. Returns 1, or 0 if there is none left. */
 int query_next(struct query *query);
-/* Reports SQLite's @code for the present statement. */
+/* Prints the message for SQLite's error @code in the current statement, with advice. */
 int query_fail(struct query *query, int code);
 void query_end(struct query *query);
 

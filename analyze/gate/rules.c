@@ -37,7 +37,7 @@ int rules_read(const char *path, struct buffer *text)
 	struct span rest = buffer_span(&bytes), line;
 
 	while (r == 0 && span_next_line(&rest, &line)) {
-		/* On any line, since files get joined. */
+		/* Drop a byte order mark. Joining files with cat can put one on any line. */
 		span_eat(&line, "\xef\xbb\xbf");
 		buffer_printf(text, "%.*s\n", SPAN_ARGS(line));
 	}
@@ -72,7 +72,10 @@ static struct span strip(struct span text)
 	return span_trim(text);
 }
 
-/* 1 for a directive, which it takes from the @line; 0 for other text; -EINVAL for a near miss. */
+/*
+ * If @line starts with a directive, this applies it to @rule, removes it from @line and returns 1.
+ * It returns 0 for other text, and -EINVAL for a misspelt directive such as "expect row".
+ */
 static int parse_directive(struct span *line, struct check_rule *rule)
 {
 	struct span rest = *line;
@@ -92,13 +95,16 @@ static int parse_directive(struct span *line, struct check_rule *rule)
 	return 1;
 }
 
-/* A directive that was passed over would turn its rule around, so a doubtful one is an error. */
+/*
+ * Ignoring an "expect rows" would invert its rule, so a directive that is misspelt or misplaced is
+ * an error. @is_above says that the comment has its own line above a statement.
+ */
 static int parse_comment(const struct query *query, struct span comment, bool is_above,
 			 struct check_rule *rule)
 {
 	struct span line;
 
-	/* SQLite lets it run to the end of the file, over every rule that follows. */
+	/* SQLite lets an unclosed comment run to the end of the file, hiding every later rule. */
 	if (span_eat(&comment, "/*") && !span_eat_suffix(&comment, "*/"))
 		return fail(-EINVAL, "%s: a comment starts with /* and is never closed",
 			    query->file);

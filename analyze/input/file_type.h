@@ -1,4 +1,4 @@
-/* What a file is, going by its first bytes. */
+/* Tells a file's type from its first bytes. */
 #pragma once
 
 #include "format/base/span.h"
@@ -16,7 +16,10 @@ enum file_type {
 };
 
 enum file_type file_type_of(struct span head);
-/* The same for a regular file by name; anything else is unknown. */
+/* The type of the file at @path. Anything but a readable regular file is FILE_UNKNOWN. */
 enum file_type file_type_at(const char *path);
-/* Why a file with this start gave no recording, as the rest of a sentence about it. */
+/*
+ * Says why a file that starts with @head cannot be read as a recording. The text is meant to follow
+ * the file's name, as in "x.gz is compressed or an archive; unpack it first".
+ */
 const char *file_type_complaint(struct span head);

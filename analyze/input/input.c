@@ -27,7 +27,10 @@ static int finish_temporary(FILE *file, int r)
 	return r;
 }
 
-/* Parts may come in any order, so a stream is first copied to a file. */
+/*
+ * Copies a pipe to a temporary file, and returns its descriptor. The reader has to seek, because a
+ * run's chunks may come in any order.
+ */
 static int spool(FILE *stream, const char *name)
 {
 	FILE *copy = tmpfile();
@@ -39,7 +42,7 @@ static int spool(FILE *stream, const char *name)
 
 	if (!copy)
 		return fail(-errno, "cannot make a temporary file: %s", strerror(errno));
-	/* An endless stream of something else must not fill the disk. */
+	/* Give up early on a stream that is no recording, or /dev/zero would fill the disk. */
 	while ((promising || total < FIRST_CHUNK_LIMIT) &&
 	       (size = fread(block, 1, sizeof(block), stream)) && fwrite(block, size, 1, copy)) {
 		enum file_type type =
@@ -55,7 +58,7 @@ static int spool(FILE *stream, const char *name)
 	return fd < 0 ? fail(fd, "cannot take in %s: %s", name, strerror(-fd)) : fd;
 }
 
-/* Takes over @fd, and returns that of the same recording as a container. */
+/* Packs the text form in @fd into a temporary file. Closes @fd, and returns the new descriptor. */
 static int pack_text(int fd, const char *name, struct span head)
 {
 	FILE *text = fdopen(fd, "r"), *packed = text ? tmpfile() : NULL;
@@ -75,10 +78,14 @@ static int pack_text(int fd, const char *name, struct span head)
 
 struct inputs {
 	struct reader *reader;
-	struct buffer next_segment; /* the path that would follow the last file in its ring */
+	/* If the last file was a ring's segment, the path of the segment that follows it. */
+	struct buffer next_segment;
 };
 
-/* A file is a ring's segment by its name, also if the shell has listed the ring. */
+/*
+ * Returns whether @path is a ring's segment, and tells the reader if it continues the previous
+ * file. The name alone decides, so that naming the segments works like naming their directory.
+ */
 static bool take_as_segment(struct inputs *inputs, const char *path)
 {
 	const char *name = basename(path);
@@ -94,7 +101,7 @@ static bool take_as_segment(struct inputs *inputs, const char *path)
 	return true;
 }
 
-/* Takes over @fd. A segment may be empty, as a crash leaves it. */
+/* Hands @fd over to the reader. A ring's segment may be empty, since a crash can leave it so. */
 static int add_file(struct inputs *inputs, int fd, const char *name)
 {
 	bool segment = take_as_segment(inputs, name);
@@ -205,7 +212,10 @@ static bool are_of_one_ring(const char *a, const char *b)
 	       ring_name_parse(RING_SEGMENT, b + folder, &sequence);
 }
 
-/* Only in their order do segments tell whose a lost one was. */
+/*
+ * Sorts adjacent paths that are segments of one ring. The reader needs them in order to tell which
+ * run an empty or damaged segment belonged to.
+ */
 static void sort_segments(const struct word_list *paths)
 {
 	for (size_t first = 0, end; first < paths->count; first = end) {
@@ -248,7 +258,7 @@ struct reader *input_open(const struct word_list *paths)
 	return NULL;
 }
 
-/* Of all runs, each weighed by its size. */
+/* How much of the input has been read, from 0 to 1. Each run counts in proportion to its size. */
 static double share_read(const struct reader *reader, const struct run_info *run, int64_t t_ns)
 {
 	double share = (double)(t_ns - run->first_ns) / (double)(run->last_ns - run->first_ns + 1);

@@ -1,4 +1,4 @@
-/* INPUT on the command line: recordings, their text form, ring directories and "-". */
+/* Opens the command line's inputs: recordings, their text form, ring directories and "-". */
 #pragma once
 
 #include "analyze/base/arguments.h"
@@ -6,9 +6,12 @@
 
 /* Returns a reader that has at least one run, or NULL after a message. May reorder @paths. */
 struct reader *input_open(const struct word_list *paths);
-/* Says why it gave no frame at all, and returns -ENODATA. */
+/* For a reader that gave no frame at all: prints the reason, and returns -ENODATA. */
 int input_refuse_empty(const struct reader *reader);
-/* Reports a failure of reader_next(), and passes any result on. */
+/* Calls reader_next() and returns its result. It also shows progress, and reports a failure. */
 int input_next(struct reader *reader, const struct run_info *run, struct frame *frame);
-/* Once it has been read: says what was damaged or unfinished. STATUS_OK or STATUS_DAMAGED. */
+/*
+ * Call this after reading. It says on stderr what was damaged or unfinished, and returns
+ * STATUS_DAMAGED if there was damage, else STATUS_OK.
+ */
 int input_verdict(const struct reader *reader);

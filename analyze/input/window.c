@@ -13,7 +13,7 @@
 #define LEAST_ID_DIGITS 6
 #define MAX_LISTED_RUNS 8
 
-/* A recording's ends; and its clock, unless @db is NULL. */
+/* A run's first and last time. @db holds its rows of `clock`, or is NULL if they are not needed. */
 struct run_extent {
 	struct db *db;
 	int64_t recording, first_ns, last_ns;
@@ -60,25 +60,28 @@ static int refuse_time(const struct run_extent *extent, const char *option, cons
 		    units_exact_time(extent->last_ns).text, wall.text[0] ? ", or " : "", wall.text);
 }
 
-/* A row of `clock`. */
+/* A row of the view `clock`: a stretch of the run in which the wall clock did not jump. */
 struct clock_row {
 	int64_t t_ns, dt_ns, unix_ns, utc_offset_s;
 };
 
-/* Adds to @found the moments at which this clock showed @time. The first of all goes to @t_ns. */
+/*
+ * Looks for the moments within one row at which the wall clock showed @time. @found counts those of
+ * earlier rows, and the new total is returned. The very first moment is stored in @t_ns.
+ */
 static size_t find_in_clock_row(struct clock_row clock, const struct wall_time *time, size_t found,
 				int64_t *t_ns)
 {
 	int64_t offset_s = time->has_zone ? time->utc_offset_s : clock.utc_offset_s;
 	int64_t start_ns = clock.unix_ns + offset_s * NS_PER_S;
-	/* A day early, since west of Greenwich a clock that was never set starts before 1970. */
+	/* Start a day early: west of Greenwich, an unset clock starts before 1970 in local time. */
 	int64_t day_ns = time->has_date ? 0 : (start_ns / NS_PER_DAY - 1) * NS_PER_DAY;
 	int64_t wanted_ns = day_ns + time->ns;
 
 	for (; wanted_ns <= start_ns + clock.dt_ns; wanted_ns += NS_PER_DAY) {
 		int64_t at_ns = clock.t_ns + MAX(wanted_ns - start_ns, 0);
 
-		/* A small step of the clock within the minute does not make it two. */
+		/* If the clock steps back a little within 14:03, that minute still counts once. */
 		if (wanted_ns + time->precision_ns > start_ns &&
 		    (!found || at_ns - *t_ns > time->precision_ns) && !found++)
 			*t_ns = at_ns;
@@ -88,7 +91,7 @@ static size_t find_in_clock_row(struct clock_row clock, const struct wall_time *
 	return found;
 }
 
-/* Counts the moments at which it was @time on the device, and gives the first. */
+/* Counts the moments at which the device's clock showed @time, and stores the first in @t_ns. */
 static size_t find_wall_time(const struct run_extent *extent, const struct wall_time *time,
 			     int64_t *t_ns)
 {
@@ -103,7 +106,10 @@ static size_t find_wall_time(const struct run_extent *extent, const struct wall_
 	}
 	if (found || clock.t_ns == UNKNOWN)
 		return found;
-	/* A clock that was set only after boot never showed the right time before that. */
+	/*
+	 * The clock never showed @time, perhaps because it was set only some time after boot. So
+	 * extend the last row, which has the corrected clock, back to the start of the run.
+	 */
 	clock.dt_ns = clock.t_ns - extent->first_ns;
 	clock.unix_ns -= clock.dt_ns;
 	clock.t_ns = extent->first_ns;
@@ -176,7 +182,7 @@ int window_resolve(struct db *db, int64_t recording, const struct arguments *arg
 	return db->failed ? -EIO : resolve(&extent, arguments, window);
 }
 
-/* The first of --from and --to that is a time of day, as typed, or NULL. */
+/* Returns the text of --from if it is a time of day, else that of --to if it is one, else NULL. */
 static const char *given_wall_time(const struct arguments *arguments, struct wall_time *time)
 {
 	if (arguments->from && wall_time_parse(span_of(arguments->from), time))
@@ -185,10 +191,13 @@ static const char *given_wall_time(const struct arguments *arguments, struct wal
 									      : NULL;
 }
 
-/* Looks for the run that is meant, among candidates offered one by one. */
+/*
+ * The search for the run that the user means. offer_run() is called for each run, and then
+ * conclude_choice() fails with a message unless exactly one of them matched.
+ */
 struct run_choice {
 	const char *typed; /* --run */
-	const char *time;  /* without it, the time of day that the run has to hold */
+	const char *time;  /* without --run, the time of day that the run must contain */
 	size_t offered, matches;
 	int64_t chosen;
 	struct buffer list;
@@ -256,7 +265,10 @@ int window_recording(struct db *db, const struct arguments *arguments, int64_t *
 	return conclude_choice(&choice);
 }
 
-/* A database with the clocks of @only, or else of all runs, numbered as the reader has them. */
+/*
+ * Makes a database that holds just the clocks of the run @only, or of all runs if that is NULL. The
+ * runs are numbered from 1, in the reader's order.
+ */
 static int load_clocks(struct db *db, struct reader *reader, const struct run_info *only)
 {
 	const struct run_info *run;
@@ -270,7 +282,10 @@ static int load_clocks(struct db *db, struct reader *reader, const struct run_in
 	return r;
 }
 
-/* A time from the start needs the chunks' headers only; a time of day needs the runs' clocks. */
+/*
+ * A time such as 90s can be resolved from the chunks' headers. Only a time of day makes this replay
+ * the runs' clocks.
+ */
 int window_of_reader(struct reader *reader, const struct arguments *arguments,
 		     const struct run_info **run, struct window *window)
 {

@@ -7,7 +7,7 @@ static bool is_one_of(char c, const char *set)
 	return c && strchr(set, c);
 }
 
-/* The length of the longest start of @text that has none of @set. */
+/* Like strcspn(): the number of bytes before the first one that is in @set. */
 static size_t length_before(struct span text, const char *set)
 {
 	size_t size = 0;
@@ -17,13 +17,14 @@ static size_t length_before(struct span text, const char *set)
 	return size;
 }
 
+/* Whether a spreadsheet would run @text as a formula. */
 static bool is_formula(struct span text)
 {
 	while (text.size && is_one_of(text.data[0], " \""))
 		span_skip(&text, 1);
 	if (!span_eat(&text, "-"))
 		return text.size && is_one_of(text.data[0], "=+@");
-	/* A negative number that printf() made text. */
+	/* A '-' starts a formula too, unless the text is just a negative number such as "-2.5". */
 	while (text.size && is_one_of(text.data[0], "0123456789."))
 		span_skip(&text, 1);
 	return text.size;
@@ -49,7 +50,9 @@ void csv_add_text(struct buffer *line, struct span text)
 	bool quoted = !text.size || length_before(text, ",;\"\n") < text.size;
 
 	buffer_add(line, "\"", quoted);
-	/* A spreadsheet that expects semicolons overlooks our quotes, and starts a cell at these.
+	/*
+	 * A spreadsheet that expects semicolons as separators ignores our quotes, and starts a new
+	 * cell after each ';' or newline. So each such part is checked for a formula on its own.
 	 */
 	while (text.size) {
 		size_t size = length_before(text, ";\n");

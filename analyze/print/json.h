@@ -5,9 +5,12 @@
 
 #include <stdio.h>
 
-/* Valid JSON for any bytes, and safe in a terminal. A byte that is not UTF-8 reads as \xNN. */
+/*
+ * Writes any bytes as a JSON string that is also safe in a terminal. A byte that is not valid UTF-8
+ * becomes the four characters \xNN.
+ */
 void json_span(FILE *file, struct span text);
-/* NULL, UNKNOWN and NaN are null. */
+/* These write null for NULL, UNKNOWN and NaN. */
 void json_string(FILE *file, const char *text);
 void json_int(FILE *file, int64_t number);
 void json_real(FILE *file, double number);

@@ -11,7 +11,7 @@ struct printer {
 	int64_t rows;
 	struct table table;
 	struct buffer cell, line;
-	struct buffer keys; /* JSON's, each followed by a NUL */
+	struct buffer keys; /* the keys of a JSON row, each followed by a NUL */
 };
 
 struct result_cell {
@@ -24,7 +24,7 @@ static const char *column_name(const struct printer *printer, int column)
 	return sqlite3_column_name(printer->statement, column) ?: "";
 }
 
-/* Valid until the next call. A blob is written as in SQL. */
+/* Returns a value as text, which is valid until the next call. A blob is written as x'00ff'. */
 static struct result_cell get_cell(struct printer *printer, int column)
 {
 	sqlite3_stmt *statement = printer->statement;
@@ -70,7 +70,7 @@ static void table_row(struct printer *printer)
 
 static void csv_end_line(struct printer *printer)
 {
-	/* Readers skip an empty line, which would lose a row of one NULL. */
+	/* CSV readers skip empty lines, so a row that is a single NULL is written as "". */
 	puts(printer->line.size ? printer->line.data : "\"\"");
 	buffer_clear(&printer->line);
 }
@@ -98,7 +98,7 @@ static void csv_row(struct printer *printer)
 	csv_end_line(printer);
 }
 
-/* Parsers keep only one of two equal keys, so a join's second "t_ns" becomes "t_ns:1". */
+/* JSON parsers keep only one of two equal keys, so a second column "t_ns" becomes "t_ns:1". */
 static void json_header(struct printer *printer)
 {
 	for (int i = 0; i < printer->columns; i++) {
@@ -155,7 +155,7 @@ int result_print(sqlite3_stmt *statement, int step, enum result_style style, int
 		step = ferror(stdout) ? SQLITE_DONE : sqlite3_step(statement);
 	}
 	table_finish(&printer.table);
-	/* After a failure the array stays open, so that no parser takes it for the answer. */
+	/* After a failure the array is left open, so that no parser accepts a partial result. */
 	if (style == RESULT_JSON && step == SQLITE_DONE)
 		puts(printer.rows ? "\n]" : "]");
 	*rows = printer.rows;

@@ -1,4 +1,4 @@
-/* A query's rows on stdout, in memory that does not grow with their number. */
+/* Prints a query's rows on stdout. Its use of memory does not grow with the number of rows. */
 #pragma once
 
 #include <sqlite3.h>
@@ -11,7 +11,8 @@ enum result_style {
 };
 
 /*
- * @step is what the caller's first sqlite3_step() gave, SQLITE_ROW or SQLITE_DONE. Prints that row
- * and the rest, counting them in @rows. Returns SQLITE_DONE, or an error that is not yet reported.
+ * Prints all rows of @statement, and counts them in @rows. The caller has already called
+ * sqlite3_step() once, and passes the result, SQLITE_ROW or SQLITE_DONE, as @step. Returns
+ * SQLITE_DONE, or an SQLite error that the caller has to report.
  */
 int result_print(sqlite3_stmt *statement, int step, enum result_style style, int64_t *rows);

@@ -14,7 +14,8 @@
 
 static const char *print_row(const struct table *table, const char *cell)
 {
-	size_t blanks = 0; /* owed to the next text, so that no line ends in blanks */
+	/* Padding is printed only when more text follows, so that no line ends in blanks. */
+	size_t blanks = 0;
 
 	for (size_t i = 0; i < table->count; i++) {
 		const struct table_column *column = &table->columns[i];

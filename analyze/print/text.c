@@ -15,7 +15,7 @@ struct label real_text(double number)
 
 	if (number == 0)
 		return (struct label){ "0" };
-	/* JSON has no word for infinity, but this reads back as it. */
+	/* JSON cannot spell infinity, but parsers read 1e999 as infinity. */
 	if (isinf(number))
 		return number > 0 ? (struct label){ "1e999" } : (struct label){ "-1e999" };
 	for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {

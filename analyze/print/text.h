@@ -3,7 +3,7 @@
 
 #include "format/base/units.h"
 
-/* As few digits as read back exactly: "0.25", "3", "1e-07". */
+/* Formats a number with just enough digits to read back exactly: "0.25", "3", "1e-07". */
 struct label real_text(double number);
 /* The columns that UTF-8 @text takes in a terminal. */
 size_t text_width(struct span text);

@@ -7,24 +7,27 @@
 
 #include <stdarg.h>
 
-/* Starts as { 0 }. A failed allocation sets @failed and stops later appends: check it once. */
+/*
+ * A buffer starts as { 0 }. A failed allocation sets @failed and turns later appends into no-ops,
+ * so the caller can append many times and check once at the end.
+ */
 struct buffer {
 	char *data; /* NULL, or followed by a NUL */
 	size_t size, capacity;
 	bool failed;
 };
 
-/* Makes room for @more bytes and the NUL, and returns where they go, or NULL. */
+/* Makes room for @more bytes and the final NUL. Returns where to write them, or NULL. */
 char *buffer_reserve(struct buffer *buffer, size_t more);
-/* Sets the size, within what was reserved. */
+/* Sets the size, which must not exceed the room that was reserved. */
 void buffer_resize(struct buffer *buffer, size_t size);
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
 	__attribute__((format(printf, 2, 0)));
-/* Replaces the content: 0 or -ENOMEM. */
+/* Replaces the content. Returns 0 or -ENOMEM. */
 int buffer_set(struct buffer *buffer, struct span content);
-/* Empties it and forgets a failure, keeping the memory. */
+/* Empties the buffer and resets @failed, but keeps the memory for reuse. */
 void buffer_clear(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 

@@ -1,4 +1,4 @@
-/* The words for a failure, left by code that may not print for the caller that does. */
+/* An error message. Code that must not print leaves it here, and its caller prints it. */
 #pragma once
 
 #include "format/base/macros.h"

@@ -1,4 +1,7 @@
-/* Keeping text from a device text. Each appends to @out, writing a byte it may not pass as \xNN. */
+/*
+ * Makes text from a device safe to store or print. The escape functions append @text to @out, and
+ * write each byte that is not allowed as \xNN.
+ */
 #pragma once
 
 #include "format/base/buffer.h"
@@ -6,7 +9,7 @@
 /* Decodes the character that @text starts with. Returns its length, or 0 if it is not UTF-8. */
 size_t utf8_decode(struct span text, uint32_t *code_point);
 
-/* Valid UTF-8 without NUL, as a database column needs. */
+/* Allows only valid UTF-8 without NUL, which is what a database column needs. */
 void escape_invalid(struct buffer *out, struct span text);
-/* Also nothing that moves the cursor, starts an escape sequence or reorders the line. */
+/* Also escapes whatever moves the cursor, starts an escape sequence or reorders the line. */
 void escape_terminal(struct buffer *out, struct span text);

@@ -6,7 +6,7 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-/* The arguments for a "%lld thing%s". */
+/* The printf() arguments for a format such as "%lld sample%s": "1 sample", "2 samples". */
 #define PLURAL_ARGS(count) (long long)(count), (count) == 1 ? "" : "s"
 #define UNUSED __attribute__((unused))
 

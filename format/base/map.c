@@ -85,7 +85,10 @@ void *map_remove(struct map *map, struct span key)
 	value = map->slots[hole].value;
 	if (!value)
 		return NULL;
-	/* Pull back each later entry whose search passes through the hole. */
+	/*
+	 * A search stops at an empty slot, so fill the hole with any later entry that it would
+	 * hide.
+	 */
 	for (size_t i = (hole + 1) & mask; map->slots[i].value; i = (i + 1) & mask) {
 		if (((i - map->slots[i].hash) & mask) >= ((i - hole) & mask)) {
 			map->slots[hole] = map->slots[i];

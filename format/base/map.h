@@ -10,18 +10,24 @@ struct map {
 	size_t count, capacity;
 };
 
-/* A key made of an object's bytes, for numbers. */
+/* Uses the bytes of a variable, such as a number, as a key. */
 #define MAP_KEY(object) ((struct span){ (const char *)&(object), sizeof(object) })
 
 void *map_get(const struct map *map, struct span key);
-/* The key is borrowed, so let it point into @value, which is not NULL. 0 or -ENOMEM. */
+/*
+ * Adds or replaces an entry, and returns 0 or -ENOMEM. @value must not be NULL. The map does not
+ * copy the key's bytes, so they should be part of @value.
+ */
 int map_put(struct map *map, struct span key, void *value);
-/* Returns the value that was there, or NULL. */
+/* Returns the value that was removed, or NULL. */
 void *map_remove(struct map *map, struct span key);
-/* Each value, in no useful order, then NULL. Start @cursor at 0 and leave the map alone. */
+/*
+ * Returns each value in turn, in no useful order, and then NULL. Start @cursor at 0, and do not
+ * change the map between calls.
+ */
 void *map_next(const struct map *map, size_t *cursor);
 /* Empties the map, calling @free_value, unless NULL, on each value. */
 void map_free(struct map *map, void (*free_value)(void *));
 
-/* The same on every machine. Not for secrets. */
+/* A hash that is the same on every machine. It is not cryptographic. */
 uint64_t hash_bytes(struct span bytes, uint64_t seed);

@@ -160,7 +160,7 @@ int span_to_i64(struct span span, int64_t *value)
 	return 0;
 }
 
-/* Neither program calls setlocale(), so strtod() always takes a point. */
+/* Neither program calls setlocale(), so strtod()'s decimal separator is always '.'. */
 int span_to_double(struct span span, double *value)
 {
 	char text[128], *end;

@@ -1,4 +1,7 @@
-/* Borrowed bytes, and the small steps that parsers are made of. No NUL is needed or assumed. */
+/*
+ * A span points to bytes that something else owns; they need not end in a NUL. The functions here
+ * are the small steps from which the parsers are built.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -49,16 +52,22 @@ static inline bool span_eat(struct span *span, const char *prefix)
 	return true;
 }
 
-/* Likewise at its end. */
+/* If @span ends with @suffix, drops it and returns true. */
 bool span_eat_suffix(struct span *span, const char *suffix);
 bool span_is_nocase(struct span span, const char *text);
 struct span span_trim(struct span span);
 /* What follows the last '/'. */
 struct span span_basename(struct span path);
 
-/* Moves what precedes the first @separator to @head. Without one, moves all and returns false. */
+/*
+ * Splits @rest at the first @separator: @head gets the part before it, and @rest keeps the part
+ * after it. If there is no separator, @head gets everything and the result is false.
+ */
 bool span_cut(struct span *rest, char separator, struct span *head);
-/* Iterators; false when @rest is used up. A line ends at LF, CRLF or CR; a word at any blank. */
+/*
+ * Each takes the next item from the front of @rest, and returns false once @rest is used up. A line
+ * ends at LF, CRLF or CR, and a word ends at any blank.
+ */
 bool span_next(struct span *rest, char separator, struct span *item);
 bool span_next_line(struct span *rest, struct span *line);
 bool span_next_word(struct span *rest, struct span *word);
@@ -66,14 +75,14 @@ bool span_next_word(struct span *rest, struct span *word);
 bool span_field(struct span text, const char *key, struct span *value);
 
 /*
- * The whole span, blanks around it aside, as a number: 0, -EINVAL or -ERANGE. @base is 10, 16
- * ("0x" is optional) or 0 (hex after "0x", else decimal; never octal).
+ * These parse the whole span as a number, ignoring blanks around it. They return 0, -EINVAL or
+ * -ERANGE. @base is 10, 16 ("0x" is optional) or 0 (hex after "0x", else decimal; never octal).
  */
 int span_to_u64(struct span span, unsigned base, uint64_t *value);
 int span_to_i64(struct span span, int64_t *value);
 int span_to_double(struct span span, double *value);
 
-/* A NUL-terminated copy to free, or NULL. */
+/* Returns a NUL-terminated copy that the caller frees, or NULL. */
 char *span_dup(struct span span);
 /* Copies into a fixed array, with a NUL; false if it had to be shortened. */
 bool span_copy(struct span span, char *to, size_t capacity);

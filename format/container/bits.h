@@ -1,4 +1,7 @@
-/* A stream of bits, lowest first, and the three ways a number is written in it. */
+/*
+ * Writes and reads single bits, starting with the lowest bit of each byte. A number is written in
+ * one of three codes: unary, small or wide. docs/format.md specifies them.
+ */
 #pragma once
 
 #include "format/base/buffer.h"
@@ -14,7 +17,8 @@ struct bit_writer {
 struct bit_reader {
 	const char *data; /* followed by 8 readable bytes */
 	size_t position, limit;
-	bool failed; /* it ran past the end, or met an impossible code; it then reads zeros */
+	/* Set on reading past the end or meeting an impossible code. Such a read gives 0. */
+	bool failed;
 };
 
 static inline unsigned bit_length(uint64_t value)
@@ -38,7 +42,7 @@ static inline uint64_t unzigzag(uint64_t value)
 	return value >> 1 ^ -(value & 1);
 }
 
-/* The low @count bits of @value; @count is below 64. */
+/* Writes the low @count bits of @value. @count must be below 64. */
 static inline void put_bits(struct bit_writer *out, uint64_t value, unsigned count)
 {
 	char word[8];
@@ -54,7 +58,7 @@ static inline void put_bits(struct bit_writer *out, uint64_t value, unsigned cou
 	out->pending = value >> (count - out->count);
 }
 
-/* Pads the last byte with zeros. */
+/* Writes out the pending bits, and pads the last byte with zeros. */
 static inline void put_last_bits(struct bit_writer *out)
 {
 	char word[8];
@@ -64,7 +68,7 @@ static inline void put_last_bits(struct bit_writer *out)
 	out->pending = out->count = 0;
 }
 
-/* At least 57 bits. */
+/* Returns the next bits without consuming them. At least the lowest 57 are valid. */
 static inline uint64_t peek_bits(const struct bit_reader *in)
 {
 	return load_le64(in->data + in->position / 8) >> in->position % 8;
@@ -95,7 +99,7 @@ static inline uint64_t get_bits(struct bit_reader *in, unsigned count)
 	return value;
 }
 
-/* Unary: that many zeros, then a one. */
+/* The unary code is @value zeros and then a one. So 0 is "1", and 3 is "0001". */
 static inline void put_unary(struct bit_writer *out, unsigned value)
 {
 	put_bits(out, UINT64_C(1) << value, value + 1);
@@ -111,7 +115,11 @@ static inline unsigned get_unary(struct bit_reader *in, unsigned most)
 	return 0;
 }
 
-/* Small, below 2^31: the number of bits after the top one of value + 1, in unary, then those. */
+/*
+ * The small code is for values below 2^31. Take @value + 1 in binary and drop its top bit; write
+ * the number of remaining bits in unary, and then those bits. So 0 takes one bit, 1 and 2 take
+ * three, and 3 to 6 take five.
+ */
 static inline void put_small(struct bit_writer *out, uint32_t value)
 {
 	unsigned count = bit_length((value + 1) >> 1);
@@ -127,7 +135,7 @@ static inline uint32_t get_small(struct bit_reader *in)
 	return (UINT32_C(1) << count | get_bits(in, count)) - 1;
 }
 
-/* Wide, any value: its length in 7 bits, then the bits after its top one. */
+/* The wide code takes any value: its bit length in 7 bits, then the bits below its top bit. */
 static inline void put_wide(struct bit_writer *out, uint64_t value)
 {
 	put_bits(out, bit_length(value), 7);

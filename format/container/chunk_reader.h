@@ -1,4 +1,6 @@
-/* The frames of one chunk, as they were written. */
+/*
+ * Reads the frames of one chunk in the order in which they were written, carried frames included.
+ */
 #pragma once
 
 #include "format/container/decoder.h"
@@ -9,8 +11,9 @@
 /* Starts as { 0 }. */
 struct chunk_reader {
 	struct file_view *view;
-	int64_t offset, next, end; /* of the present piece, the next one, and the last one's end */
-	int64_t last_ns;	   /* of the piece before the present one */
+	/* File offsets: the current piece's start, the next piece's start, and the chunk's end. */
+	int64_t offset, next, end;
+	int64_t last_ns; /* the latest frame time before the current piece */
 	struct piece_header piece;
 	bool in_piece;
 	size_t load;
@@ -22,6 +25,9 @@ struct chunk_reader {
 
 int chunk_reader_start(struct chunk_reader *reader, struct file_view *view,
 		       const struct chunk *chunk);
-/* Returns 1, 0 at the end, -EBADMSG with @reason for damage from @offset on, or another errno. */
+/*
+ * Returns 1 and a frame, 0 at the end of the chunk, or a negative errno. -EBADMSG means that the
+ * chunk is damaged from reader->offset on, and reader->reason says how.
+ */
 int chunk_reader_next(struct chunk_reader *reader, struct frame *frame);
 void chunk_reader_free(struct chunk_reader *reader);

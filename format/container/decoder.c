@@ -92,7 +92,7 @@ static struct span print_decimal(char room[MAX_DIGITS], uint64_t value)
 	return (struct span){ first, room + MAX_DIGITS - first };
 }
 
-/* Writes a field over its old digits, unless their number has changed. */
+/* Writes a field's new value over its old digits. Returns false if the length would change. */
 static bool patch_text(struct stream *stream, const struct field *field)
 {
 	char room[MAX_DIGITS];
@@ -159,7 +159,8 @@ static int get_row(struct decoder *decoder, struct stream *stream, enum op op)
 
 static int get_data(struct decoder *decoder, struct stream *stream, enum op op)
 {
-	static _Thread_local uint64_t editions; /* never the same in two chunks */
+	/* not in the decoder, so that two chunks never use the same edition */
+	static _Thread_local uint64_t editions;
 
 	if (op != OP_SAME || !stream->edition)
 		stream->edition = ++editions;
@@ -201,14 +202,17 @@ static int get_other_stream(struct decoder *decoder, struct stream *before)
 	struct stream *stream =
 		id < decoder->streams.by_id.count ? decoder->streams.by_id.items[id] : NULL;
 
-	/* Neither another source's, nor a header, which has no name. */
+	/* The stream must belong to this source, and must not be a header, which has no name. */
 	if (!stream || stream->key[0] != before->key[0] || !stream->key[2])
 		return -EBADMSG;
 	before->next = stream;
 	return 0;
 }
 
-/* A record points into its stream, so one that the stream is about to overwrite needs a copy. */
+/*
+ * A record's data points into its stream. If a frame has two records of one stream, decoding the
+ * second would overwrite the first, so this gives the first its own copy.
+ */
 static int detach(struct decoder *decoder, struct record *record)
 {
 	char *copy;
@@ -222,7 +226,7 @@ static int detach(struct decoder *decoder, struct record *record)
 	return 0;
 }
 
-/* Reads the record that follows one of the stream @before, leaving its stream as the next. */
+/* Reads a record. @before is the previous record's stream; its ->next becomes this record's. */
 static int get_record(struct decoder *decoder, struct stream *before, uint64_t *time_ns)
 {
 	enum op op = get_unary(&decoder->bits, OP_NEW);

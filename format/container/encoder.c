@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* One field's entry in the row that is being encoded. */
 struct step_of_field {
 	uint64_t difference;
 	enum role role;
@@ -23,7 +24,11 @@ static void take_value(struct field *field, struct step_of_field *step, uint64_t
 	field->value = value;
 }
 
-/* Reads @text by the stream's template. Failing half way is harmless: a literal resets it all. */
+/*
+ * Returns whether @text fits the stream's template, and fills @row with the differences. A failure
+ * may leave the fields half updated. That is harmless, because the caller then writes a literal,
+ * which resets them.
+ */
 static bool match_text(struct stream *stream, struct span text, struct step_of_field *row)
 {
 	struct span old = buffer_span(&stream->data);
@@ -67,15 +72,19 @@ static bool match(struct stream *stream, struct span data, struct step_of_field 
 	return true;
 }
 
-/* Gives each field its role, and counts how many differ from those in each stored pattern. */
+/* Chooses each field's role, and counts how many roles differ from each of the two patterns. */
 static void cast_roles(const struct stream *stream, struct step_of_field *row, size_t differing[2])
 {
-	bool is_header = !stream->key[2]; /* whose flags and count change once and then rest */
+	/* A header's flags and count change once and then rest, so they must not stay coded. */
+	bool is_header = !stream->key[2];
 	uint64_t last = 0;
 
 	for (size_t i = 0; i < stream->field_count; i++) {
 		const struct field *field = &stream->fields[i];
-		/* Small numbers hit 0 or their neighbour by chance; a new pattern costs more. */
+		/*
+		 * A small difference is often 0, or equal to the previous field's, by chance. Such
+		 * a field stays coded, because changing the pattern would cost more than it saves.
+		 */
 		bool stays = !is_header && field->roles[stream->pattern] == ROLE_CODED &&
 			     zigzag(field->mean) < 512;
 
@@ -191,7 +200,7 @@ static int put_new_stream(struct encoder *encoder, struct span key, struct span 
 	return r < 0 ? r : stream_set(&encoder->streams, *added, data);
 }
 
-/* Writes a record that follows one of the stream @before, and notes its stream as the next. */
+/* Writes a record. @before is the previous record's stream; its ->next becomes this record's. */
 static int put_record(struct encoder *encoder, struct stream *before, const struct record *record)
 {
 	struct stream *stream = before->next;
@@ -237,7 +246,10 @@ int encoder_add(struct encoder *encoder, const struct frame *frame)
 	if (r < 0)
 		return r;
 	put_small(&encoder->bits, frame->source + 1);
-	/* As a difference from zero, the first time would mislead the guesses for long. */
+	/*
+	 * The first header is written as a literal. As a difference from 0, its time would be so
+	 * large that it would spoil the predictions for many frames.
+	 */
 	r = (first ? put_whole : put_data)(encoder, stream,
 					   (struct span){ header, sizeof(header) });
 

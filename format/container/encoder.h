@@ -1,11 +1,11 @@
-/* The lossless transform that comes before zstd: frames in, the body of a piece out. */
+/* Turns frames into the body of a piece, ready for zstd. stream.h explains the transform. */
 #pragma once
 
 #include "format/container/stream.h"
 
 struct step_of_field;
 
-/* Starts as { 0 }, and lasts for one chunk. After a failure it can only be freed. */
+/* An encoder starts as { 0 } and serves one chunk. After a failure it can only be freed. */
 struct encoder {
 	struct streams streams;
 	struct map by_key;
@@ -14,10 +14,10 @@ struct encoder {
 	ARRAY(struct step_of_field) row;
 };
 
-/* 0, -ENOMEM or -E2BIG. */
+/* Returns 0, -ENOMEM or -E2BIG. */
 int encoder_add(struct encoder *encoder, const struct frame *frame);
-/* About how large the body would be now. */
+/* Roughly how many bytes encoder_finish() would produce. */
 size_t encoder_pending(const struct encoder *encoder);
-/* Replaces @body with the frames added since the last call. */
+/* Sets @body to the encoding of the frames that were added since the last call. */
 int encoder_finish(struct encoder *encoder, struct buffer *body);
 void encoder_free(struct encoder *encoder);

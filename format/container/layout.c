@@ -27,7 +27,7 @@ void chunk_header_store(struct chunk_header *header, char *bytes)
 {
 	static const char magic[] = CHUNK_MAGIC;
 
-	memcpy(bytes, magic, sizeof(magic)); /* the version replaces its NUL */
+	memcpy(bytes, magic, sizeof(magic)); /* the version overwrites the final NUL */
 	store_le32(bytes + 8, header->version);
 	store_le32(bytes + 12, header->sequence);
 	memcpy(bytes + 16, header->run.id, sizeof(header->run.id));

@@ -38,17 +38,21 @@ struct piece_header {
 uint32_t checksum(uint32_t crc, const void *data, size_t size);
 
 /*
- * Storing fills in the checksum; loading says whether it was right. A piece's continues from that
- * of the header before it, so that a piece is valid in its own place only.
+ * The store functions compute the header's checksum, and the load functions return whether the
+ * header is valid. A piece header's checksum continues from @previous, the checksum of the header
+ * before it, so a piece that was moved or repeated is not valid.
  */
 void chunk_header_store(struct chunk_header *header, char *bytes);
 bool chunk_header_load(struct chunk_header *header, const char *bytes);
 void piece_header_store(struct piece_header *header, uint32_t previous, char *bytes);
 bool piece_header_load(struct piece_header *header, uint32_t previous, const char *bytes);
 
-/* From the start of its header to that of the next. */
+/* The size of a whole piece in the file: its header, its body and the body's checksum. */
 int64_t piece_extent(const struct piece_header *header);
 /* Whether the checksum after the body is right. */
 bool piece_body_valid(const struct piece_header *header, const char *body);
-/* The work that a frame gives a reader. Bounding it for a piece defuses decompression bombs. */
+/*
+ * Estimates, in bytes, the work of reading a frame. PIECE_MAX_LOAD limits the sum for a piece, so
+ * that a tiny crafted file cannot keep a reader busy for long.
+ */
 size_t frame_load(const struct frame *frame);

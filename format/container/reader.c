@@ -1,3 +1,4 @@
+/* reader.h explains how the chunks of a run are merged, with an example. */
 #include "format/container/reader.h"
 
 #include "format/container/chunk_reader.h"
@@ -7,9 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A source that was held up writes its frames this much later than the others, at most. */
+/* A source that is held up writes its frames later than the others do, but by at most this. */
 #define LAG_NS (2 * NS_PER_S)
-/* Damage past this many places is still skipped, and marks its run, but is not listed. */
+/*
+ * Only this many damaged places are listed. Later ones are still skipped and still mark their run.
+ */
 #define MAX_LISTED_DAMAGE 10000
 
 struct file {
@@ -19,8 +22,10 @@ struct file {
 };
 
 struct run_chunks {
-	struct run_info info; /* first, so that a pointer to it is one to this */
+	/* Comes first, so that its address is also that of the whole struct. */
+	struct run_info info;
 	ARRAY(struct chunk) chunks;
+	/* The latest time at which a chunk says that the run ended, or -1. */
 	int64_t end_ns;
 };
 
@@ -32,18 +37,25 @@ struct reader {
 	struct file_view view;
 	size_t view_file;
 
-	/* While files are scanned. One may go on from the one before. */
-	struct run_chunks *scanned_run; /* of the last chunk, unless that ended it */
+	/* The state of the scan. It carries over to the next file after reader_continue(). */
+	/* The run of the last chunk scanned, or NULL if that chunk ended its run. */
+	struct run_chunks *scanned_run;
 	int64_t scanned_ns;
 	uint32_t scanned_sequence;
 	int scanned_chunks; /* in this file */
 	bool continues, after_damage;
-	size_t damage_before; /* how much was listed before the last chunk */
-	/* The first unfinished end of a file since that chunk. Its file is NULL if there is none.
+	size_t damage_before; /* the number of damages listed when the last chunk was found */
+	/*
+	 * The first unfinished end of a file since the last chunk; .file is NULL if there is none.
+	 * It turns into damage if the next chunk shows that the run went on.
 	 */
 	struct damage torn;
 
-	/* While a run is read. Times are -1 before a source's first frame. */
+	/*
+	 * The state of reading a run. For each source, @delivered_ns is the time of the last frame
+	 * given to the caller, and @in_chunk_ns that of the last frame met in the current chunk,
+	 * delivered or not. Both are -1 until there is such a frame.
+	 */
 	struct run_chunks *run;
 	size_t next_chunk;
 	int64_t from_ns, to_ns;
@@ -133,14 +145,16 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 		run->end_ns = MAX(run->end_ns, chunk->last_ns);
 	info->ended = run->end_ns == info->last_ns;
 
-	/* Damage before a chunk that is not its run's first has taken some of that run. */
+	/* This chunk follows damage and is not its run's first, so the damage hit this run too. */
 	if (reader->after_damage && run != reader->scanned_run && chunk->header.sequence) {
 		info->damaged = true;
 		info->lost_start |= info->chunks == 1;
 		for (size_t i = reader->damage_before; i < reader->damages.count; i++)
 			reader->damages.items[i].run = reader->damages.items[i].run ?: info;
 	}
-	/* A run that goes on was not killed, so that end was no unfinished one. */
+	/*
+	 * The run goes on, so the recorder was not killed: the earlier file's torn end is damage.
+	 */
 	if (reader->torn.file && run == reader->scanned_run &&
 	    chunk->header.sequence > reader->scanned_sequence &&
 	    add_damage(reader, run, reader->torn) < 0)
@@ -166,7 +180,7 @@ static int found_damage(void *arg, int64_t offset, int64_t size, const char *rea
 							.t_ns = reader->scanned_ns };
 		return 0;
 	}
-	/* At the start of a file, the chunk that follows tells more than the file before. */
+	/* Damage at a file's start is blamed on the next chunk's run, not the previous file's. */
 	if (!offset && size < reader->view.size) {
 		reader->scanned_run = NULL;
 		reader->scanned_ns = 0;
@@ -283,7 +297,10 @@ static int start_next_chunk(struct reader *reader)
 	return 0;
 }
 
-/* Gives up the rest of the chunk, for good, so that reading the run again lists nothing twice. */
+/*
+ * Lists the rest of the current chunk as damage. It also shortens the chunk, so that reading the
+ * run a second time does not list the same damage again.
+ */
 static int abandon_chunk(struct reader *reader, const char *reason)
 {
 	const struct chunk_reader *at = &reader->chunk_reader;
@@ -295,7 +312,7 @@ static int abandon_chunk(struct reader *reader, const char *reason)
 					   .t_ns = at->last_ns });
 }
 
-/* Returns 1 for a frame that is news, and 0 for one met before. */
+/* Returns 1 if @frame is to be delivered, 0 if it is to be skipped, or -ENOMEM. */
 static int merge(struct reader *reader, const struct frame *frame)
 {
 	int64_t *delivered_ns = &reader->delivered_ns[frame->source];
@@ -306,7 +323,10 @@ static int merge(struct reader *reader, const struct frame *frame)
 		return abandon_chunk(reader, "its times go backwards");
 	if (frame->t_ns <= *delivered_ns)
 		return 0;
-	/* An ordinary frame builds on the one before it, which has to be the one delivered. */
+	/*
+	 * A frame that is not carried updates the snapshot that the previous frame of its chunk
+	 * left. So that previous frame must be the one that the caller got last.
+	 */
 	if (!(frame->flags & FRAME_CARRIED) && before_ns != *delivered_ns)
 		return abandon_chunk(reader,
 				     "it disagrees with another part that has the same run id");

@@ -6,7 +6,7 @@
 #define WINDOW_SIZE (128 << 10)
 #define BLOCK_SIZE 4096
 
-/* A block that the disk cannot read comes back as ones, which is damage like any other. */
+/* If the disk cannot read a block, this returns it as 0xff bytes, which then count as damage. */
 static ssize_t read_at(int fd, char *to, size_t size, int64_t offset)
 {
 	ssize_t got = pread(fd, to, size, offset);
@@ -46,7 +46,7 @@ int file_view_read(struct file_view *view, int64_t offset, size_t size, const ch
 	return 0;
 }
 
-/* Each of these returns 1 for a valid one, 0 for none, or a failure to read. */
+/* The next three functions return 1 for a valid header, 0 for none, or a read error. */
 
 static int load_chunk_header(struct file_view *view, int64_t offset, struct chunk_header *header)
 {
@@ -88,8 +88,8 @@ static int find_chunk(struct file_view *view, int64_t *offset, int64_t limit,
 }
 
 /*
- * Follows a chunk's pieces as far as they go. @next is the header that stands at its end although
- * its piece is not whole, and has type 0 if there is none.
+ * Extends @chunk over each of its whole pieces. If a valid piece header follows them but its body
+ * is incomplete or bad, @next is that header. Otherwise next->type is 0.
  */
 static int walk_pieces(struct file_view *view, struct chunk *chunk, struct piece_header *next)
 {
@@ -111,7 +111,10 @@ static int walk_pieces(struct file_view *view, struct chunk *chunk, struct piece
 	if (r < 0 || !last.size)
 		return MIN(r, 0);
 
-	/* A torn piece may have swallowed the start of the next file in `cat a b`. */
+	/*
+	 * Check the last piece's body. After `cat a b`, where a stops in the middle of a piece,
+	 * that piece seems whole because the start of b fills its place.
+	 */
 	r = file_view_read(view, before_last.end + PIECE_HEADER_SIZE, last.size + CHECKSUM_SIZE,
 			   &body);
 	if (r >= 0 && !piece_body_valid(&last, body)) {
@@ -121,7 +124,7 @@ static int walk_pieces(struct file_view *view, struct chunk *chunk, struct piece
 	return r;
 }
 
-/* How many of the bytes from @offset to @end are left without the zeros that end them. */
+/* The number of bytes from @offset to @end, not counting the zeros at their end. */
 static int64_t size_before_zeros(struct file_view *view, int64_t offset, int64_t end)
 {
 	while (end > offset) {
@@ -138,7 +141,10 @@ static int64_t size_before_zeros(struct file_view *view, int64_t offset, int64_t
 	return 0;
 }
 
-/* Whether the bytes are the start of a piece or header that stops, or turns to zeros, early. */
+/*
+ * Whether the bytes from @offset to @end are "torn": the start of a piece or header whose rest is
+ * missing or all zeros. A killed recorder or a power cut leaves that behind.
+ */
 static int is_torn(struct file_view *view, int64_t offset, int64_t end,
 		   const struct piece_header *piece)
 {
@@ -160,7 +166,10 @@ static int is_torn(struct file_view *view, int64_t offset, int64_t end,
 		whole = CHUNK_HEADER_SIZE;
 	else
 		return 0;
-	/* Each ends in a checksum, which one flipped byte will not turn into four zeros. */
+	/*
+	 * Pieces and headers end in a checksum. Zeros count as torn only if they cover all four of
+	 * its bytes, because one corrupted byte will not do that.
+	 */
 	return end - offset < whole || written <= whole - CHECKSUM_SIZE;
 }
 
@@ -170,7 +179,10 @@ static bool continues(const struct chunk_header *before, const struct chunk_head
 	       after->sequence > before->sequence;
 }
 
-/* Judges what lies between the end of @chunk and @end, where @next or the file's end is. */
+/*
+ * Decides whether the bytes between the end of @chunk and @end are damage or only an unfinished
+ * write, and tells the listener. @next is the chunk header at @end, or NULL at the end of the file.
+ */
 static int judge_gap(struct file_view *view, const struct scan_listener *listener,
 		     const struct chunk *chunk, const struct piece_header *piece, int64_t end,
 		     const struct chunk_header *next)

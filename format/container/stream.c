@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* Counts @bytes towards the chunk's limit on state. */
 static int charge(struct streams *streams, size_t bytes)
 {
 	streams->state += bytes;
@@ -68,7 +69,7 @@ int stream_set(struct streams *streams, struct stream *stream, struct span data)
 	return buffer_set(&stream->data, data);
 }
 
-/* Counts the fields and, given room, fills them in. */
+/* Returns the number of fields in @text, and stores them in @fields unless that is NULL. */
 static size_t split_text(struct span text, struct field *fields)
 {
 	size_t count = 0;
@@ -96,7 +97,7 @@ static size_t split(const struct stream *stream, struct field *fields)
 		return split_text(data, fields);
 	if (data.size % width)
 		return 0;
-	/* An amount is a difference already, so the value it is taken from stays 0. */
+	/* Amounts are stored as they are, not as differences, so their fields' values stay 0. */
 	for (size_t i = 0; fields && width == 8 && i < words_count(data); i++)
 		fields[i].value = words_get(data, i);
 	return data.size / width;

@@ -9,18 +9,21 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-/* Only the templates at a chunk's start compress: search them well, with small tables. */
+/*
+ * After the transform, only the literals at the start of a chunk still compress well. So zstd gets
+ * a fairly high level to find their repeats, and small tables to save memory.
+ */
 #define ZSTD_LEVEL 7
 #define ZSTD_TABLE_LOG 14
 #define PIECE_TARGET_SIZE (256 << 10)
 #define CHUNK_TARGET_SIZE (8 << 20)
-/* How much a chunk may add to the state it began with, as clients come and go. */
+/* Clients that come and go keep adding streams. These limit such growth within one chunk. */
 #define CHUNK_TARGET_GROWTH (4 << 20)
 #define CHUNK_TARGET_STREAMS 8192
 
 struct source_state {
 	bool seen;
-	struct frame last; /* its header */
+	struct frame last; /* the header of its latest frame */
 	struct snapshot snapshot;
 };
 
@@ -30,10 +33,11 @@ struct writer {
 	void *arg;
 	size_t chunk_limit;
 	struct source_state sources[SOURCE_LIMIT];
-	int64_t latest_ns; /* of any frame; -1 before the first */
+	int64_t latest_ns; /* the latest time of any frame; -1 before the first */
 	uint32_t sequence;
-	bool dropped;	    /* the sink refused a piece, and no chunk has said so yet */
-	int carried_source; /* the last whose carried frame still waits for a chunk, or -1 */
+	bool dropped; /* the sink dropped a piece, and no chunk marks that gap yet */
+	/* The source of the latest carried frame that is not in a chunk yet, or -1. */
+	int carried_source;
 
 	/* The open chunk. */
 	bool open;
@@ -265,7 +269,11 @@ static int remember(struct writer *writer, const struct frame *frame)
 	return source->snapshot.size > FRAME_MAX_SIZE ? -E2BIG : 0;
 }
 
-/* A chunk carries each source once and in order, so frames that come otherwise need two. */
+/*
+ * A carried frame only updates the snapshot, which the next chunk then starts with. A chunk holds
+ * one snapshot of each source, in order of source number. So if this frame's source does not come
+ * after that of the carried frame that is waiting, the waiting ones get a chunk of their own.
+ */
 static int add_carried(struct writer *writer, const struct frame *frame)
 {
 	int r = 0;
@@ -302,7 +310,7 @@ int writer_finish(struct writer *writer, bool ended)
 {
 	int r = writer_flush(writer);
 
-	/* Carried or dropped frames at the very end still get a chunk that carries them. */
+	/* If the last frames were carried or dropped, one more chunk has to store the snapshots. */
 	if (r >= 0 && !writer->open) {
 		r = open_chunk(writer, 0);
 		if (r >= 0)

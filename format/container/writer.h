@@ -4,9 +4,10 @@
 #include "format/record.h"
 
 /*
- * Takes one whole piece, with its chunk's header if @starts_chunk. Returns 0; -EAGAIN if it threw
- * the piece away, after which the writer starts a chunk that marks the gap; or another negative
- * errno, which the writer passes on.
+ * The writer hands its output to a sink, one whole piece at a time. If @starts_chunk is set, the
+ * bytes start with the chunk's header. The sink returns 0 or a negative errno. -EAGAIN means that
+ * it threw the piece away, and the writer then starts a new chunk that marks the gap. The writer
+ * returns any other error to its caller.
  */
 typedef int writer_sink(void *arg, struct span bytes, bool starts_chunk);
 
@@ -17,18 +18,19 @@ struct writer;
 
 struct writer *writer_new(const struct run *run, writer_sink *sink, void *arg);
 void writer_free(struct writer *writer);
-/* Ends a chunk at about this many bytes, besides after a minute. */
+/* Makes the writer end a chunk at about this many bytes. A chunk also ends after a minute. */
 void writer_limit_chunks(struct writer *writer, size_t bytes);
 
 /*
- * Failures are the sink's, -ENOMEM, -E2BIG for a frame past the limits, and -EINVAL for one that
- * does not follow its source's last or is malformed. After any, only writer_free() is left.
+ * Adds a frame. The writer ends a piece by itself once the piece spans a second. A carried frame
+ * replaces its source's snapshot and starts a new chunk.
  *
- * A piece is sealed by itself once it spans a second. A carried frame replaces its source's
- * snapshot and starts a chunk.
+ * This fails with the sink's error, with -ENOMEM, with -E2BIG if the frame exceeds a limit, or with
+ * -EINVAL if it is malformed or not later than its source's previous frame. After a failure, the
+ * writer can only be freed.
  */
 int writer_add(struct writer *writer, const struct frame *frame);
-/* Seals what was added into a piece now. */
+/* Ends the current piece at once, and hands it to the sink. */
 int writer_flush(struct writer *writer);
-/* Flushes and, if the run ended cleanly, says so. */
+/* Flushes. If @ended is set, it also writes the piece that says that the run ended cleanly. */
 int writer_finish(struct writer *writer, bool ended);

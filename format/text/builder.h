@@ -1,4 +1,7 @@
-/* Puts runs, frames and records together a piece at a time, as a text gives them, for a writer. */
+/*
+ * Assembles runs, frames and records step by step, as the lines of the text form describe them, and
+ * hands each finished frame to a writer.
+ */
 #pragma once
 
 #include "format/container/writer.h"
@@ -6,8 +9,8 @@
 
 struct built_source {
 	bool seen;
-	struct frame last;	  /* its header */
-	struct snapshot snapshot; /* without the open record */
+	struct frame last;	  /* the header of its latest frame */
+	struct snapshot snapshot; /* does not include the open record yet */
 };
 
 /* Starts as { sink, arg }. */
@@ -21,22 +24,22 @@ struct builder {
 	struct frame frame;
 	struct record_list records;
 
-	/* The open record, which the caller fills in. Its time passes on to the next. */
+	/* The open record, which the caller fills in. The next record inherits its time. */
 	bool in_record;
 	unsigned kind;
 	struct buffer name, data;
 	int64_t time_ns;
 };
 
-/* Failures are those of writer_add(). Ending what is not open does nothing. */
+/* These fail as writer_add() does. Ending a run or frame that is not open does nothing. */
 
 int builder_start_run(struct builder *builder, const struct run *run);
 int builder_end_run(struct builder *builder, bool ended);
-/* Inside a run, after builder_end_frame(). */
+/* Needs an open run and no open frame, so call builder_end_frame() first. */
 void builder_start_frame(struct builder *builder, const struct frame *header);
 int builder_end_frame(struct builder *builder);
-/* Inside a frame. It ends the record before. */
+/* Needs an open frame. It ends the previous record. */
 int builder_start_record(struct builder *builder, unsigned kind);
-/* The last record of the open record's name, or NULL. */
+/* Returns the previous record that has the open record's name, or NULL. */
 const struct entry *builder_earlier(const struct builder *builder);
 void builder_free(struct builder *builder);

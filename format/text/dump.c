@@ -25,7 +25,7 @@ void text_dump_end(struct buffer *out)
 	add_text(out, "\n@end\n");
 }
 
-/* Whether it reads back the same without quotes. */
+/* Whether @text can be written without quotes. @blanks allows spaces and tabs inside it. */
 static bool is_plain(struct span text, bool blanks)
 {
 	if (!text.size || strchr("@#\"", text.data[0]) || span_trim(text).size != text.size)

@@ -37,7 +37,8 @@ int lines_next(struct lines *lines, struct span *line)
 
 	while ((r = read_line(lines)) > 0) {
 		*line = buffer_span(&lines->text);
-		span_eat(line, BYTE_ORDER_MARK); /* on any line, as files get joined */
+		/* Joining files with cat can put one at the start of any line. */
+		span_eat(line, BYTE_ORDER_MARK);
 		*line = span_trim(*line);
 		if (line->size && line->data[0] != '#')
 			break;

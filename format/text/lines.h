@@ -1,4 +1,7 @@
-/* The lines of a text file that say something, however the file was saved. */
+/*
+ * Reads a text file line by line, skipping empty lines and comments. It accepts LF, CRLF and CR,
+ * byte order marks, and no-break spaces in place of spaces.
+ */
 #pragma once
 
 #include "format/base/buffer.h"

@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-/* The rest of a word that a message quotes is left out. */
+/* The arguments for a "%.*s" that quotes at most 60 bytes of a word in a message. */
 #define QUOTED(span) (int)MIN((span).size, 60), (span).data
 #define ANOTHER_READING \
 	"start another sample with '@sample TIME', or another descriptor with '@fdinfo PID/FD'"
@@ -21,10 +21,11 @@ struct packer {
 	struct builder out;
 	struct error *error;
 	bool started;
-	bool needs_end;	   /* the run is whole only with an @end */
-	bool sealed;	   /* the open record takes no more lines */
-	bool pasted;	   /* it was started by @fdinfo */
-	char landmark[64]; /* then its first key that no driver prints twice */
+	bool needs_end; /* the run is unfinished unless it has an @end */
+	bool sealed;	/* the open record takes no more lines */
+	bool pasted;	/* the open record was started by @fdinfo */
+	/* If so, its first key that no driver prints twice; see starts_again(). */
+	char landmark[64];
 };
 
 static int expect_no_more(struct packer *packer, struct span rest)
@@ -69,7 +70,10 @@ static bool ends_run(struct span line)
 	       (span_is_nocase(word, "end") || span_is_nocase(word, "run"));
 }
 
-/* Hashes the words from here on, so that the way the file was saved does not change the id. */
+/*
+ * Starts a run that has no @run line. Its id is a hash of its words, read ahead from here to the
+ * run's end. Blanks and line ends are left out, so the way the file was saved does not matter.
+ */
 static int start_unnamed_run(struct packer *packer, struct span line)
 {
 	struct lines ahead = { packer->lines.file };
@@ -86,7 +90,7 @@ static int start_unnamed_run(struct packer *packer, struct span line)
 		r = lines_next(&ahead, &line);
 	} while (r > 0 && !ends_run(line));
 	lines_free(&ahead);
-	if (r == -ENOMEM) /* any other failure is met again, at its own line */
+	if (r == -ENOMEM) /* The parser meets any other error again, and can then name its line. */
 		return r;
 	if (fseeko(ahead.file, position, SEEK_SET) < 0)
 		return -errno;
@@ -195,7 +199,7 @@ static int parse_sample(struct packer *packer, struct span rest)
 	return r;
 }
 
-/* Quoted strings and, if the kind holds numbers, numbers. */
+/* Appends a line's values to the open record: quoted strings, and numbers if its kind has them. */
 static int parse_values(struct packer *packer, struct span rest)
 {
 	enum payload payload = record_type(packer->out.kind)->payload;
@@ -284,7 +288,7 @@ static int parse_same(struct packer *packer, struct span rest)
 	return expect_no_more(packer, rest);
 }
 
-/* The rest of an @fdinfo line, as the kernel's comm file would have it. */
+/* Turns the process name on an @fdinfo line into a record of /proc/PID/comm. */
 static int parse_comm(struct packer *packer, uint64_t pid, struct span rest)
 {
 	const char *comment = memmem(rest.data, rest.size, " #", 2);
@@ -360,8 +364,10 @@ static int parse_directive(struct packer *packer, struct span rest)
 }
 
 /*
- * Two readings pasted as one would pass for the first alone. Not every repeated key shows that:
- * amdgpu has printed its name and client id twice.
+ * Whether @line starts a second reading under the same @fdinfo. That must be refused, or only the
+ * first reading would count. A repeated key does not always show it, because amdgpu has printed its
+ * name and client id twice. So this watches one key that is never repeated: the first that is "pos"
+ * or an engine's counter.
  */
 static bool starts_again(struct packer *packer, struct span line)
 {

@@ -1,4 +1,4 @@
-/* The text form of docs/text-form.md to the container. */
+/* Converts the text form of docs/text-form.md to the binary format. */
 #pragma once
 
 #include "format/base/error.h"

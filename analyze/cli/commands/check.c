@@ -16,8 +16,8 @@ struct check {
 	struct db db;
 	struct query query;
 	size_t rules, failures;
-	bool unsound; /* the input cannot pass, whatever the rules find */
-	bool unknown; /* a rule found nothing wrong where nothing was known */
+	bool unsound; /* the input is damaged, unfinished or empty, so it cannot pass */
+	bool unknown; /* a rule found nothing wrong, but its figures were not all measured */
 };
 
 static void print_verdict(const struct check *check, const struct check_rule *rule,
@@ -56,7 +56,9 @@ static int run_rule(struct check *check, const struct check_rule *rule)
 		putchar('\n');
 		return step == SQLITE_DONE ? 0 : query_fail(&check->query, step);
 	}
-	/* A pass may prove little, since NULL is neither over nor under any limit. */
+	/*
+	 * NULL is neither over nor under a limit, so a pass counts only if the data was measured.
+	 */
 	known = rule->allows_unknown || rule_has_evidence(&check->query);
 	check->unknown |= !known;
 	if (is_query || !known)
@@ -82,7 +84,10 @@ static int run_rules(struct check *check, const char *text, const char *path)
 	return check->db.failed ? -EIO : r;
 }
 
-/* Temporary views of the same names come first, and show only the run that --run names. */
+/*
+ * Hides all runs but the one that --run names. Each view gets a temporary view of the same name
+ * that selects that run, and SQLite looks up temporary names first.
+ */
 static int narrow_to_run(struct db *db, const struct arguments *arguments)
 {
 	sqlite3_stmt *script;

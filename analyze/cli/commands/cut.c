@@ -1,4 +1,4 @@
-/* cut, and pack, which is a cut of everything. */
+/* The subcommands cut and pack. pack is a cut that keeps everything. */
 #include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
@@ -11,7 +11,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A source up to the start of the cut: its snapshot, and the header of its last frame. */
+/*
+ * What one source recorded before the window: its snapshot, and the header of its last frame. The
+ * cut starts with this as a carried frame, so that it can be read alone.
+ */
 struct prelude {
 	bool seen;
 	struct frame last;
@@ -24,8 +27,8 @@ struct cut {
 	struct redactor *redactor;
 	struct prelude preludes[SOURCE_LIMIT];
 	bool started, passed_end;
-	bool has_start, has_end; /* the input is unbroken there */
-	/* Of each source's latest frame, while that is before the end. */
+	bool has_start, has_end; /* the input has no gap at the window's start, or at its end */
+	/* For each source's latest frame: whether it is before --to, and its slept_before_ns. */
 	bool before_end[SOURCE_LIMIT];
 	int64_t slept_ns[SOURCE_LIMIT];
 	size_t frames;
@@ -74,6 +77,10 @@ static int write_preludes(struct cut *cut)
 	return r;
 }
 
+/*
+ * Works out cut->has_end. The window ends in a gap if the frames after its end start with a carried
+ * one, which means that some are missing, or if a suspend spans its end.
+ */
 static void watch_end(struct cut *cut, const struct frame *frame)
 {
 	int64_t to_ns = cut->window.to_ns;
@@ -107,7 +114,10 @@ static int cut_frame(struct cut *cut, struct frame *frame, bool from_start)
 	return r < 0 ? r : write_frame(cut, frame);
 }
 
-/* Its aliases are its own, so it must merge neither with the original nor with another cut. */
+/*
+ * Gives a redacted cut a run id of its own. Aliases such as "process1" mean something else in each
+ * cut, so a reader must not merge it with the original run or with another cut.
+ */
 static struct run redacted(struct run run, const struct window *window)
 {
 	uint64_t first = hash_bytes(MAP_KEY(run.id), window->from_ns);
@@ -133,7 +143,10 @@ static int copy_frames(struct cut *cut, struct reader *reader, const struct run_
 	return r;
 }
 
-/* A gap within a cut shows by itself. One at either end must not let it pass for whole. */
+/*
+ * Whether the cut may be marked as having ended cleanly. A reader notices a gap in the middle of a
+ * cut, but not one at either end. So such a cut is left unfinished, and no gate passes on it.
+ */
 static bool is_whole(const struct cut *cut, const struct run_info *run)
 {
 	if (cut->window.to_ns < run->last_ns)
@@ -178,7 +191,7 @@ static int cut_run(struct reader *reader, const struct run_info *run, const stru
 	return r;
 }
 
-/* Closes both, and returns the exit status for work that ended with @r. */
+/* Closes the reader and the output, and returns the exit status for the result @r. */
 static int conclude(struct reader *reader, struct output *output, int r)
 {
 	int status;

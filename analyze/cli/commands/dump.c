@@ -27,7 +27,10 @@ static int dump_run(struct reader *reader, const struct run_info *run)
 		need_memory(text_dump_frame(&dump, &text, &frame) >= 0);
 		flush(&text);
 	}
-	/* The text cannot show damage, but it must not pass for whole. */
+	/*
+	 * The text form cannot express damage, so a damaged run gets no @end and reads as
+	 * unfinished.
+	 */
 	if (r >= 0 && run->ended && !run->damaged)
 		text_dump_end(&text);
 	flush(&text);

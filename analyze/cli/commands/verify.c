@@ -6,7 +6,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Reads every frame, and prints what is wrong with the run. Returns whether it is whole. */
+/*
+ * Reads every frame, and prints what is wrong with the run. Returns 1 if the run is whole, 0 if it
+ * is not, or a negative errno.
+ */
 static int verify_run(struct reader *reader, const struct run_info *run, bool *any_frame)
 {
 	int64_t last_ns[SOURCE_LIMIT], told_ns = -1;

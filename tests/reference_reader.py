@@ -32,7 +32,7 @@ def pieces(data):
 
 
 def unzstd(data):
-    """All that a zstd frame holds so far."""
+    """Decompresses a zstd frame that has been flushed but not closed."""
     class Buffer(ctypes.Structure):
         _fields_ = [("data", ctypes.c_char_p), ("size", ctypes.c_size_t), ("at", ctypes.c_size_t)]
 
@@ -174,7 +174,7 @@ def read_frame(body, source, streams, headers):
 
 
 def frames(data):
-    """Every frame as stored, carried ones too."""
+    """Yields every frame as it is stored, including carried frames."""
     for piece in pieces(data):
         if piece.offset == piece.chunk_offset + 52:
             streams, headers, compressed, used = [], {}, b"", 0

@@ -1,4 +1,4 @@
-"""pcap-an check: rules, how people type them, and what must never pass."""
+"""pcap-an check: how rules are parsed and judged, and which inputs must never pass."""
 from tests import planted
 from tests.benchmark_run import Phase, benchmark_run
 from tests.support import Case
@@ -23,7 +23,7 @@ class Check(Case):
                                       r"ok +\S+:6: SELECT comm.*\nFAILED: 1 of 2 rules")
         self.check(0, HOLDS + HOLDS.rstrip(";\n"))
 
-    def test_expect_rows_however_typed(self):
+    def test_expect_rows_is_recognized_in_any_spelling(self):
         for comment in ("-- expect rows", "--EXPECT  Rows ", "\t--\texpect-rows: it ran",
                         "/* expect rows */", "-- expect\u00a0rows", "-- expect rows\n-- why\n",
                         "-- why\n-- expect rows"):
@@ -31,7 +31,7 @@ class Check(Case):
                 self.check(0, f"{comment}\n{ROWS}{HOLDS}")
                 self.check(1, f"{HOLDS}{comment}\n{NO_ROWS}")
 
-    def test_text_that_is_no_directive(self):
+    def test_similar_text_is_not_taken_for_a_directive(self):
         self.check(0, "-- expect no rows\n" + NO_ROWS)
         self.check(0, "SELECT 1 WHERE '\n-- expect rows\n;' = '';")
 
@@ -43,18 +43,18 @@ class Check(Case):
             with self.subTest(rules):
                 self.assertIn("expect", self.check(2, rules).stderr)
 
-    def test_files_as_editors_save_them(self):
+    def test_accepts_crlf_and_bom_but_refuses_utf16_and_nul(self):
         for newline in ("\r\n", "\r"):
             for status, rule in ((0, ROWS), (1, NO_ROWS)):
                 self.check(status, "\ufeff" + f"-- expect rows\n{rule}".replace("\n", newline))
         self.assertRefused(self.check(2, BROKEN.encode("utf-16")), "UTF-8")
         self.assertRefused(self.check(2, HOLDS + "\0" + BROKEN), "UTF-8")
 
-    def test_no_rule_is_an_error(self):
+    def test_a_file_without_rules_is_an_error(self):
         for rules in ("", "\n;\n", "-- " + BROKEN, f"/* {BROKEN} */", "CREATE TEMP TABLE t (a);"):
             self.assertRefused(self.check(2, rules), "no rule")
 
-    def test_an_open_comment_hides_no_rule(self):
+    def test_an_unclosed_comment_is_an_error(self):
         for rules in (f"{HOLDS}/* why\n{BROKEN}", f"{HOLDS[:-2]} /* why;\n{BROKEN}"):
             self.assertIn("never closed", self.check(2, rules).stderr)
 
@@ -63,10 +63,10 @@ class Check(Case):
                      "SELEC 1;", "SELECT 1 WHERE 1 > :limit", "DELETE FROM stored_summary;"):
             self.assertRegex(self.check(2, f"{HOLDS}\n-- Why\n{rule}").stderr, r"\.sql:4: ")
 
-    def test_temporary_views(self):
+    def test_rules_can_use_temporary_views(self):
         self.check(1, f"CREATE TEMP VIEW hogs AS {BROKEN}SELECT * FROM hogs;")
 
-    def test_one_run_of_several(self):
+    def test_run_option_limits_the_rules_to_one_run(self):
         self.an("import", self.input, self.write(benchmark_run(Phase({"game": .9}))), "-o", "a.db")
         busy = self.value("SELECT recording FROM gpu_totals WHERE utilization > 0.6", "a.db")
         self.check(1, HOLDS, "a.db")
@@ -74,7 +74,7 @@ class Check(Case):
         self.check(0, HOLDS, "a.db", "--run", 3 - busy)
         self.check(2, HOLDS, "a.db", "--run", 3)
 
-    def test_unsound_recordings_never_pass(self):
+    def test_unfinished_or_empty_recordings_never_pass(self):
         good = self.dir / "good.pcrec"
         self.an("pack", self.input, "-o", good)
         self.check(0, NO_ROWS, good)
@@ -106,7 +106,7 @@ class Check(Case):
             done = self.check(3, f"SELECT * FROM {rule} > 200e9;", path)
             self.assertIn("phase load", done.stderr)
 
-    def test_figures_known_for_part_of_the_time(self):
+    def test_partly_measured_figures_need_allow_unknown(self):
         def blind(seconds):
             return self.write(benchmark_run(
                 Phase({"game": .5}, seconds=50, name="load"),

@@ -1,4 +1,4 @@
-"""pcap-an diff: each rule of docs/gates.md, on recordings with planted loads."""
+"""pcap-an diff: each rule of docs/gates.md, on synthetic recordings with known loads."""
 import re
 
 from tests.benchmark_run import MIB, Phase, benchmark_run
@@ -20,7 +20,7 @@ class Diff(Case):
                                         **options))
 
     def gate(self, status, *runs, options=(), percent="10", says=None):
-        """The last run is the new one, and has other pids."""
+        """Runs diff and expects `status`. The last of `runs` is the new one, with other pids."""
         bases = [word for base in runs[:-1] for word in ("--base", self.make(base))]
         threshold = ["--fail-over", percent] if percent else []
         done = self.an("diff", *bases, self.make(runs[-1], first_pid=700), *threshold, *options,
@@ -30,7 +30,7 @@ class Diff(Case):
             self.assertRegex(done.stdout + done.stderr, says)
         return done.stdout
 
-    def test_threshold(self):
+    def test_only_a_rise_beyond_the_threshold_fails(self):
         self.gate(PASS, game(.5), game(.5))
         self.gate(PASS, game(.5), game(.55))
         self.gate(FAIL, game(.5), game(.551), says=r"game/render +gpu_busy_ns +5 s +5.51 s "
@@ -41,19 +41,19 @@ class Diff(Case):
         for percent in ("ten", "-1", "2,5", "nan", "inf", "%"):
             self.gate(UNUSABLE, game(.5), game(.5), percent=percent, says="percentage")
 
-    def test_only_shows_without_a_threshold(self):
+    def test_without_a_threshold_changes_are_shown_but_not_gated(self):
         out = self.gate(PASS, game(.2), game(.4), percent=None,
                         says=r"gpu_utilization +20.0 % +40.0 % +\+100.0 %")
         self.assertNotIn("FAIL", out)
 
-    def test_spread_of_baselines(self):
+    def test_a_rise_must_also_exceed_the_spread_of_the_baselines(self):
         noisy, steady = [game(.4), game(.5), game(.6)], [game(.49), game(.5), game(.51)]
         self.gate(PASS, *noisy, game(.65), says="40.0 %")
         self.gate(FAIL, *noisy, game(.71))
         self.gate(FAIL, *steady, game(.56))
         self.gate(PASS, *steady, game(.54))
 
-    def test_small_subjects(self):
+    def test_costs_that_are_small_in_every_run_are_ignored(self):
         def beside(share):
             return Phase({"game": .5, "clock": share})
         self.gate(PASS, beside(.001), beside(.005))
@@ -63,7 +63,7 @@ class Diff(Case):
         self.gate(FAIL, beside(.001), beside(.02))
         self.gate(FAIL, beside(0), beside(.02))
 
-    def test_a_short_benchmark_in_a_long_job(self):
+    def test_a_short_benchmark_in_a_long_job_is_still_gated(self):
         def job(share, desktop=0):
             return [Phase({"desktop": desktop}, seconds=900), game(share)]
         self.gate(FAIL, job(.5), job(.7), says="game/render .*FAIL")
@@ -74,7 +74,7 @@ class Diff(Case):
         crowd = Phase({"game": .3} | {f"helper{n}": .008 for n in range(10)})
         self.gate(FAIL, game(.3), crowd, says="i915/render +device_busy_ns .*FAIL")
 
-    def test_processes_that_come_and_go(self):
+    def test_a_new_process_fails_and_a_missing_one_is_not_comparable(self):
         both = Phase({"game": .5, "miner": .03})
         self.gate(FAIL, game(.5), both, says="miner/render .*FAIL: new")
         self.gate(NOT_COMPARABLE, both, game(.5), says="miner/render .*missing in the new run")
@@ -87,7 +87,7 @@ class Diff(Case):
         self.gate(NOT_COMPARABLE, game(.5), Phase({"game-2": .5}), says="missing in a baseline")
         self.gate(FAIL, game(.5), Phase({"game-2": .6}), says="i915/render .*FAIL")
 
-    def test_memory_is_a_level(self):
+    def test_peak_memory_is_not_divided_by_work(self):
         def using(size, work):
             return game(.005 * work, memory={"game": size * MIB}, work=work)
         self.gate(FAIL, using(100, 50), using(120, 100), says="game/vram .*FAIL")
@@ -104,7 +104,7 @@ class Diff(Case):
         self.gate(NOT_COMPARABLE, base, renamed, says="phase missing in the new run")
         self.gate(NOT_COMPARABLE, [game(.5), game(0, name="idle")], [game(.5), game(0)])
 
-    def test_a_phase_between_two_marks_in_a_row(self):
+    def test_a_phase_of_one_millisecond_is_ignored(self):
         def run():
             return self.write(benchmark_run(game(.5, name="play")) + "".join(
                 f'@sample {time} run\n@mark phase "{name}"\n'
@@ -112,7 +112,7 @@ class Diff(Case):
                 + "@sample 10.2s\n")
         self.gate(PASS, run(), run())
 
-    def test_saturated_benchmark(self):
+    def test_a_saturated_benchmark_needs_work_to_be_compared(self):
         self.gate(FAIL, game(1, work=1000), game(1, work=833), says="10 ms +12 ms")
         self.gate(PASS, game(1, work=833), game(1, work=1000))
         self.gate(NOT_COMPARABLE, game(1), game(1), says="saturated in both runs")
@@ -123,7 +123,7 @@ class Diff(Case):
         self.gate(PASS, game(.5), game(1, seconds=5))
         self.gate(NOT_COMPARABLE, game(1), game(1), options=["--metric", "gpu_utilization"])
 
-    def test_saturated_after_a_long_start(self):
+    def test_saturation_is_noticed_after_a_long_idle_start(self):
         def run(idle=10, share=1, seconds=10, name=None, work=None):
             return [game(0, seconds=idle, name=name), game(share, seconds=seconds, work=work)]
         self.gate(NOT_COMPARABLE, run(), run(), says="saturated while it worked")
@@ -137,11 +137,11 @@ class Diff(Case):
         burst = [game(.4), game(1, seconds=2)]
         self.gate(PASS, burst, burst)
 
-    def test_engine_saturated_by_two_processes(self):
+    def test_an_engine_saturated_by_two_processes_is_not_comparable(self):
         self.gate(NOT_COMPARABLE, Phase({"a": .5, "b": .5}), Phase({"a": .4, "b": .6}),
                   options=["--metric", "b/*"])
 
-    def test_durations(self):
+    def test_the_same_load_for_a_different_duration_is_not_comparable(self):
         self.gate(NOT_COMPARABLE, game(.5), game(.5, seconds=20), says="durations differ")
         self.gate(NOT_COMPARABLE, game(.5), game(.51, seconds=5))
         self.gate(PASS, game(.5), game(.5, seconds=10.5))
@@ -150,7 +150,7 @@ class Diff(Case):
         self.gate(FAIL, game(.4), game(.6, seconds=20))
         self.gate(PASS, game(.5, work=100), game(.5, seconds=20, work=200))
 
-    def test_work_on_one_side(self):
+    def test_work_in_only_one_of_the_runs_is_not_comparable(self):
         self.gate(NOT_COMPARABLE, game(.5, work=100), game(.5), says="no --work in the new run")
         self.gate(NOT_COMPARABLE, game(.5), game(.5, work=100), says="no --work in a baseline")
         self.gate(NOT_COMPARABLE, game(.5, work=100), game(.5, work=0))
@@ -168,13 +168,13 @@ class Diff(Case):
                     Phase({"desktop": .05, "game": .5}, name="draw", work=100)]
         self.gate(NOT_COMPARABLE, run(5), run(10), says="durations differ")
 
-    def test_a_gpu_that_reports_no_usage(self):
+    def test_a_gpu_that_reports_no_usage_is_not_comparable(self):
         run = self.write(benchmark_run(Phase({"desktop": .05})).replace(
             "@fdinfo", "@fdinfo 9 game\ndrm-driver: nouveau\ndrm-client-id: 1\n@fdinfo"))
         self.gate(NOT_COMPARABLE, run, run, says=r"game/\? +gpu_busy_ns +unknown")
         self.gate(PASS, run, run, options=["--metric", "desktop/*"])
 
-    def test_a_recorder_without_privilege(self):
+    def test_unreadable_processes_make_only_the_device_total_not_comparable(self):
         run = self.write(benchmark_run(game(.5)).replace(
             "@fdinfo", '@note scan "unreadable: 80\\n"\n@fdinfo', 1))
         self.gate(NOT_COMPARABLE, run, run, says="only the device's totals.*--metric")
@@ -200,7 +200,7 @@ class Diff(Case):
         self.gate(PASS, whole, whole, says=f"die1/inbound_read +pcie_bytes +{moved / 1e9:.4g} GB")
         self.gate(NOT_COMPARABLE, multiplexed, multiplexed, says="under 95 %")
 
-    def test_unknown_time(self):
+    def test_unmeasured_time_prevents_a_verdict_if_it_is_long_or_decisive(self):
         def blind(seconds, share=.5):
             return [game(share, seconds=40), game(None, seconds=seconds),
                     game(share, seconds=20 - seconds)]
@@ -225,7 +225,7 @@ class Diff(Case):
                   says="nil matches no")
         self.gate(PASS, game(.4), game(.8, seconds=5), options=["--metric", "game/*"])
 
-    def test_time_for_each_unit_of_work_on_request(self):
+    def test_duration_per_unit_of_work_is_gated_only_on_request(self):
         base, slower = game(.5, work=100), game(.25, work=100, seconds=20)
         self.gate(PASS, base, slower)
         self.gate(FAIL, base, slower, options=["--metric", "duration_ns"])
@@ -238,7 +238,7 @@ class Diff(Case):
         self.gate(NOT_COMPARABLE, costing(10**7), costing(10**9),
                   options=["--metric", "recorder*"], says="no cost to gate")
 
-    def test_unsound_recordings_never_pass(self):
+    def test_damaged_unfinished_or_empty_recordings_never_pass(self):
         good = self.new_name(".pcrec")
         self.an("pack", self.make(game(.5, seconds=70)), "-o", good)
         data = good.read_bytes()
@@ -267,10 +267,10 @@ class Diff(Case):
         self.gate(UNUSABLE, database, game(.5), options=["--run", "3"], says="--run 3")
         self.gate(UNUSABLE, database, database, options=["--run", "2,1,2"], says="too many")
 
-    def test_no_name_in_run_goes_unchecked(self):
+    def test_run_option_is_checked_even_if_each_input_has_one_run(self):
         self.gate(PASS, game(.5), game(.5), options=["--run", "1"])
         self.gate(UNUSABLE, game(.5), game(.5), options=["--run", "7"], says="--run 7")
         self.gate(UNUSABLE, game(.5), game(.5), options=["--run", "1,2"], says="too many")
 
-    def test_baselines_from_a_shell_pattern(self):
+    def test_several_files_after_one_base_option_are_refused(self):
         self.gate(UNUSABLE, game(.5), game(.5), options=[self.make(game(.4))], says="own --base")

@@ -79,7 +79,7 @@ class Export(ReportCase):
                          [(2, "load"), (6, "end"), (6, "play"), (10, "end")])
         self.assertEqual(trace.clocks, {6: BOOT_NS, 3: BOOT_NS - 7 * SECOND, 1: UNIX_S * SECOND})
 
-    def test_a_window(self):
+    def test_from_and_to_limit_the_trace(self):
         trace = self.trace(self.game(), "--from", "3s", "--to", "14:03:05")
         self.assertEqual(trace.events[f"GPU {GPU} gfx busy"], [(3, 62.5), (4, 37.5), (5, 0)])
         self.assertEqual({t for events in trace.events.values() for t, _ in events}, {3, 4, 5})
@@ -106,7 +106,7 @@ class Export(ReportCase):
         [events] = [trace.events[name] for name in trace.processes]
         self.assertEqual([value for _, value in events], [50, 0, None, 25, 0])
 
-    def test_a_ratio_of_nothing_is_unknown(self):
+    def test_a_mali_ratio_without_a_value_is_exported_as_unknown(self):
         path = self.plant(self.empty(2), mali_metrics=[
             dict(t_ns=t * SECOND, dt_ns=SECOND, device="gpu0", metric="overdraw", value=value)
             for t, value in enumerate((2, None))])
@@ -123,7 +123,7 @@ class Export(ReportCase):
             for name, times in counters.items():
                 self.assertEqual(times, sorted(set(times)), f"{path}: {name}")
 
-    def test_refusals(self):
+    def test_a_missing_output_several_runs_and_a_bad_path_are_refused(self):
         one, two = self.gpu([], 2, run=1), self.gpu([], 2, run=2)
         self.assertRefused(self.an("export", one, status=2), "--perfetto")
         self.assertRefused(self.an("export", one, two, "--perfetto", "t", status=2), "--run")

@@ -66,10 +66,10 @@ class Specification(Case):
         self.assertEqual([(f.t_ns, f.records) for f in frames if not f.flags], wanted)
         self.assertEqual([f.t_ns for f in frames if f.flags == 2], [59 * 10**9, 119 * 10**9])
 
-    def test_a_later_version_is_refused_by_name(self):
+    def test_a_later_version_is_refused_with_its_number(self):
         self.assertRefused(self.an("info", self.write(chunk(version=2)), status=2), "version 2")
 
-    def test_unknown_kinds_and_sources_are_skipped_and_said(self):
+    def test_unknown_kinds_and_sources_are_skipped_and_reported(self):
         text = PASTES + '@kind200 new "x"\n@sample 2s source9\n@file /x "1"\n'
         done = self.an("sql", "SELECT 1", self.write(text))
         self.assertIn("does not know", done.stderr)
@@ -77,7 +77,7 @@ class Specification(Case):
         self.assertEqual(self.rows("SELECT kind FROM problems WHERE source = 'run'",
                                    self.write(text)), [("unknown_record",)] * 2)
 
-    def test_past_a_limit_the_refusal_is_quick_and_names_it(self):
+    def test_input_past_a_limit_is_refused_quickly_and_the_limit_is_named(self):
         many = "@sample 0s files\n" + "".join(f"@file /{n}\n" for n in range(100_001))
         for content, words in [
             (chunk(zstd_start(27) + zstd_run(0, 9)), "zstd window"),
@@ -94,17 +94,17 @@ class Specification(Case):
                 self.assertRefused(done, words)
                 self.assertLess(time.monotonic() - started, 20)
 
-    def test_an_endless_stream_of_something_else_is_refused(self):
+    def test_an_endless_stream_of_zeros_is_refused(self):
         with open("/dev/zero") as zeros:
             self.assertRefused(self.an("info", "-", stdin=zeros, status=2), "not a recording")
 
 
 class TextForm(Case):
-    def test_two_pastes_give_a_rate(self):
+    def test_two_pasted_readings_give_a_rate(self):
         self.assertEqual(self.rows(ANSWER, self.write(PASTES)),
                          [(1234, "glxgears", "render", 0, 2 * 10**9, 500_000_000, 0.25)])
 
-    def test_however_it_was_saved_the_answers_are_the_same(self):
+    def test_line_ends_blanks_and_letter_case_do_not_change_the_answers(self):
         query = f"SELECT run, complete, * FROM recordings, ({ANSWER})"
         clean = self.rows(query, self.write(PASTES))
         for name, text in {
@@ -160,7 +160,7 @@ class TextForm(Case):
             planted.packed(self, first).read_bytes()) if frame.source == 5]
         self.assertEqual(frame.records[0].data, tree.place("odd name").read_bytes())
 
-    def test_fdinfo_looks_like_fdinfo(self):
+    def test_dump_prints_fdinfo_as_plain_lines(self):
         self.assertIn("\ndrm-driver:\ti915\ndrm-client-id:\t1\ndrm-engine-render:\t7000000000 ns\n",
                       self.an("dump", self.write(planted.run_text(1))).stdout)
 

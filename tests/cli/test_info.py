@@ -33,7 +33,7 @@ class Info(Case):
         shown = re.sub(r"\n {15}", " ", self.an("info", self.write(text)).stdout)
         return {line[:15].strip(): line[15:] for line in shown.splitlines()[1:]}
 
-    def test_the_run(self):
+    def test_shows_the_span_state_and_sample_counts_of_a_run(self):
         info = self.info(planted.run_text(150))
         self.assertEqual(info["span"], "2 min 30 s, from 0s to 150s of the run")
         self.assertEqual(info["wall time"],
@@ -41,7 +41,7 @@ class Info(Case):
         self.assertEqual((info["interval"], info["state"]), ("1 s", "ended cleanly"))
         self.assertIn("151 samples, 302 records", info["gpu"])
 
-    def test_each_kind_of_name(self):
+    def test_lists_each_kind_of_identifying_name(self):
         self.assertLessEqual({
             "host": "secret-host", "boot id": "secret-boot", "marks": "secret scene",
             "GPUs": "0000:03:00.0", "processes": r"game\x1b[2J", "client names": "secret client",
@@ -51,7 +51,7 @@ class Info(Case):
             "files": "1 sample, 1 record, 3 B raw",
         }.items(), (info := self.info(NAMES)).items(), info)
 
-    def test_a_long_list_is_whole_up_to_a_bound(self):
+    def test_a_list_shows_500_names_and_says_if_there_are_more(self):
         for count, rest in (500, ""), (501, " and more, which pcap-an dump shows"):
             text = "@sample 0\n" + "".join(f"@fdinfo {n + 1} job{n}\n" for n in range(count))
             self.assertEqual(self.info(text)["processes"],

@@ -9,10 +9,10 @@ from tests.gpu_tree import Gpu, Process
 from tests.perf_tree import FakePerf, add_cpus, add_pmu
 from tests.support import FIXTURES, REC, Case
 
-# Where an alias may stand. The rest of each view has to stay equal.
+# The columns that may hold an alias. All other columns must stay the same.
 NAMES = {"host", "boot_id", "run", "comm", "name", "cgroup", "phase", "subject", "label", "labels",
          "event", "text", "typed", "detail"}
-# The most that any source has, and that may be the -f files.
+# These are the maximum over all sources, so they can change when the -f files are left out.
 OF_ANY_SOURCE = {"samples", "missed"}
 NIC = "/sys/bus/pci/devices/0000:17:00.0"
 
@@ -103,7 +103,7 @@ class Redact(Case):
                             f"{view}: {set(before[view]) ^ set(after[view])}"[:2000])
 
     def count_records(self, recording):
-        """Those of the sources that measure hardware."""
+        """Counts the records of each name, in the sources that measure hardware."""
         counts, source = Counter(), None
         for line in self.an("dump", recording, status=(0, 3)).stdout.splitlines():
             if line.startswith("@sample"):
@@ -115,7 +115,7 @@ class Redact(Case):
     def assertClean(self, recording):
         self.assertNotIn("SECRET", self.an("dump", recording).stdout.upper())
 
-    def test_every_place_in_a_typed_recording(self):
+    def test_no_secret_survives_anywhere_in_a_handwritten_recording(self):
         source = self.write(TYPED)
         self.assertClean(self.redact(source, "--from", "1s"))
         redacted = self.redact(source)
@@ -130,7 +130,7 @@ class Redact(Case):
              ("process2", "client2", "/cgroup1/cgroup3"), ("process2", None, None)])
         self.assertIn(f"{NIC}/net/net1/statistics/rx_bytes", self.an("dump", redacted).stdout)
 
-    def test_a_live_recording(self):
+    def test_a_live_recording_loses_its_secrets_and_keeps_its_figures(self):
         tree = self.tree()
         tree.file("proc/sys/kernel/hostname", "SECRET-host\n")
         tree.file("proc/sys/kernel/random/boot_id", "SECRET-boot\n")

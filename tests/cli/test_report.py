@@ -1,4 +1,4 @@
-"""The report's figures, and how a terminal gets them."""
+"""The report's figures, and its layout in a terminal."""
 import json
 import os
 import pty
@@ -63,7 +63,7 @@ class Figures(ReportCase):
         self.assertEqual(drawn["a 7 gfx"], [0.5] * 48 + [None] * 12 + [0.5] * 60)
         self.assertNotIn(None, drawn["b 8 gfx"])
 
-    def test_late_reads_and_several_engines_of_a_kind_give_the_mean_of_the_totals(self):
+    def test_mean_allows_for_late_reads_and_engine_capacity(self):
         recording = Recording(SECOND)
         recording.process(7)
         recording.hold(7, 3, recording.device("i915"))
@@ -117,7 +117,7 @@ class Figures(ReportCase):
             self.assertRow(run["sections"]["gpu_engines"][0], peak=0.9)
             self.assertAlmostEqual(max(run["timelines"][0]["peak"]), 0.9)
 
-    def test_a_crowd_of_clients_is_read_by_minute_with_the_same_sums(self):
+    def test_many_clients_are_read_by_minute_with_the_same_sums(self):
         recording, busy_ns = self.synthesized("-d", 300, "-c", 200)
         path = self.database(recording)
         rows = self.report(path)["sections"]["gpu_processes"]
@@ -249,7 +249,7 @@ class Terminal(ReportCase):
                        for tz, lc in (("UTC", "C"), ("XYZ-9:30", "de_DE.UTF-8"))}
             self.assertEqual(len(outputs), 1)
 
-    def test_text_from_the_device_stays_text(self):
+    def test_control_characters_from_the_device_are_escaped(self):
         path = self.gpu([Client(10, HOSTILE, {"gfx": 1}, cgroup="/\x1b[1m")], 10,
                         marks=[(1, HOSTILE)], host="\x1b]0;x\x07")
         for text in (self.an(path, binary=True).stdout.decode(),
@@ -262,10 +262,10 @@ class Terminal(ReportCase):
         idle = self.gpu([Client(10, "wm", {"gfx": 0})], 2)
         self.assertIn("holds no GPU use: every client seen was idle", self.an(idle).stdout)
 
-    def test_says_nothing_of_gpus_beside_pcie_traffic(self):
+    def test_a_report_of_only_pcie_traffic_does_not_mention_gpus(self):
         self.assertNotIn("GPU", self.an(self.pcie([Port(0, 0x17, "eth0", 1e6)])).stdout)
 
-    def test_says_when_a_recording_broke_off(self):
+    def test_says_when_a_recording_is_unfinished(self):
         text = gpu_text([Client(10, "game", {"gfx": 0.5})], 7).removesuffix("@end\n")
         self.assertIn("not complete. Its last sample is at 7 s (14:03:07).",
                       self.an(self.write(text)).stdout)
@@ -278,7 +278,7 @@ class Terminal(ReportCase):
         docker = Client(10, "a", {"gfx": 0.5}, cgroup=f"/system.slice/docker-{'c0ffee' * 11}.scope")
         self.assertIn("…/docker-c0ffeec0ffee", self.an(self.gpu([docker], 2)).stdout)
 
-    def test_a_process_without_work_on_two_devices_names_each(self):
+    def test_a_process_with_unknown_use_of_two_devices_gets_a_row_for_each(self):
         path = self.write("".join(
             f"@sample {t}s\n" + "".join(
                 f"@fdinfo 7/{n} infer\ndrm-driver: x\ndrm-client-id: {n}\n"
@@ -286,7 +286,7 @@ class Terminal(ReportCase):
         self.assertRegex(self.an(path).stdout,
                          r"infer +7 +0000:03:00.0 +unknown.*\n +infer +7 +0000:04:00.0 +unknown")
 
-    def test_a_single_sample(self):
+    def test_a_single_sample_gives_no_timeline_and_no_utilization(self):
         path = self.gpu([Client(10, "wm", {"gfx": 0.5})], 0)
         self.assertIn("1 sample", self.an(path).stdout)
         self.assertNotIn("Timeline", self.an(path).stdout)

@@ -1,4 +1,4 @@
-"""Each rule of the report: planted, and silent on its healthy look-alikes."""
+"""Each rule of the report fires on a planted fault, and not on healthy cases that resemble it."""
 from tests.planted_report import GPU, MIB, Client, Port, ReportCase
 from tests.support import SECOND
 
@@ -54,7 +54,7 @@ class Findings(ReportCase):
         for share in (lambda t: int(t % 10 < 3), 0.9):
             self.assertHealthy(self.gpu([Client(10, "game", {"gfx": share})], 60, step=0.5))
 
-    def test_mali_counters_tell_saturation_without_fdinfo(self):
+    def test_mali_counters_reveal_saturation_without_fdinfo(self):
         def board(load):
             return self.plant(self.empty(10), mali_metrics=[
                 dict(t_ns=t * SECOND, dt_ns=SECOND, device="gpu0", metric=metric, value=value,
@@ -99,7 +99,7 @@ class Findings(ReportCase):
             leak = Client(10, "leak", {"gfx": 0.1}, memory=lambda t, mib=mib: mib(t) * MIB)
             self.only("memory_growing", self.gpu([leak], 120))
 
-    def test_start_up_one_step_a_sawtooth_and_a_trickle_are_healthy(self):
+    def test_memory_that_rises_at_start_once_in_cycles_or_slowly_is_healthy(self):
         for mib in (lambda t: min(t, 15) * 100, lambda t: 100 if t < 40 else 900,
                     lambda t: 100 + t % 10 * 50, lambda t: 100 + t / 20):
             game = Client(10, "game", {"gfx": 0.1}, memory=lambda t, mib=mib: mib(t) * MIB)
@@ -141,7 +141,7 @@ class Findings(ReportCase):
         self.assertEqual(finding["subject"], "die1")
         self.assertIn("1.90 GB/s, 95.0 % of the total", finding["detail"])
 
-    def test_one_equipped_die_even_dies_light_traffic_and_an_unknown_die_are_healthy(self):
+    def test_dies_are_not_lopsided_if_one_is_empty_or_unknown_or_traffic_is_even_or_light(self):
         self.assertHealthy(self.pcie([Port(0, 0x17, "nvme0n1", 2e9)], idle_dies=[1]))
         for first, second in ((2e9, 1e9), (1e7, 0), (2e9, None)):
             self.assertHealthy(self.pcie([Port(0, 0x17, "a", first), Port(1, 0x85, "b", second)]))
@@ -169,7 +169,7 @@ class Findings(ReportCase):
         self.assertEqual((first["rule"], first["t_ns"], second["rule"]),
                          ("device_fault", 7 * SECOND, "engine_saturated"))
 
-    def test_the_profiling_knob_is_named(self):
+    def test_panfrost_without_busy_time_advises_to_enable_profiling(self):
         path = self.write("".join(f"@sample {t}s\n@fdinfo 7 glmark2\ndrm-driver: panfrost\n"
                                   "drm-client-id: 1\ndrm-total-memory: 4 MiB\n" for t in range(3)))
         self.assertIn("profiling", self.only("not_measured", path)["detail"])

@@ -51,14 +51,14 @@ class Html(ReportCase):
         self.assertGreaterEqual([tag for tag, _ in page.elements].count("article"), len(inputs))
         self.assertIn("glxgears", page.text)
 
-    def test_text_from_the_device_stays_text(self):
+    def test_markup_from_the_device_is_escaped(self):
         name = "</title><script>"
         page = self.page(self.gpu([Client(10, "<img src=x>&lt;", {"gfx": 1}, cgroup="/" + name)],
                                   10, marks=[(1, '"><a href=x>\x1b')], host=name))
         for text in (name, "<img src=x>&lt;", "/" + name, '"><a href=x>\\x1b'):
             self.assertIn(text, page.text)
 
-    def test_marks_are_lines_and_gaps_are_gaps(self):
+    def test_marks_and_gaps_are_drawn_at_their_times(self):
         page = self.page(self.gpu([Client(10, "game", {"gfx": 0.5})], 20, marks=[(5, "go")]))
         self.assertIn("M180.0 -16V100", page.paths("mark"))
         self.assertEqual(page.paths("gap"), [])
@@ -66,7 +66,7 @@ class Html(ReportCase):
         self.assertEqual(set(page.paths("gap")), {"M180 0H360V100H180Z"})
         self.assertIn("M0 100H0V50H180V100H360V50H720V100Z", page.paths("mean"))
 
-    def test_a_timeline_has_the_mean_of_its_table(self):
+    def test_a_timeline_is_labelled_with_the_mean_from_pmu_totals(self):
         rate = self.value("SELECT per_s FROM pmu_totals WHERE event = 'instructions'",
                           FIXTURES / "power.pcrec")
         self.assertIn(f"instructions mean {rate / 1e6:.0f} M/s",

@@ -1,4 +1,4 @@
-"""The report on what the recorder itself makes of a made-up server with a full link."""
+"""Reports on synthetic servers with a saturated link, most of them recorded by pcap-rec itself."""
 from tests.pcie_tree import SKYLAKE, PcieCase
 from tests.planted_report import Port, ReportCase
 
@@ -23,7 +23,7 @@ class Servers(PcieCase, ReportCase):
             text = " ".join(self.an(self.capture(server, "--pcie-by", by)).stdout.split())
             self.assertEqual("record with --pcie-by port" in text, by == "stack", text)
 
-    def test_a_full_device_behind_a_wide_switch(self):
+    def test_a_saturated_device_is_found_behind_a_switch_with_spare_capacity(self):
         server = self.server()
         server.cpus([0])
         server.hisi("hisi_pcie0_core1", 0, 0x16)
@@ -44,7 +44,7 @@ class Servers(PcieCase, ReportCase):
         self.assertEqual([(finding["rule"], finding["subject"]) for finding in run["findings"]],
                          [("link_saturated", "0000:19:00.0")])
 
-    def test_a_link_that_was_full_for_a_while_is_shown_among_busier_ones_of_its_name(self):
+    def test_a_briefly_saturated_link_is_shown_among_busier_links_with_the_same_label(self):
         ports = [Port(0, bus, "amdgpu", 1.5e9) for bus in range(0x20, 0x40, 2)]
         ports.append(Port(0, 0x50, "amdgpu", lambda t: 3.5e9 * (t < 6)))
         text = self.an(self.pcie(ports)).stdout

@@ -43,7 +43,7 @@ class Sql(Case):
         query = "VALUES " + ",".join(f"({a} * 1.0 / {b})" for a, b in pairs)
         self.assertEqual(self.rows(query, INPUT), [(a / b,) for a, b in pairs])
 
-    def test_more_rows_than_are_held_back(self):
+    def test_a_table_too_long_to_buffer_is_printed_whole(self):
         lines = self.out("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n "
                          "WHERE i < 200000) SELECT i FROM n").splitlines()
         self.assertEqual([int(line) for line in lines[2:]], list(range(1, 200001)))
@@ -53,7 +53,7 @@ class Sql(Case):
             self.an("sql", "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
                     "SELECT i FROM n", INPUT, stdout=full, status=2)
 
-    def test_mistakes(self):
+    def test_common_mistakes_are_refused_with_advice(self):
         for query, words in (("SELECT * FROM gpu", ["gpu", "pcap-an views"]),
                              ("SELECT busy FROM gpu_usage", ["busy", "pcap-an views VIEW"]),
                              ('SELECT * FROM gpu_usage WHERE comm = "glxgears"', ["single quotes"]),
@@ -63,7 +63,7 @@ class Sql(Case):
                              ("SELECT abs(-9223372036854775807 - 1)", ["overflow"])):
             self.assertRefused(self.an("sql", query, INPUT, status=2), *words)
 
-    def test_writes_no_file(self):
+    def test_a_query_cannot_change_or_create_a_file(self):
         self.an("import", INPUT, "-o", "in.db")
         before = (self.dir / "in.db").read_bytes()
         for source in ("in.db", INPUT):
@@ -83,7 +83,7 @@ class Sql(Case):
         self.assertEqual(self.value("SELECT name FROM pragma_table_info('clock') LIMIT 1", INPUT),
                          "recording")
 
-    def test_several_results(self):
+    def test_several_results_are_separated_in_csv_and_refused_in_json(self):
         self.assertEqual(self.out("SELECT 1 a; SELECT 2 b", "--csv"), "a\n1\n\nb\n2\n")
         self.assertRefused(self.an("sql", "--json", "SELECT 1; SELECT 2", INPUT, status=2))
 
@@ -94,7 +94,7 @@ class Views(Case):
         self.assertRegex(self.an("views", "GPU_usage").stdout, r"\nbusy_ns +ns +Busy time")
         self.assertRefused(self.an("views", "gpu", status=2), "pcap-an views")
 
-    def test_the_page_is_current(self):
+    def test_docs_views_md_matches_the_program(self):
         self.assertEqual((REPO / "docs/views.md").read_text(),
                          self.an("views", "--markdown").stdout,
                          "run: pcap-an views --markdown > docs/views.md")

@@ -100,8 +100,8 @@ static void escapes(void **state UNUSED)
 	buffer_free(&out);
 }
 
-/* Against an array of flags, which is also in order of name. */
-static void snapshot_follows_a_plain_model(void **state UNUSED)
+/* Adds and removes names at random, and compares the snapshot with an array of flags. */
+static void snapshot_agrees_with_a_plain_array(void **state UNUSED)
 {
 	struct snapshot snapshot = { 0 };
 	bool present[300] = { false };
@@ -154,7 +154,7 @@ int main(void)
 		cmocka_unit_test(numbers),
 		cmocka_unit_test(times_and_sizes),
 		cmocka_unit_test(escapes),
-		cmocka_unit_test(snapshot_follows_a_plain_model),
+		cmocka_unit_test(snapshot_agrees_with_a_plain_array),
 		cmocka_unit_test(checksum_is_crc32),
 		cmocka_unit_test(ring_names),
 	};

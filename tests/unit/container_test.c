@@ -1,4 +1,4 @@
-/* The container and the text form, on frames made from a seed. */
+/* Tests the container and the text form on random frames that are generated from a seed. */
 #include "tests/unit/unit.h"
 
 #include "format/container/layout.h"
@@ -17,14 +17,17 @@
 #define NAMES 6
 #define NUMBERS 12
 
-/* Frames as they went in: what has to come out again. */
+/* The frames that a test writes, and expects to read back. */
 struct script {
 	struct frame *frames;
 	struct record_list *lists;
 	size_t count;
 };
 
-/* A stream's shape and numbers drift, so that rows, changed patterns and literals all occur. */
+/*
+ * The state of one generated stream. Its template (@shape) and its numbers change at random, so
+ * that the encoder has to write rows, changed patterns and literals.
+ */
 struct drift {
 	uint64_t shape, numbers[NUMBERS];
 };
@@ -140,7 +143,7 @@ static void free_script(struct script *script)
 	free(script->frames);
 }
 
-/* A sink that answers @error for its piece number @failing. */
+/* A sink that stores pieces in memory, but returns @error for piece number @failing. */
 struct store {
 	struct buffer bytes;
 	int pieces, failing, error;
@@ -209,7 +212,7 @@ static void check_frame(const struct script *script, const struct frame *frame, 
 	outcome->frames++;
 }
 
-/* Editions are a shortcut: a snapshot must change exactly as it does without them. */
+/* Checks that a snapshot reports the same changes with and without the records' editions. */
 static int check_editions(const struct frame *frame, struct snapshot snapshots[2])
 {
 	for (size_t i = 0; i < frame->count; i++) {
@@ -291,7 +294,7 @@ static int through_text(const struct script *script, struct store *store)
 	return r;
 }
 
-static void any_bytes_come_back(void **state UNUSED)
+static void random_frames_survive_the_container_and_the_text_form(void **state UNUSED)
 {
 	for (uint64_t seed = 1; seed <= 60; seed++) {
 		struct store packed = { 0 }, retyped = { 0 };
@@ -325,7 +328,7 @@ static int free_small(void **state UNUSED)
 	return 0;
 }
 
-static void every_length_is_an_unfinished_prefix(void **state UNUSED)
+static void a_file_truncated_anywhere_is_unfinished_but_not_damaged(void **state UNUSED)
 {
 	size_t before = 0;
 
@@ -386,14 +389,14 @@ static void every_flipped_byte_is_noticed(void **state UNUSED)
 			assert_int_equal(read_back(buffer_span(&stored.bytes), &small, &outcome),
 					 0);
 			assert_true(outcome.damaged);
-			assert_true(outcome.frames >= 4); /* the other chunk */
+			assert_true(outcome.frames >= 4); /* the undamaged chunk is still read */
 			assert_true(!outcome.skipped || outcome.carried);
 		}
 		stored.bytes.data[at] = old;
 	}
 }
 
-static void each_write_may_fail(void **state UNUSED)
+static void any_failed_write_leaves_a_readable_file(void **state UNUSED)
 {
 	for (int failing = 1; failing <= stored.pieces; failing++) {
 		struct store store = { .failing = failing, .error = -ENOSPC };
@@ -406,7 +409,7 @@ static void each_write_may_fail(void **state UNUSED)
 	}
 }
 
-static void a_dropped_piece_is_a_marked_gap(void **state UNUSED)
+static void a_dropped_piece_is_marked_as_a_gap(void **state UNUSED)
 {
 	for (int failing = 1; failing < stored.pieces; failing++) {
 		struct store store = { .failing = failing, .error = -EAGAIN };
@@ -448,13 +451,13 @@ static int pack_a_paste(void *arg UNUSED)
 	return r;
 }
 
-static void each_allocation_may_fail(void **state UNUSED)
+static void any_failed_allocation_is_handled(void **state UNUSED)
 {
 	fail_each_allocation(pack_and_read, NULL);
 	fail_each_allocation(pack_a_paste, NULL);
 }
 
-static void the_largest_record_fits_and_no_more(void **state UNUSED)
+static void the_largest_record_fits_and_a_larger_one_is_refused(void **state UNUSED)
 {
 	char *data = calloc(RECORD_MAX_SIZE + 1, 1);
 	struct record record = { RECORD_FILE, "/big", { data, RECORD_MAX_SIZE } };
@@ -472,15 +475,15 @@ static void the_largest_record_fits_and_no_more(void **state UNUSED)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(any_bytes_come_back),
-		cmocka_unit_test(every_length_is_an_unfinished_prefix),
+		cmocka_unit_test(random_frames_survive_the_container_and_the_text_form),
+		cmocka_unit_test(a_file_truncated_anywhere_is_unfinished_but_not_damaged),
 		cmocka_unit_test(a_tail_of_zeros_is_not_damage),
 		cmocka_unit_test(a_torn_copy_does_not_hide_a_whole_one),
 		cmocka_unit_test(every_flipped_byte_is_noticed),
-		cmocka_unit_test(each_write_may_fail),
-		cmocka_unit_test(a_dropped_piece_is_a_marked_gap),
-		cmocka_unit_test(each_allocation_may_fail),
-		cmocka_unit_test(the_largest_record_fits_and_no_more),
+		cmocka_unit_test(any_failed_write_leaves_a_readable_file),
+		cmocka_unit_test(a_dropped_piece_is_marked_as_a_gap),
+		cmocka_unit_test(any_failed_allocation_is_handled),
+		cmocka_unit_test(the_largest_record_fits_and_a_larger_one_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, make_small, free_small);

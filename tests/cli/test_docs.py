@@ -30,6 +30,7 @@ def blocks(text):
 
 
 def is_whole(command):
+    """Whether the shell command ends here, or goes on in the next line."""
     heredoc = re.search(r"<<-?\s*'?(\w+)", command)
     if heredoc:
         return command.endswith(f"\n{heredoc[1]}\n")
@@ -111,7 +112,8 @@ class Docs(Case):
                     done = self.an("sql", "--csv", "--", content, self.database)
                     self.assertGreater(len(done.stdout.splitlines()), 1, "it returns no row")
                 elif language == "python":
-                    done = self.run_program(sys.executable, "-c", content, env=ENV)
+                    done = self.run_program(sys.executable, "-B", "-c", content,
+                                            env=dict(ENV, PYTHONPATH=REPO))
                     if after[0] == line + content.count("\n") + 3 and after[1] == "text":
                         self.assertShows(after[2], done.stdout, content)
 
@@ -126,7 +128,7 @@ class Docs(Case):
                     if anchor:
                         self.assertIn(anchor, anchors(target))
 
-    def test_the_comparison_of_output(self):
+    def test_output_must_match_exactly_except_where_a_page_shows_dots(self):
         for shown, output, expected in (("a\n", "a  \n", True), ("a", "a\nb", False),
                                         ("a\n...\nd", "a\nb\nc\nd\n", True), ("a\n...", "a", True),
                                         ("a ... d", "a b d", True), ("...\nb\n...", "a\nc", False),

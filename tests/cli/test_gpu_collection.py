@@ -2,7 +2,6 @@
 import os
 import re
 import resource
-import signal
 import socket
 import subprocess
 import sys
@@ -10,7 +9,8 @@ import time
 from collections import namedtuple
 
 from tests.gpu_tree import ACCEL_MAJOR, Gpu, Process, fdinfo, start_crowd
-from tests.support import REC, Case, needs_root, preload, wait_for
+from tests.stepped import SteppedRecorder
+from tests.support import MS, REC, SECOND, Case, needs_root, preload, wait_for
 
 Record = namedtuple("Record", "t between kind name text")
 NOBODY = 65534
@@ -72,29 +72,14 @@ class Recording:
         return re.search(r"file: (\d+)", self.of(f"/proc/{pid}/fd/{fd}")[0].text)[1]
 
 
-class Recorder:
-    """A running pcap-rec. A mark makes it take a sample, so tests need not guess at time."""
+class Recorder(SteppedRecorder):
+    """Records the gpu source on the stepped clock, and gives a Recording at the end."""
 
-    def __init__(self, case, *args, wrapper=(), **options):
-        self.case, self.path = case, case.new_name(".pcrec")
-        self.process = case.start(*wrapper, REC, "-s", "gpu", "-o", self.path, *args,
-                                  start_new_session=True, **options)
-        wait_for(lambda: case.rec("-o", self.path, "--mark", "start", status=None).returncode == 0,
-                 "the recorder to start")
+    def __init__(self, case, *args, **options):
+        super().__init__(case, "-s", "gpu", *args, **options)
 
-    def mark(self, text="step"):
-        self.case.rec("-o", self.path, "--mark", text)
-
-    def settle(self, text="settled"):
-        """Long enough for two rounds on a small machine."""
-        for name in ("round", text):
-            time.sleep(0.03)
-            self.mark(name)
-
-    def stop(self):
-        os.killpg(self.process.pid, signal.SIGINT)
-        self.case.assertEqual(self.process.wait(30), 0, self.process.stderr.read())
-        return Recording(self.case, self.path)
+    def wait(self, status=0):
+        return Recording(self.case, super().wait(status))
 
 
 class MadeUpMachine(Case):
@@ -106,22 +91,23 @@ class MadeUpMachine(Case):
         return Recorder(self, "--root", self.root.path, *args, **options)
 
     def brief(self, *args):
-        return Recording(self, self.record("-s", "gpu", "--root", self.root.path, "-i", "10ms",
-                                           "-d", "50ms", *args))
+        return self.recorder("-i", "10ms", "-d", "50ms", *args).wait()
 
     def seldom_walked(self, pid):
+        """A process with so many descriptors that a routine walk of them comes only every 10 s."""
         process = Process(self.root, pid)
         for fd in range(100, 2100):
             self.root.link(f"{process.path}/fd/{fd}", "/dev/null")
         return process
 
     def test_a_client_that_is_handed_over_is_followed_at_once(self):
-        """The receiver's folder does not change: the link behind its descriptor does."""
+        """Only the link behind the receiver's descriptor changes, not its folder. So the one
+        hint that the recorder gets is that the sender has closed the client."""
         gpu = Gpu(self.root)
         sender = Process(self.root, 10).open(3, gpu, gpu.fdinfo(1))
         self.seldom_walked(11).open(3, self.root.place("file"), gpu.fdinfo(1))
         recorder = self.recorder()
-        recorder.settle()
+        recorder.step(200 * MS)
         self.root.link("file", gpu.nodes[-1])
         sender.close(3)
         recorder.mark()
@@ -133,9 +119,9 @@ class MadeUpMachine(Case):
         first = Process(self.root, 10).open(3, gpu, gpu.fdinfo(7, busy(0)))
         recorder = self.recorder("-i", "20ms")
         Process(self.root, 11).open(4, gpu.nodes[0], gpu.fdinfo(7, busy(0)))
-        recorder.settle("leaving")
+        recorder.step(60 * MS)
         first.exit()
-        recorder.settle()
+        recorder.step(60 * MS)
         recording = recorder.stop()
 
         [left] = [r.t for r in recording.of("/proc/10/fdinfo/3") if r.kind == "gone"]
@@ -157,7 +143,7 @@ class MadeUpMachine(Case):
         self.assertIn("rdev: 261:0", recording.of("/proc/10/fd/4")[0].text)
         self.assertEqual(*(recording.readings(f"/proc/10/fdinfo/{fd}") for fd in (3, 4)))
 
-    def test_reused_numbers_and_new_names(self):
+    def test_reused_descriptors_and_pids_start_new_clients_and_a_rename_does_not(self):
         gpu = Gpu(self.root)
         reopens, execs, dies = (Process(self.root, pid, "old").open(3, gpu, gpu.fdinfo(pid))
                                 for pid in (10, 11, 12))
@@ -184,7 +170,7 @@ class MadeUpMachine(Case):
         self.assertEqual(self.rows("SELECT comm FROM gpu_clients ORDER BY pid", self.brief().path),
                          [("no-stat",), ("no-comm",)])
 
-    def test_text_that_is_rewritten_in_place(self):
+    def test_an_fdinfo_that_is_empty_for_one_sample_does_not_split_its_client(self):
         gpu = Gpu(self.root)
         app = Process(self.root, 10).open(3, gpu, gpu.fdinfo(1, busy(1000)))
         recorder = self.recorder("-i", "20ms")
@@ -194,13 +180,13 @@ class MadeUpMachine(Case):
         path = recorder.stop().path
         self.assertEqual(self.rows("SELECT client, busy_ns FROM gpu_totals", path), [(1, 4000)])
 
-    def test_a_client_that_cannot_be_read_is_not_passed_over(self):
+    def test_a_client_whose_fdinfo_cannot_be_read_is_reported(self):
         Process(self.root, 10).open(3, Gpu(self.root), "")
         self.root.link("proc/10/fdinfo/3", "3")
         self.assertIn(("unreadable",), self.rows("SELECT kind FROM problems", self.brief().path))
 
     @needs_root
-    def test_nor_is_one_whose_node_may_not_be_looked_at(self):
+    def test_a_client_whose_node_denies_access_is_counted_as_unreadable(self):
         gpu = Gpu(self.root)
         Process(self.root, 10).open(3, gpu, gpu.fdinfo(1))
         Process(self.root, 11).open(3, self.root.place("private/file"), "")
@@ -209,27 +195,28 @@ class MadeUpMachine(Case):
         recording = record_as_nobody(self, "--root", self.root.path)
         self.assertRegex(recording.of("scan")[0].text, r"unreadable: 1\b")
 
-    def test_a_client_takes_the_place_of_a_file_that_was_briefly_open(self):
-        """A frame between two marks can spoil a try, but a sweep cannot explain more than one."""
+    def test_a_client_that_replaces_a_briefly_open_file_is_found_in_the_next_sample(self):
+        """The folder changes when the file is opened, but not when the client takes its place."""
         gpu = Gpu(self.root)
         app = self.seldom_walked(10)
-        recorder = self.recorder("-i", "1h")
+        recorder = self.recorder("-i", "20ms")
         for fd in range(10):
             app.open(fd, self.root.place(f"file{fd}"), gpu.fdinfo(fd + 1))
-            for mark in (f"brief{fd}", f"client{fd}"):
-                time.sleep(0.01)
-                recorder.mark(mark)
-                self.root.link(f"file{fd}", gpu.nodes[-1])
+            # File times are coarse, so make sure that this change differs from the last.
+            os.utime(self.root.place("proc/10/fd"), (fd, fd))
+            recorder.step(20 * MS)
+            self.root.link(f"file{fd}", gpu.nodes[-1])
+            recorder.step(20 * MS)
         recording = recorder.stop()
-        self.assertGreater(sum(recording.of(f"/proc/10/fd/{fd}")[0].t
-                               <= recording.marks[f"client{fd}"] for fd in range(10)), 1)
+        self.assertEqual([recording.of(f"/proc/10/fd/{fd}")[0].t for fd in range(10)],
+                         [(fd + 1) * 40 / 1000 for fd in range(10)])
 
-    def test_devices_come_and_go(self):
+    def test_a_device_that_is_plugged_in_and_removed_is_recorded_and_then_gone(self):
         recorder = self.recorder("-i", "20ms")
         gpu = Gpu(self.root, "panfrost", "ff9a0000.gpu")
         gpu.file("devfreq/ff9a0000.gpu/cur_freq", "200000000\n")
         app = Process(self.root, 10).open(3, gpu, gpu.fdinfo(1))
-        recorder.settle()
+        recorder.step(60 * MS)
         app.exit()
         gpu.unplug()
         recording = recorder.stop()
@@ -251,7 +238,7 @@ class MadeUpMachine(Case):
         self.assertEqual(recording.of("/proc/10/fdinfo/3"), [])
         self.assertIn("rdev: 226:128", recording.of("/proc/10/fd/4")[-1].text)
 
-    def test_a_file_that_cannot_be_read_does_not_lift_a_guard(self):
+    def test_powervr_and_xe_stay_unread_if_their_sysfs_files_cannot_be_read(self):
         powervr, xe = Gpu(self.root, "pvrsrvkm", "gpu", [129]), Gpu(self.root, "xe")
         self.root.link(f"{powervr.path}/driver", "../../../bus/platform/drivers/pvrsrvkm")
         self.root.link(f"{powervr.path}/uevent", "uevent")
@@ -261,8 +248,8 @@ class MadeUpMachine(Case):
         self.assertEqual(recording.holders(), {(10, 3), (10, 4)})
         self.assertEqual(recording.of("/proc/10/fdinfo/3") + recording.of("/proc/10/fdinfo/4"), [])
 
-    def test_xe_is_left_to_sleep(self):
-        """Three devices share the wait: one idle, one busy and one suspended."""
+    def test_xe_clients_are_read_seldom_while_idle_and_never_while_suspended(self):
+        """Reading xe's fdinfo wakes the GPU. One device is idle, one busy and one suspended."""
         idle, working, asleep = gpus = [Gpu(self.root, "xe", f"0000:0{n}:00.0", [128 + n])
                                         for n in range(3)]
         asleep.file("power/runtime_status", "suspended\n")
@@ -273,11 +260,12 @@ class MadeUpMachine(Case):
         for step in range(1, 31):
             app.update(0, idle.fdinfo(1, cycles(0, step)))
             app.update(1, working.fdinfo(2, cycles(step, step)))
-            time.sleep(0.25)
+            recorder.step(250 * MS)
         recorder.mark("stirring")
         asleep.file("power/runtime_status", "active\n")
         app.open(3, idle, idle.fdinfo(4, cycles(0)))
-        recorder.settle("stirred")
+        recorder.step(60 * MS)
+        recorder.mark("stirred")
         recorder.mark("end")
         recording = recorder.stop()
 
@@ -294,7 +282,7 @@ class MadeUpMachine(Case):
             self.assertTrue(recording.readings(f"/proc/10/fdinfo/{fd}", stirring, end + 1e-6), fd)
         self.assertEqual(self.value("SELECT count(*) FROM gpu_clients", recording.path), 4)
 
-    def test_sensors_that_wake_are_read_only_while_busy(self):
+    def test_sensors_that_wake_the_gpu_are_read_only_while_it_is_busy(self):
         gpu = Gpu(self.root)
         gpu.file("gpu_busy_percent", "40\n")
         gpu.file("mem_info_vram_used", "4096\n")
@@ -304,16 +292,17 @@ class MadeUpMachine(Case):
         self.assertEqual(self.brief("--wake-sensors").kinds(waking), ["file"])
 
         recorder = self.recorder()
-        recorder.settle("idle")
+        recorder.step(200 * MS)
+        recorder.mark("idle")
         app.update(3, gpu.fdinfo(1, busy(5)))
         recorder.mark()
-        time.sleep(1.1)
+        recorder.step(1100 * MS)
         recording = recorder.stop()
         self.assertEqual(recording.readings(harmless), [0])
         self.assertEqual(recording.kinds(waking), ["file", "gone"])
         self.assertGreater(recording.of(waking)[0].t, recording.marks["idle"])
 
-    def test_p_follows_a_family(self):
+    def test_the_pid_option_follows_a_process_and_its_descendants(self):
         gpu = Gpu(self.root)
 
         def spawn(pid, ppid):
@@ -337,11 +326,11 @@ class MadeUpMachine(Case):
         self.assertRegex(text, "gpu +yes +1 device\n")
         self.assertRegex(text, "ff9a0000.gpu: panfrost, renderD128.*--enable-profiling")
 
-    def test_a_stop_inside_a_read_gives_no_false_rate(self):
+    def test_a_read_that_returns_late_gives_no_false_rate(self):
         gpu = Gpu(self.root)
         Process(self.root, 10).open(3, gpu, gpu.fdinfo(1))
-        path = self.record("-s", "gpu", "--root", self.root.path, "-i", "50ms", "-d", "600ms",
-                           env=preload("stalling_fdinfo"))
+        path = self.recorder("-i", "50ms", "-d", "600ms",
+                             env=preload("stalling_fdinfo")).wait().path
         rates = self.rows("SELECT utilization FROM gpu_usage WHERE dt_ns >= 40e6", path)
         self.assertGreater(len(rates), 1)
         for (rate,) in rates:
@@ -349,7 +338,7 @@ class MadeUpMachine(Case):
 
 
 HOLDER = """
-import ctypes, os, resource, socket, sys, threading, time
+import ctypes, os, resource, socket, sys, threading
 def serve():
     for line in sys.stdin:
         print(eval(line), flush=True)
@@ -360,11 +349,10 @@ def become_daemon():
     ctypes.CDLL(None).pthread_exit(0)
 def hold():
     return os.open(sys.argv[1], os.O_PATH)
-def get_busy():
+def open_many():
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
     for _ in range(2000):
         os.dup(0)
-    threading.Thread(target=lambda: [time.sleep(0.01) for _ in iter(int, 1)]).start()
 def receive(fd):
     with socket.socket(fileno=fd) as channel:
         return socket.recv_fds(channel, 1, 1)[1][0]
@@ -373,10 +361,22 @@ serve()
 
 
 class ThisMachine(Case):
-    """O_PATH opens a DRM node that has no driver. It raises no inotify event and prints no id."""
+    """Real processes in the real /proc, which hold a DRM node open with O_PATH.
+
+    That needs no driver. Such an open raises no inotify event, and its fdinfo has no client id.
+    """
+
+    def recorder(self, *args, **options):
+        return Recorder(self, *args, boot_ns=time.clock_gettime_ns(time.CLOCK_BOOTTIME), **options)
+
+    def step_while_running(self, recorder, ask, ns):
+        """Makes a holder use some CPU time in each 100 ms, so that it never looks idle."""
+        for _ in range(ns // (100 * MS)):
+            ask("0")
+            recorder.step(100 * MS)
 
     def holder(self, node, **options):
-        """A process, and a function that evaluates an expression in it."""
+        """Starts HOLDER. Returns its pid, and a function that evaluates an expression in it."""
         process = self.start(sys.executable, "-c", HOLDER, node, stdin=subprocess.PIPE,
                              stdout=subprocess.PIPE, text=True, **options)
 
@@ -388,17 +388,14 @@ class ThisMachine(Case):
         return process.pid, ask
 
     def assertFoundBy(self, recording, pid, fd, t):
-        """Or in the first frame after that, which a loaded machine may delay."""
-        frames = map(float, re.findall(r"@sample (\S+)s gpu", recording.text))
-        self.assertLessEqual(recording.of(f"/proc/{pid}/fd/{fd}")[0].t,
-                             min(frame for frame in frames if frame >= t))
+        self.assertLessEqual(recording.of(f"/proc/{pid}/fd/{fd}")[0].t, t)
 
-    def test_unannounced_holders_show_within_a_second_at_any_interval(self):
+    def test_holders_without_an_open_event_are_found_within_a_second_at_any_interval(self):
         _, node = start_crowd(self, 360, 4)
         ours, theirs = map(self.enterContext, socket.socketpair())
         opener, ask_opener = self.holder(node)
         receiver, ask_receiver = self.holder(node, pass_fds=[theirs.fileno()])
-        recorder = Recorder(self, "-i", "10s")
+        recorder = self.recorder("-i", "10s")
         opened = ask_opener("hold()")
         passed = os.open(node, os.O_PATH)
         socket.send_fds(ours, [b"x"], [passed])
@@ -407,8 +404,7 @@ class ThisMachine(Case):
         late, ask_late = self.holder(node)
         expected = {(opener, opened), (receiver, received), (late, ask_late("hold()"))}
         recorder.mark("held")
-        time.sleep(1)
-        recorder.mark("late")  # idle frames between samples are not stored
+        recorder.step(SECOND)
         recording = recorder.stop()
 
         self.assertLessEqual(expected, recording.holders())
@@ -416,25 +412,26 @@ class ThisMachine(Case):
             self.assertFoundBy(recording, pid, fd, recording.marks["held"] + 0.9)
 
     def check_swaps_show_within_ten_seconds(self, *args, **options):
-        """A process that always runs keeps its number of descriptors, as all seem to before Linux
-        6.2. It has so many that it is walked as seldom as any."""
+        """A running process replaces descriptors, so their number gives no hint of the change.
+        Before Linux 6.2 that holds for any open. With 2,000 descriptors, the process is walked as
+        seldom as any process is."""
         _, node = start_crowd(self, 0, 0)
         pid, ask = self.holder(node)
-        ask("get_busy()")
-        recorder = Recorder(self, "-p", pid, *args, **options)
+        ask("open_many()")
+        recorder = self.recorder("-p", pid, *args, **options)
         for fd in range(100, 110):
             ask(f"os.close(os.dup2(new := hold(), {fd}) and new)")
             recorder.mark(fd)
-            time.sleep(0.2)
-        time.sleep(10)
+            self.step_while_running(recorder, ask, 200 * MS)
+        self.step_while_running(recorder, ask, 10 * SECOND)
         recording = recorder.stop()
         for fd in range(100, 110):
             self.assertFoundBy(recording, pid, fd, recording.marks[str(fd)] + 9.9)
 
-    def test_anything_else_shows_within_ten_seconds(self):
+    def test_a_replaced_descriptor_is_found_within_ten_seconds(self):
         self.check_swaps_show_within_ten_seconds()
 
-    def test_and_so_it_does_from_another_pid_namespace(self):
+    def test_a_replaced_descriptor_is_found_within_ten_seconds_from_another_pid_namespace(self):
         wrapper = ["unshare", "--pid", "--fork", "--kill-child"]
         if self.run_program(*wrapper, "true", status=None).returncode:
             self.skipTest("cannot make a pid namespace")
@@ -447,7 +444,7 @@ class ThisMachine(Case):
         pid, ask = self.holder(node, pass_fds=[shared])
         own = ask("hold()")
         copy = ask(f"os.dup({own})")
-        recorder = Recorder(self, "-p", os.getpid())
+        recorder = self.recorder("-p", os.getpid())
         ask(f"os.close({copy}) or hold()")
         recording = recorder.stop()
 
@@ -462,20 +459,21 @@ class ThisMachine(Case):
         shared = os.open(node, os.O_PATH)
         (_, ask_first), (pid, ask) = (self.holder(node, pass_fds=[shared]) for _ in range(2))
         os.close(shared)
-        ask_first("get_busy()")
-        recorder = Recorder(self, "-p", os.getpid(), "-i", "1h")
-        time.sleep(2)  # for it to use up the walk that it has saved
+        ask_first("open_many()")
+        recorder = self.recorder("-p", os.getpid(), "-i", "1h")
+        # The recorder allows each process one early walk. Use that up, so the close goes unseen.
+        self.step_while_running(recorder, ask_first, 2 * SECOND)
         ask_first(f"os.dup2(0, {shared})")
         copy = ask(f"os.dup({shared})")
-        time.sleep(1)
+        self.step_while_running(recorder, ask_first, SECOND)
         recording = recorder.stop()
         self.assertEqual(recording.file_number(pid, copy), recording.file_number(pid, shared))
 
-    def test_a_process_outlives_its_main_thread(self):
+    def test_a_process_is_still_followed_after_its_main_thread_exits(self):
         _, node = start_crowd(self, 0, 0)
         pid, ask = self.holder(node)
         before = ask("hold()")
-        recorder = Recorder(self, "-p", pid)
+        recorder = self.recorder("-p", pid)
         ask("ctypes.CDLL('libgcc_s.so.1') and become_daemon()")
         wait_for(lambda: not os.listdir(f"/proc/{pid}/fd"), "the main thread to exit")
         recorder.mark()
@@ -486,15 +484,19 @@ class ThisMachine(Case):
 
     def test_a_wrapped_command_is_seen_and_its_arguments_are_not(self):
         _, node = start_crowd(self, 0, 0)
-        program = ("import os, sys, time; os.open(sys.argv[1], os.O_PATH); time.sleep(1.2); "
-                   "print(os.getpid())")
-        path = self.new_name(".pcrec")
-        done = self.rec("-sgpu", "-o", path, "--", sys.executable, "-c", program, node, "secret")
-        recording = Recording(self, path)
-        self.assertIn((int(done.stdout), 3), recording.holders())
+        program = ("import os, sys; os.open(sys.argv[1], os.O_PATH); "
+                   "print(os.getpid(), flush=True); input()")
+        recorder = self.recorder("--", sys.executable, "-c", program, node, "secret",
+                                 stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        pid = int(recorder.process.stdout.readline())
+        recorder.step(SECOND)
+        recorder.process.communicate(b"\n")
+        self.assertEqual(recorder.process.returncode, 0)
+        recording = Recording(self, recorder.path)
+        self.assertIn((pid, 3), recording.holders())
         self.assertNotIn("secret", recording.text)
 
-    def test_few_descriptors_lose_nothing(self):
+    def test_a_low_descriptor_limit_loses_no_client(self):
         crowd, _ = start_crowd(self, 100, 5, clients=100)
         for limit in (24, 100):
             path = self.record("-s", "gpu", "-p", crowd.pid, "-i", "20ms", "-d", "100ms",
@@ -502,18 +504,19 @@ class ThisMachine(Case):
             self.assertEqual(self.rows("SELECT count(*), count(DISTINCT last_ns) FROM gpu_clients",
                                        path), [(100, 1)])
 
-    def test_descriptors_run_out_while_recording(self):
-        """First all but those that it holds, and then every one."""
+    def test_running_out_of_descriptors_is_reported_and_loses_no_client(self):
+        """The first limit leaves room if the recorder closes files that it keeps open for speed.
+        The second leaves none, which must be reported."""
         _, node = start_crowd(self, 0, 0)
         pid, ask = self.holder(node)
         ask("[hold() for _ in range(30)]")
-        recorder = Recorder(self, "-p", os.getpid(), "-i", "20ms")
-        recorder.settle()
+        recorder = self.recorder("-p", os.getpid(), "-i", "20ms")
+        recorder.step(60 * MS)
         in_use = len(os.listdir(f"/proc/{recorder.process.pid}/fd"))
         for limit in (in_use - 10, 5):
             limit_descriptors(recorder.process.pid, limit)
             self.holder(node)[1]("hold()")
-            time.sleep(1.5)
+            recorder.step(1500 * MS)
         limit_descriptors(recorder.process.pid, 100)
         path = recorder.stop().path
 
@@ -524,13 +527,13 @@ class ThisMachine(Case):
                                     path), 31)
 
     def test_the_recorder_is_not_a_client(self):
-        """Nor is one of its threads, whose ids are among the new pids that it tries."""
+        """That includes its threads, whose ids are among the new pids that it probes."""
         _, node = start_crowd(self, 50, 4)
         fd = os.open(node, os.O_PATH)
         self.addCleanup(os.close, fd)
-        recorder = Recorder(self, pass_fds=[fd])
+        recorder = self.recorder(pass_fds=[fd])
         threads = set(map(int, os.listdir(f"/proc/{recorder.process.pid}/task")))
-        time.sleep(1)
+        recorder.step(SECOND)
         holders = recorder.stop().holders()
         self.assertIn((os.getpid(), fd), holders)
         self.assertEqual(threads & {pid for pid, _ in holders}, set())

@@ -6,10 +6,10 @@ import resource
 import signal
 import sqlite3
 import struct
-import subprocess
 
 from tests import planted
 from tests.planted import USAGE, usage_rows
+from tests.stepped import all_asleep
 from tests.support import AN, FIXTURES, Case, needs_root, preload, wait_for
 
 
@@ -20,7 +20,7 @@ def content(path):
 
 
 def answers(path):
-    """Each view's rows, and each table's size: the tables' own ids are free to change."""
+    """Each view's rows, but only each table's size, since the ids in tables may change."""
     with contextlib.closing(sqlite3.connect(path)) as db:
         return {name: sorted(map(repr, db.execute(
                     f"SELECT {'*' if kind == 'view' else 'count(*)'} FROM {name}")))
@@ -29,7 +29,7 @@ def answers(path):
 
 
 class Refusals(Case):
-    def test_an_unusable_file_gets_one_line(self):
+    def test_an_unusable_file_is_refused_in_one_line(self):
         packets = struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1)
         whole = planted.packed(self, planted.run_text(3)).read_bytes()
         cases = [("absent", "No such file"), (self.dir, "not a ring")]
@@ -47,7 +47,7 @@ class Refusals(Case):
                     self.assertRefused(self.an(*command, path, status=2), words)
                     self.assertEqual(list(self.dir.glob("new*")), [])
 
-    def test_a_usage_error_gets_one_line(self):
+    def test_a_usage_error_is_explained_in_one_line(self):
         path = self.write(planted.run_text(3))
         for args, words in [
             ([], "--help"), (["reprot", path], "neither a subcommand"), (["--wat"], "--wat"),
@@ -61,18 +61,18 @@ class Refusals(Case):
             with self.subTest(words):
                 self.assertRefused(self.an(*args, status=2), words)
 
-    def test_help_and_version(self):
+    def test_help_shows_examples_and_version_names_the_format(self):
         self.assertIn("pcap-an sql '", self.an("--help").stdout)
         self.assertIn("--redact", self.an("cut", "--help").stdout)
         for program in (self.an, self.rec):
             self.assertIn("format version 1", program("--version").stdout)
 
-    def test_a_recording_made_through_a_link_is_private_too(self):
+    def test_an_output_created_through_a_symbolic_link_has_mode_600(self):
         (self.dir / "link").symlink_to("target")
         self.an("pack", self.write(planted.run_text(3)), "-o", "link", umask=0o022)
         self.assertEqual((self.dir / "target").stat().st_mode & 0o777, 0o600)
 
-    def test_a_link_s_file_is_replaced_whole_or_not_at_all(self):
+    def test_the_target_of_a_symbolic_link_is_replaced_whole_or_not_at_all(self):
         source = self.write(planted.run_text(20, step=10))
         target = self.write("mine")
         (self.dir / "link").symlink_to(target)
@@ -82,13 +82,13 @@ class Refusals(Case):
         self.assertEqual(self.rows(USAGE, target), usage_rows(0, 10, step=10))
         self.assertTrue((self.dir / "link").is_symlink())
 
-    def test_a_ring_s_segment_is_an_input(self):
+    def test_an_output_may_not_replace_a_segment_of_an_input_ring(self):
         (self.dir / "ring").mkdir()
         self.an("pack", self.write(planted.run_text(9)), "-o", "ring/ring-0000000000.pcrec")
         self.assertRefused(self.an("cut", "ring", "--to", 5, "-o", "ring/ring-0000000000.pcrec",
                                    "--force", status=2), "is an input")
 
-    def test_a_failed_write_is_never_success(self):
+    def test_a_failed_write_fails_the_command_and_leaves_no_file(self):
         path = self.write(planted.run_text(300))
         for command in (["dump"], ["info"], ["sql", USAGE], ["report"], ["cut", "-o", "-"]):
             with open("/dev/full", "w") as full:
@@ -109,7 +109,7 @@ class Import(Case):
         self.first = planted.packed(self, planted.run_text(100))
         self.second = planted.packed(self, planted.run_text(5, run="f" * 32, host="other"))
 
-    def test_twice_gives_the_same_rows_as_once(self):
+    def test_importing_twice_gives_the_same_rows_as_once(self):
         inputs = [self.first, self.second, *sorted(FIXTURES.glob("*.pcrec"))]
         self.an("import", *inputs, "-o", self.db)
         once = answers(self.db)
@@ -140,7 +140,7 @@ class Import(Case):
         self.an("import", "late", "early", "-o", self.db)
         self.assertEqual(self.rows(USAGE, self.db), usage_rows(0, 100))
 
-    def test_another_file_is_never_modified(self):
+    def test_an_output_that_is_not_our_database_is_never_modified(self):
         with contextlib.closing(sqlite3.connect(self.db)) as db:
             db.execute("CREATE TABLE mine (x)")
         for path in (self.db, self.second, self.write("notes")):
@@ -148,7 +148,7 @@ class Import(Case):
             self.assertRefused(self.an("import", self.first, "-o", path, status=2), "left as it is")
             self.assertEqual(path.read_bytes(), before)
 
-    def test_imports_at_the_same_time_all_land(self):
+    def test_concurrent_imports_into_one_database_all_succeed(self):
         runs = [self.write(planted.run_text(50, run=str(n) * 32)) for n in range(4)]
         for process in [self.start(AN, "import", run, "-o", self.db) for run in runs]:
             self.assertEqual(process.wait(), 0, process.stderr.read())
@@ -161,19 +161,18 @@ class Import(Case):
         with contextlib.closing(sqlite3.connect(self.db)) as reader:
             reader.execute("BEGIN").execute("SELECT * FROM recordings")
             for path in (self.second, large):
-                # The wait of 30 s takes 0.6 s.
+                # On the fast clock, the wait of 30 s takes 0.6 s.
                 done = self.an("import", path, "-o", self.db, status=2, timeout=10,
                                env=preload("fast_clock"))
                 self.assertRefused(done, "database is locked")
         self.assertEqual(self.db.read_bytes(), before)
 
-    def test_ctrl_c_ends_that_wait(self):
+    def test_ctrl_c_ends_the_wait_for_a_reader(self):
         self.an("import", self.first, "-o", self.db)
         with contextlib.closing(sqlite3.connect(self.db)) as reader:
             reader.execute("BEGIN").execute("SELECT * FROM recordings")
             process = self.start(AN, "import", self.second, "-o", self.db)
-            with self.assertRaises(subprocess.TimeoutExpired):
-                process.wait(0.5)
+            wait_for(lambda: all_asleep([process.pid]), "the import to wait for the lock")
             process.send_signal(signal.SIGINT)
             self.assertEqual(process.wait(5), -signal.SIGINT)
 
@@ -213,10 +212,10 @@ class Import(Case):
             self.assertEqual(done.stdout.split()[-1], str(busy_ns))
             self.assertIn("Findings", self.without_temporary_space("report", source).stdout)
 
-    def test_each_write_to_a_new_database_may_fail(self):
+    def test_a_failure_of_any_write_leaves_no_new_database(self):
         self.fail_each_write(lambda: self.assertEqual(list(self.dir.glob("runs*")), []))
 
-    def test_each_write_to_an_old_database_may_fail(self):
+    def test_a_failure_of_any_write_leaves_an_existing_database_unchanged(self):
         self.an("import", self.first, "-o", self.db)
         before = content(self.db)
         self.fail_each_write(lambda: self.assertEqual(content(self.db), before))
@@ -231,7 +230,7 @@ class Import(Case):
         self.assertEqual(list(self.dir.glob("runs*")), [self.db])
         self.assertEqual(self.db.read_bytes(), before)
 
-    def test_the_journal_of_a_deleted_database_does_not_reach_a_new_one(self):
+    def test_the_journal_of_a_deleted_database_is_not_applied_to_a_new_one(self):
         self.an("import", self.first, "-o", self.db)
         journal = self.dir / "runs.db-journal"
         with contextlib.closing(sqlite3.connect(self.db)) as db:
@@ -248,7 +247,7 @@ class Import(Case):
     def test_an_interrupted_import_changes_nothing(self):
         self.an("import", self.first, "-o", self.db)
         before = self.db.read_bytes()
-        # So long that the first write comes seconds before the end.
+        # This recording is so long that the import first writes seconds before it ends.
         long, _ = self.synthesized("-d", 60000, "-c", 12)
         for number in (signal.SIGINT, signal.SIGKILL):
             process = self.start(AN, "import", long, "-o", self.db)

@@ -1,9 +1,7 @@
 """Reads that come late or never return, of a client that is busy exactly half of the time."""
-import signal
-import time
-
 from tests.gpu_tree import Gpu, Process
-from tests.support import MS, REC, SECOND, Case, preload, wait_for
+from tests.stepped import SteppedRecorder
+from tests.support import MS, SECOND, Case, preload
 
 MEANS = "SELECT phase, value, coverage FROM summary WHERE metric = 'gpu_utilization' ORDER BY 1"
 LATE = "SELECT t_ns / 1e9, dt_ns / 1e9 FROM problems WHERE kind = 'late'"
@@ -24,35 +22,35 @@ class Planted(Case):
         self.assertEqual(self.rows(MEANS, path), [("", 0.5, 1)])
         self.assertEqual(self.rows(LATE, path), [])
 
-    def test_nor_does_a_late_read_of_what_is_no_counter(self):
+    def test_a_late_read_of_a_file_without_counters_loses_nothing(self):
         path = self.text({0: 0, 1: 1})
         path.write_text(path.read_text() + '@file /proc/7/comm at=3s "slow\\n"\n')
         self.assertEqual([row[1:] for row in self.rows(MEANS, path)], [(0.5, 1)])
 
-    def test_nor_does_a_steady_lag(self):
+    def test_reads_that_are_all_equally_late_lose_nothing(self):
         path = self.text({t: t + 0.5 for t in range(5)})
         self.assertEqual(self.rows(MEANS, path), [("", 0.5, 1)])
 
-    def test_a_read_beyond_a_mark_counts_for_neither_phase(self):
+    def test_a_read_that_is_delayed_past_a_mark_counts_for_neither_phase(self):
         path = self.text({0: 0, 1: 1, 2: 5.5, 4: 5.5, 6: 6, 8: 8}, [(0, "a"), (4, "b")])
         self.assertEqual(self.rows(MEANS, path),
                          [("", 0.5, 3 / 8), ("a", 0.5, 1 / 4), ("b", 0.5, 2 / 4)])
         self.assertEqual(self.rows(LATE, path), [(1, 5)])
 
-    def test_nor_does_one_at_either_end_count_for_the_run(self):
+    def test_a_late_first_or_last_read_leaves_its_interval_unknown(self):
         for read_s, gap in ({0: 1.5, 2: 2, 4: 4}, (0, 2)), ({0: 0, 2: 2, 4: 5.5}, (2, 2)):
             path = self.text(read_s)
             self.assertEqual(self.rows(MEANS, path), [("", 0.5, 0.5)])
             self.assertEqual(self.rows(LATE, path), [gap])
 
-    def test_nor_a_lag_that_is_there_at_the_start_and_goes_later(self):
+    def test_the_interval_in_which_an_initial_lag_ends_is_unknown(self):
         for read_s, coverage, gap in (({0: 1.5, 2: 3.5, 4: 4, 5: 5}, 3 / 5, (2, 2)),
                                       ({0: 0.9, 1: 1.9, 2: 2.9, 3: 3}, 2 / 3, (2, 1))):
             path = self.text(read_s)
             self.assertEqual(self.rows(MEANS, path), [("", 0.5, coverage)])
             self.assertEqual(self.rows(LATE, path), [gap])
 
-    def test_nor_one_after_a_suspend(self):
+    def test_a_late_first_read_after_a_suspend_leaves_its_interval_unknown(self):
         text = self.text({0: 0, 1: 1, 5: 5.9, 6: 6, 7: 7}).read_text()
         path = self.write(text.replace("@sample 5s", "@sample 5s slept_before=4 slept_after=4"))
         self.assertEqual(self.rows(MEANS, path), [("", 0.5, 2 / 7)])
@@ -63,7 +61,7 @@ class Planted(Case):
         self.assertEqual(self.rows(MEANS, path),
                          [("", 0.5, 2 / 7), ("a", 0.5, 1 / 2), ("b", None, 0), ("c", 0.5, 1)])
 
-    def test_silence_counts_from_the_last_sign_of_life(self):
+    def test_a_source_is_reported_as_stuck_from_its_last_frame_or_status_note(self):
         text = self.text({0: 0, 1: 1}).read_text() + (
             "@sample 9s between\n@same /proc/7/fdinfo/3\n"
             "@sample 9s run\n@note source/pcie\nerrno: 0\n@sample %ds run\n@work work 1\n")
@@ -77,28 +75,24 @@ class Live(Case):
         tree = self.tree()
         gpu = Gpu(tree)
         Process(tree, 10).open(3, gpu, gpu.fdinfo(1))
-        process = self.start(REC, "--root", tree.path, "-s", "gpu", "-o", "run", *args,
-                             env=preload("stalling_fdinfo", HOLD="hold"))
-        wait_for(lambda: not self.an("info", "run", status=None).returncode, "the first sample")
-        return process
+        return SteppedRecorder(self, "--root", tree.path, "-s", "gpu", *args,
+                               env=preload("stalling_fdinfo", HOLD="hold"))
 
-    def test_a_hung_read_shows_although_no_other_source_goes_on(self):
-        self.start_recorder("--ring", "1M")
+    def test_a_hung_read_is_reported_even_if_there_is_no_other_source(self):
+        recorder = self.start_recorder("--ring", "1M")
         (self.dir / "hold").touch()
-        time.sleep(1.5)
-        self.rec("-o", "run", "--save", "saved")
+        recorder.step(1500 * MS)
+        recorder.request("--save", "saved")
         [(dt_ns,)] = self.rows("SELECT dt_ns FROM problems WHERE kind = 'stuck'", "saved")
         self.assertGreaterEqual(dt_ns, 1400 * MS)
         self.assertGreaterEqual(self.value("SELECT duration_ns FROM recordings", "saved"), dt_ns)
         self.assertIn("A read hung", self.an("report", "saved").stdout)
 
-    def test_a_run_that_ends_late_is_as_long_as_it_was(self):
-        process = self.start_recorder("-i", "4s", "-d", "4s")
-        process.send_signal(signal.SIGSTOP)
-        time.sleep(4.3)
-        process.send_signal(signal.SIGCONT)
-        self.assertEqual(process.wait(), 0)
-        self.assertGreater(self.value("SELECT duration_ns FROM recordings", "run"), 4300 * MS)
-        [(_, mean, coverage)] = self.rows(MEANS, "run")
+    def test_a_run_that_ends_late_has_its_actual_duration(self):
+        recorder = self.start_recorder("-i", "4s", "-d", "4s")
+        recorder.jump(4300 * MS)
+        path = recorder.wait()
+        self.assertGreater(self.value("SELECT duration_ns FROM recordings", path), 4300 * MS)
+        [(_, mean, coverage)] = self.rows(MEANS, path)
         self.assertNear(mean, 0.5, 0.1)
         self.assertEqual(coverage, 1)

@@ -1,12 +1,17 @@
 """Intel IIO on small made-up servers: which die, stack, port and device a byte is given to."""
 from tests.pcie_tree import (BRIDGE, DIRECTIONS, ICE_LAKE, NIC, NVME, PMUS, REGISTERS,
                              SAPPHIRE_RAPIDS, SKYLAKE, SNOW_RIDGE, PcieCase, add_up)
+from tests.stepped import SteppedRecorder
+from tests.support import SECOND
 
 PLACE = "socket, die, pmu, root_bus, root_port, device"
 
 
 def skylake(server, node=lambda die: die):
-    """Two dies with alternating CPUs, whose packages are numbered against their dieN files."""
+    """Two dies with alternating CPUs. Die 0 is in package 1, and die 1 in package 0.
+
+    Returns the planted rates by (die, PMU number).
+    """
     server.cpus([0, 2], [1, 3], packages=[1, 0], model=SKYLAKE)
     server.iio(0, "0-1", "00", "80")
     server.iio(1, "0-1", "17", "85")
@@ -45,7 +50,7 @@ class Stacks(PcieCase):
                                    recording), [(1, "payload")])
         self.assertNotIn("17:05.2", self.an("dump", recording).stdout)
 
-    def test_by_port_splits_only_what_adds_up(self):
+    def test_by_port_splits_a_stack_only_if_its_ports_carry_all_its_traffic(self):
         server = self.server()
         expected = self.expected(skylake(server))
         del expected[1, 0, "uncore_iio_1", "0000:17", None, None]
@@ -92,7 +97,7 @@ class Stacks(PcieCase):
                                    "WHERE root_bus NOT NULL", recording),
                          [(0, 0, "assumed"), (1, 1, "assumed")])
 
-    def test_cpumask_order_after_hotplug_means_nothing(self):
+    def test_dies_are_not_numbered_by_the_order_of_the_cpumask(self):
         server = self.server()
         rates = skylake(server)
         server.online([1, 2, 3])
@@ -101,7 +106,7 @@ class Stacks(PcieCase):
             rates[0, pmu] = server.plant_iio(f"uncore_iio_{pmu}", 2, server.rates())
         self.assertRates(self.expected(rates), PLACE, self.capture(server))
 
-    def test_a_users_own_events_stay_out(self):
+    def test_events_given_with_e_are_not_added_to_the_bandwidth(self):
         server = self.server()
         expected = self.expected(skylake(server))
         recording = self.capture(
@@ -116,7 +121,7 @@ class Stacks(PcieCase):
         self.assertRefused(self.rec("--root", server.tree.path, "-s", "pcie", "--len-mode", "both",
                                     "-d", "0.1", env=server.publish(), status=2), "payload only")
 
-    def test_list(self):
+    def test_list_shows_each_stack_with_its_die_bus_and_devices(self):
         server = self.server()
         self.assertRegex(self.rec("--root", server.tree.path, "--list").stdout,
                          "pcie.*no PCIe PMU")
@@ -128,7 +133,7 @@ class Stacks(PcieCase):
 
 
 class Generations(PcieCase):
-    def test_ice_lake_has_eight_parts_and_a_bogus_bus(self):
+    def test_ice_lake_has_eight_parts_and_a_falsely_reported_bus_00_is_ignored(self):
         for dies in 1, 2:
             server = self.server()
             server.cpus(*[[die] for die in range(dies)], model=ICE_LAKE)
@@ -157,7 +162,7 @@ class Generations(PcieCase):
                 "uncore_iio_4", 0, server.rates(), part)
         self.assertRates(expected, "device, mapping", self.capture(server, "--pcie-by", "port"))
 
-    def test_vmd_in_another_segment(self):
+    def test_disks_behind_vmd_in_another_segment_get_their_ports(self):
         server = self.server()
         server.cpus([0], model=SKYLAKE)
         server.iio(1, "0", "0001:00")
@@ -172,7 +177,7 @@ class Generations(PcieCase):
         self.assertRates(expected, "root_bus, root_port, device",
                          self.capture(server, "--pcie-by", "port"))
 
-    def test_an_accelerator_keeps_its_stack_whole(self):
+    def test_a_stack_with_an_integrated_accelerator_is_not_split_by_port(self):
         server = self.server()
         server.cpus([0], model=SKYLAKE)
         server.iio(0, "0", "80")
@@ -183,7 +188,7 @@ class Generations(PcieCase):
         self.assertRates({("0000:80", None, None): rates}, "root_bus, root_port, device",
                          self.capture(server, "--pcie-by", "port"))
 
-    def test_two_dies_in_a_package_and_a_hidden_file(self):
+    def test_two_dies_in_a_package_are_told_apart_although_a_die_file_is_missing(self):
         """Cascade Lake AP, where one die's files repeat for a die that is not fitted."""
         server = self.server()
         server.cpus([0], [1], [2], [3], packages=[0, 0, 1, 1], model=SKYLAKE)
@@ -214,7 +219,7 @@ class Generations(PcieCase):
             self.assertRates({(0, None): server.plant_iio("uncore_iio_14", 0, server.rates())},
                              "die, root_bus", self.capture(server, "--pcie-by", "port"))
 
-    def test_real_events_open_through_odd_formats(self):
+    def test_the_real_kernel_counts_events_encoded_by_an_unusual_format(self):
         server = self.server()
         server.cpus([0])
         server.pmu("uncore_iio_0", "0", dict(event="config1:0-7", umask="config1:8-15",
@@ -228,22 +233,29 @@ class Generations(PcieCase):
 
 
 class Changes(PcieCase):
-    def test_devices_come_and_go(self):
+    def recorder(self, server, *options):
+        """Returns once the first samples are in the file."""
+        recorder = SteppedRecorder(self, "--root", server.tree.path, "-s", "pcie", "-i", "100ms",
+                                   *options, env=server.publish())
+        recorder.step(SECOND)
+        return recorder
+
+    def test_rows_follow_devices_that_are_plugged_in_and_removed(self):
         server = self.server()
         rates = skylake(server)
         parts = {part: server.plant_iio("uncore_iio_1", 1, server.rates(), part) for part in (0, 2)}
-        recording, stop = self.start_capture(server, "--pcie-by", "port")
+        recorder = self.recorder(server, "--pcie-by", "port")
         server.port("85:00.0", "87:00.0", node=1)
         server.unplug("18:00.0")
         server.tree.file("sys/kernel/uevent_seqnum", "2\n")
         both = ("SELECT t_ns FROM pcie_bandwidth WHERE device = '0000:87:00.0' EXCEPT "
                 "SELECT t_ns FROM pcie_bandwidth WHERE device = '0000:18:00.0'")
-        self.wait_for_rows(recording, both)
-        stop()
+        recorder.step(3 * SECOND)
+        recording = recorder.stop()
         self.assertRates({("0000:17:02.0", None): rates[0, 1],
                           ("0000:85:00.0", "0000:87:00.0"): parts[0],
                           ("0000:85:02.0", "0000:86:00.0"): parts[2]}, "root_port, device",
-                         recording, where=f"pmu = 'uncore_iio_1' AND t_ns IN ({both})", within=0.01)
+                         recording, where=f"pmu = 'uncore_iio_1' AND t_ns IN ({both})")
         self.assertEqual(self.problems(recording), {})
         self.assertEqual(self.rows(
             "SELECT address, first_ns > 0, last_ns < duration_ns FROM "
@@ -251,7 +263,7 @@ class Changes(PcieCase):
             "(SELECT duration_ns FROM recordings) WHERE first_ns > 0 OR last_ns < duration_ns",
             recording), [("0000:18:00.0", 0, 1), ("0000:87:00.0", 1, 0)])
 
-    def test_a_die_goes_offline_and_returns(self):
+    def test_a_die_is_unknown_while_offline_and_counted_again_when_it_returns(self):
         server = self.server()
         rates = skylake(server)
 
@@ -259,33 +271,34 @@ class Changes(PcieCase):
             for pmu in 0, 1, 4:
                 server.tree.file(f"{PMUS}/uncore_iio_{pmu}/cpumask", cpumask)
             server.online(online)
-        recording, stop = self.start_capture(server)
+        recorder = self.recorder(server)
         set_cpus([0, 2], "0\n")
-        self.wait_for_rows(recording, "SELECT 1 FROM problems WHERE kind = 'offline'")
+        recorder.step(3 * SECOND)
         back = [server.plant_iio(f"uncore_iio_{pmu}", 3, server.rates()) for pmu in (0, 1, 4)]
         server.publish()
         set_cpus([0, 2, 3], "0,3\n")
         after = "t_ns >= (SELECT max(t_ns + dt_ns) FROM problems WHERE kind = 'offline')"
-        self.wait_for_rows(recording, f"SELECT 1 FROM pcie_die_bandwidth WHERE {after}")
-        stop()
+        recorder.step(3 * SECOND)
+        recording = recorder.stop()
         self.assertRates({(0,): add_up(rates[0, 0], rates[0, 1], rates[0, 4]), (1,): add_up(*back)},
-                         "die", recording, view="pcie_die_bandwidth", where=after, within=0.01)
+                         "die", recording, view="pcie_die_bandwidth", where=after)
         self.assertEqual(self.rows("SELECT DISTINCT die FROM pcie_die_bandwidth "
                                    "WHERE bytes IS NULL", recording), [(1,)])
 
-    def test_a_die_that_starts_offline_takes_no_others_number(self):
+    def test_a_die_that_comes_online_late_does_not_renumber_the_others(self):
         server = self.server()
         server.cpus([0], [], [2], model=SAPPHIRE_RAPIDS)
         server.iio(0, "0,2", skylake=False)
         server.port("48:01.0", "49:00.0", node=1)
         rates = [server.plant_iio("uncore_iio_0", cpu, server.rates()) for cpu in range(3)]
-        recording, stop = self.start_capture(server, "-e", "cs")
-        self.assertEqual(list(self.problems(recording)), ["offline"])
+        recorder = self.recorder(server, "-e", "cs")
+        self.assertEqual(list(self.problems(recorder.path)), ["offline"])
         server.tree.file(f"{PMUS}/uncore_iio_0/cpumask", "0-2\n")
         server.cpus([0], [1], [2])
+        recorder.step(3 * SECOND)
+        recording = recorder.stop()
         for view in "pcie_bandwidth WHERE bytes", "pmu_counts WHERE count":
-            self.wait_for_rows(recording, f"SELECT 1 FROM {view} NOT NULL AND socket = 1")
-        stop()
+            self.assertTrue(self.rows(f"SELECT 1 FROM {view} NOT NULL AND socket = 1", recording))
         self.assertIn("0000:48 may be in no row", self.problems(recording)["offline"])
         self.assertRates({(0, 0): rates[0], (2, 1): rates[2], (1, 2): rates[1]}, "socket, die",
                          recording, view="pcie_die_bandwidth", where="bytes NOT NULL")

@@ -2,14 +2,14 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import unittest
 from collections import defaultdict
 
 from tests.perf_tree import (CPUS, HISILICON_FORMAT, PMUS, POWER_2019_FORMAT, POWER_FORMAT,
                              FakePerf, add_cpus, add_pmu)
-from tests.support import REC, SAMPLES, Case, needs_samples, wait_for
+from tests.stepped import SteppedRecorder
+from tests.support import MS, REC, SAMPLES, SECOND, Case, needs_samples
 
 needs_perf = unittest.skipUnless(shutil.which("perf"), "perf is not installed")
 BRIEFLY = ("-s", "none", "-i", "20ms", "-d", "60ms")
@@ -73,9 +73,11 @@ class Machine(Case):
                      "reads.unit": "MiB", "writes": "event=4,umask=0xc"}, cpumask="0-1")
         self.perf = FakePerf(self)
 
+    def recorder(self, *args):
+        return SteppedRecorder(self, "--root", self.root.path, *args, env=self.perf.env)
+
     def count(self, *events):
-        return self.record("--root", self.root.path, *BRIEFLY, *options(*events),
-                           env=self.perf.env)
+        return self.recorder(*BRIEFLY, *options(*events)).wait()
 
     def refuse(self, event, *words):
         path = self.new_name(".pcrec")
@@ -100,7 +102,7 @@ class Machine(Case):
 
 
 class Events(Machine):
-    def test_pattern_scale_unit_and_die(self):
+    def test_a_pattern_counts_on_each_matching_pmu_with_its_scale_unit_and_die(self):
         self.perf.plant("type=20 cpu=0 rate=16384e3", "type=20 cpu=1 rate=32768e3",
                         "type=21 cpu=0 rate=49152e3 share=0.25", "type=21 cpu=1 rate=0")
         for event in ("uncore_imc_*/reads/", "uncore_imc/reads/", "imc/READS/", "reads"):
@@ -114,7 +116,7 @@ class Events(Machine):
             self.assertNear(self.value("SELECT value FROM summary WHERE metric = 'pmu_per_s'",
                                        path), 6000, 1e-4)
 
-    def test_die_follows_intels_files(self):
+    def test_dies_are_numbered_as_intel_s_die_files_say(self):
         add_pmu(self.root, "uncore_iio_0", 30, die0="0000:17", die1="0000:85")
         for node, (cpus, bus) in enumerate([("0,2", "85"), ("1,3", "17")]):
             self.root.file(f"sys/devices/system/node/node{node}/cpulist", cpus)
@@ -123,7 +125,7 @@ class Events(Machine):
             self.rows("SELECT DISTINCT cpu, socket, die FROM pmu_counts", self.count("cs")),
             [(0, 0, 1), (1, 1, 0), (2, 0, 1), (3, 1, 0)])
 
-    def test_only_braces_group_hardware_events(self):
+    def test_hardware_events_share_a_group_only_inside_braces(self):
         add_pmu(self.root, "msr", 9, dict(event="config:0-63"), dict(tsc="event=0x00"))
         self.count("cycles,cs,instructions", "{branches,branch-misses},msr/tsc/",
                    "{imc/reads/,imc/writes/,faults}")
@@ -132,7 +134,7 @@ class Events(Machine):
             [(20, 0x304), (20, 0xc04)], [(21, 0x304), (21, 0xc04)]])
         self.assertEqual(len(self.groups(3)), 4)
 
-    def test_labels_and_repeats(self):
+    def test_events_take_their_given_names_and_repeats_are_numbered(self):
         self.perf.plant("type=0 config=0 rate=1e9", "rate=5e8")
         path = self.count("{cycles,instructions},{cycles,branches}", "cycles",
                           "cpu/pmc=1,name='a,b'/", "faults/name=f/")
@@ -140,7 +142,7 @@ class Events(Machine):
                                 "branches": 2e9, "a,b": 2e9, "f": 2e9})
         self.refuse("cs/name=x/,faults/name=x/", "two events", "'x'")
 
-    def test_per_package_and_level(self):
+    def test_per_pkg_events_count_once_a_package_and_snapshot_events_are_levels(self):
         add_pmu(self.root, "box", 31, dict(event="config:0-7"), {
             "energy": "event=1", "energy.per-pkg": 1, "ticks": "event=2",
             "heat": "event=3", "heat.snapshot": 1, "heat.scale": "0.5", "heat.unit": "C"})
@@ -166,7 +168,7 @@ class Events(Machine):
         self.assertEqual(self.rows("SELECT DISTINCT cpu FROM pmu_counts "
                                    "WHERE pmu = 'armv8_a72'", path), [(3,)])
 
-    def test_all_four_words_arrive(self):
+    def test_all_four_config_words_reach_the_kernel_and_the_view(self):
         event = "cpu/config=0x8000000000000000,config1=1,config2=2,config3=3/"
         path = self.count(event)
         self.assertEqual([self.perf.opened()[0][f"config{n}"] for n in ("", 1, 2, 3)],
@@ -201,7 +203,7 @@ class Events(Machine):
         self.perf.plant("error=2")
         self.refuse("cycles", "virtual machine")
 
-    def test_list(self):
+    def test_the_lists_show_usable_events_and_why_counting_is_refused(self):
         self.perf.plant("type=3 error=95", "type=0 config=6 error=2")
         text = self.rec("--root", self.root.path, "--list-events", env=self.perf.env).stdout
         for line in (r"cycles", r"cpu-clock", r"uncore_imc_1/reads/ +event=4,umask=3 \[MiB\]",
@@ -214,7 +216,7 @@ class Events(Machine):
 
 
 class Power(Machine):
-    def test_both_layouts_encode_and_decode(self):
+    def test_events_are_encoded_and_decoded_in_both_power_formats(self):
         path = self.count("cpu/event=0x100f0/", "cpu/instructions/", "cycles")
         self.assertEqual(self.rows("SELECT type, config, terms, generic FROM pmu_events", path), [
             (4, 0x100f0, "pmc=0x1,pmcxsel=0xf0", "cycles"),
@@ -233,7 +235,7 @@ class HiSilicon(Machine):
             rx_mrd_latency="config=0x210", rx_mrd_cnt="config=0x10210",
             rx_mwr_flux="config=0x104", rx_mwr_time="config=0x10104"), cpumask=1)
 
-    def test_latency_pairs_have_equal_filters(self):
+    def test_latency_pairs_only_events_with_equal_filters(self):
         self.perf.plant("config=0x210 config2=1 rate=7e11", "config=0x10210 config2=1 rate=1e9",
                         "config=0x210 config2=4 rate=6e11 share=0.5",
                         "config=0x10210 config2=4 rate=2e9", "config=0x104 rate=1e9")
@@ -247,10 +249,10 @@ class HiSilicon(Machine):
                          "FROM pmu_latency GROUP BY event", path)
         self.assertEqual([row[0] for row in rows], ["a", "b", "idle"])
         self.assertNear(rows[0][2], 700, 1e-4)
-        self.assertNear(rows[1][1], 300, 0.3)  # two groups are not read at one instant
+        self.assertNear(rows[1][1], 300, 1e-4)
         self.assertEqual(rows[2], ("idle", None, None))
 
-    def test_a_missing_target_is_never_a_zero(self):
+    def test_an_event_without_a_port_or_bdf_is_unknown_or_refused(self):
         path = self.count("hisi_pcie0_core0/rx_mwr_flux/")
         self.assertEqual(self.rows("SELECT DISTINCT count FROM pmu_counts", path), [(None,)])
         self.assertIn("port=", self.value("SELECT detail FROM problems", path))
@@ -269,7 +271,7 @@ class FreeRunning(Machine):
                 dict(event="config:0-7", umask="config:8-15"), events, cpumask=0)
         self.perf.plant(f"rate={2**28}")
 
-    def test_a_stale_scale_is_corrected(self):
+    def test_a_wrong_scale_from_the_kernel_is_corrected(self):
         self.add(bw_in_port0=0x20, bw_out_port0=0x24)
         self.assertRates(self.count("bw_in_port0,bw_out_port0"), dict(bw_in_port0=1024,
                                                                       bw_out_port0=1024))
@@ -280,57 +282,54 @@ class FreeRunning(Machine):
 
     def test_a_long_interval_is_read_before_the_counter_wraps(self):
         self.add(bw_in_port0=0x20)
-        path = self.new_name(".pcrec")
-        recorder = self.start(REC, "-o", path, "--root", self.root.path, "-s", "none", "-i", "1m",
-                              "-e", "bw_in_port0", env=self.perf.env)
-        wait_for(lambda: "pmu between" in self.an("dump", path, status=None).stdout, "a read")
-        recorder.terminate()
-        self.assertEqual(recorder.wait(), 0)
+        recorder = self.recorder("-s", "none", "-i", "1m", "-e", "bw_in_port0")
+        recorder.step(5 * SECOND)
+        path = recorder.stop()
+        self.assertIn("pmu between", self.an("dump", path).stdout)
         [(count, dt_ns)] = self.rows("SELECT count, dt_ns FROM pmu_counts", path)
-        self.assertNear(count, 1024 * dt_ns / 1e9, 0.25)
+        self.assertNear(count, 1024 * dt_ns / 1e9, 1e-4)
 
 
 class Hotplug(Machine):
-    def sample(self, name):
-        self.rec("-o", self.path, "--mark", name)
-
     def set_online(self, online, cpumask):
         self.root.file(f"{CPUS}/online", online)
         self.root.file("sys/devices/uncore_imc_0/cpumask", cpumask)
 
-    def wait_for_open(self, cpu, type, times):
-        wait_for(lambda: sum((event["cpu"], event["type"], event["error"]) == (cpu, type, 0)
-                             for event in self.perf.opened()) >= times, f"an open on CPU {cpu}")
+    def opens(self, cpu, type):
+        """How often an event of this type was opened on this CPU."""
+        return sum((event["cpu"], event["type"], event["error"]) == (cpu, type, 0)
+                   for event in self.perf.opened())
 
-    def test_counting_follows_the_cpus(self):
+    def test_counting_continues_while_a_cpu_goes_offline_and_returns(self):
         rates = ["type=0 rate=1e9", "type=20 rate=1e9"]
         self.perf.plant(*rates)
-        self.path = self.new_name(".pcrec")
-        recorder = self.start(REC, "-o", self.path, "--root", self.root.path, "-s", "none", "-i",
-                              "20ms", "-e", "cycles,uncore_imc_0/writes/", env=self.perf.env)
-        wait_for(lambda: self.path.exists() and self.path.stat().st_size, "the recording")
-        self.sample("all")
-        self.sample("leaving")
+        recorder = self.recorder("-s", "none", "-i", "20ms", "-e", "cycles,uncore_imc_0/writes/")
+        recorder.mark("all")
+        recorder.step(50 * MS)
+        recorder.mark("leaving")
         self.perf.plant("type=0 cpu=0 stop=1 error=19", *rates)
         self.set_online("1,2,3\n", "1,2\n")
         self.root.remove(f"{CPUS}/cpu0")
-        self.wait_for_open(2, 20, times=1)
-        self.sample("without")
-        self.sample("returning")
+        recorder.step(2 * SECOND)
+        self.assertEqual(self.opens(cpu=2, type=20), 1)
+        recorder.mark("without")
+        recorder.step(50 * MS)
+        recorder.mark("returning")
         self.perf.plant(*rates)
         add_cpus(self.root, [0, 1, 0, 1])
-        self.wait_for_open(0, 0, times=2)
-        self.sample("all")
-        recorder.send_signal(signal.SIGTERM)
-        self.assertEqual(recorder.wait(), 0)
+        recorder.step(2 * SECOND)
+        self.assertEqual(self.opens(cpu=0, type=0), 2)
+        recorder.mark("all")
+        recorder.step(50 * MS)
+        path = recorder.stop()
 
         self.assertEqual(self.rows("""SELECT phase, round(value / 1e9, 2) FROM summary
             WHERE subject = 'cycles' AND metric = 'pmu_per_s' AND phase IN ('all', 'without')
-            ORDER BY 1""", self.path), [("all", 4), ("without", 3)])
+            ORDER BY 1""", path), [("all", 4), ("without", 3)])
         # Each die's traffic is there once in every interval, before and after its move.
         self.assertEqual(self.rows("""SELECT DISTINCT count(*), sum(die) FROM pmu_counts
-            WHERE pmu = 'uncore_imc_0' GROUP BY t_ns""", self.path), [(2, 1)])
-        self.assertEqual(self.rows("SELECT DISTINCT kind FROM problems", self.path), [("hotplug",)])
+            WHERE pmu = 'uncore_imc_0' GROUP BY t_ns""", path), [(2, 1)])
+        self.assertEqual(self.rows("SELECT DISTINCT kind FROM problems", path), [("hotplug",)])
 
 
 @needs_perf
@@ -356,7 +355,7 @@ class AgainstPerf(Case):
         self.assertEqual({tuple(event.values())[:4] for event in perf.opened()},
                          set(map(tuple, ours.values())))
 
-    def test_made_up_tree(self):
+    def test_events_are_encoded_as_perf_does_on_a_made_up_tree(self):
         root = self.tree()
         add_cpus(root, [0])
         add_pmu(root, "cpu", 4, POWER_2019_FORMAT)
@@ -372,7 +371,7 @@ class AgainstPerf(Case):
             "node-prefetches"])
 
     @needs_samples
-    def test_power_samples(self):
+    def test_events_are_encoded_as_perf_does_on_published_power_trees(self):
         listings = sorted((SAMPLES / "power").glob("*.tree"))
         self.assertTrue(listings)
         for listing in listings:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+from tests.stepped import SteppedRecorder
 from tests.support import AN, MS, REC, SECOND, Case, needs_root, preload, tool, wait_for
 
 PHASES = "SELECT phase, work FROM phases"
@@ -29,13 +30,16 @@ class Recorder(Case):
         self.root.file("level", "5\n")
         self.source = ["--root", self.root.path, "-s", "none", "-f", "/level"]
 
+    def stepped(self, *args, **options):
+        return SteppedRecorder(self, *self.source, *args, **options)
+
     def start_recording(self, *args, **options):
         process = self.start(REC, *self.source, "-o", "run.pcrec", *args, **options)
         path = self.dir / "run.pcrec"
         wait_for(lambda: path.exists() and path.stat().st_size, "the first sample")
         return process
 
-    def test_a_usage_error_gets_one_line_and_leaves_no_file(self):
+    def test_a_usage_error_is_explained_in_one_line_and_leaves_no_file(self):
         for args, words in [
             (["--wat"], "--wat"), (["-x"], "-x"), (["-i"], "needs TIME"), (["-i", "0.5ms"], "1ms"),
             (["-d", "soon"], "'soon'"), (["-s", "gpu,disk"], "gpu, pcie and mali"),
@@ -51,26 +55,22 @@ class Recorder(Case):
                 self.assertRefused(self.rec("--root", self.root.path, *args, status=2), words)
                 self.assertEqual(list(self.dir.iterdir()), [self.root.path])
 
-    def test_samples_lie_on_one_grid_and_at_both_ends(self):
-        path = self.record(*self.source, "-s", "gpu", "-i", "100ms", "-d", "450ms")
+    def test_samples_are_taken_at_each_multiple_of_the_interval_and_at_the_end(self):
+        path = self.stepped("-s", "gpu", "-i", "100ms", "-d", "450ms").wait()
         times = re.findall(r"^@sample (\S+)s files", self.an("dump", path).stdout, re.M)
         [row] = self.sql("SELECT * FROM recordings", path)
-        self.assertEqual(times[0], "0")
-        self.assertLessEqual(set(times[:-1]), {"0", "0.1", "0.2", "0.3", "0.4"})
-        self.assertEqual(round(float(times[-1]) * SECOND), row["duration_ns"])
-        self.assertGreaterEqual(row["duration_ns"], 450 * MS)
+        self.assertEqual(times, ["0", "0.1", "0.2", "0.3", "0.4", "0.45"])
+        self.assertEqual(row["duration_ns"], 450 * MS)
         self.assertEqual((row["host"], row["interval_ns"], row["complete"]),
                          ("testhost", 100 * MS, 1))
 
-    def test_so_do_the_readings_of_the_clock(self):
-        def times():
-            return re.findall(r"^@sample (\S+)s run", self.an("dump", "run.pcrec").stdout, re.M)
+    def test_a_late_reading_of_the_wall_clock_is_labelled_with_a_sample_s_deadline(self):
+        recorder = self.stepped()
+        recorder.jump(10 * SECOND + 30 * MS)
+        times = re.findall(r"^@sample (\S+)s run", self.an("dump", recorder.stop()).stdout, re.M)
+        self.assertEqual(times[:2], ["0", "10"])
 
-        self.start_recording(env=preload("fast_clock"))
-        wait_for(lambda: len(times()) > 1, "a second reading")
-        self.assertEqual(times()[:2], ["0", "10"])
-
-    def test_the_default_name_mode_and_summary(self):
+    def test_the_default_file_is_private_and_named_after_the_host_and_the_time(self):
         self.root.file("proc/sys/kernel/hostname", "../a b\n")
         done = self.rec(*self.source, "-d", "1ms")
         [path] = self.dir.glob("*.pcrec")
@@ -78,7 +78,7 @@ class Recorder(Case):
         self.assertEqual(path.stat().st_mode & 0o777, 0o600)
         self.assertRegex(done.stderr, rf"^pcap-rec: recorded .*2 samples.* pcap-an {path.name}\n$")
 
-    def test_the_next_command_can_be_pasted(self):
+    def test_the_suggested_next_command_can_be_pasted_into_a_shell(self):
         for name in ("it's a $run", "-x"):
             said = self.rec(*self.source, "-d", "1ms", "-o", name).stderr
             self.run_program("sh", "-c", f"{AN} verify {said.split('Next: pcap-an ')[1]}")
@@ -117,7 +117,7 @@ class Recorder(Case):
                              env=dict(os.environ, SUDO_UID="1234", SUDO_GID="567")).stat()
         self.assertEqual((status.st_uid, status.st_gid), (1234, 567))
 
-    def test_each_stop_signal_ends_it_cleanly(self):
+    def test_each_stop_signal_leaves_a_complete_recording(self):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             process = self.start_recording(
                 preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
@@ -126,13 +126,14 @@ class Recorder(Case):
             self.an("verify", "run.pcrec")
             (self.dir / "run.pcrec").unlink()
 
-    def test_a_signal_that_it_was_told_to_ignore_does_not_end_it(self):
-        process = self.start_recording(
-            preexec_fn=lambda: signal.signal(signal.SIGUSR1, signal.SIG_IGN))
-        process.send_signal(signal.SIGUSR1)
-        self.assertRaises(subprocess.TimeoutExpired, process.wait, 0.3)
+    def test_a_signal_that_was_ignored_at_the_start_does_not_end_the_run(self):
+        recorder = self.stepped(preexec_fn=lambda: signal.signal(signal.SIGUSR1, signal.SIG_IGN))
+        recorder.process.send_signal(signal.SIGUSR1)
+        recorder.step(SECOND)
+        self.assertEqual(self.value("SELECT duration_ns FROM recordings", recorder.stop()),
+                         SECOND + MS)
 
-    def test_it_dies_of_a_ctrl_c_that_killed_the_command(self):
+    def test_the_recorder_dies_of_sigint_if_ctrl_c_killed_the_command(self):
         process = self.start_recording("--", "sh", "-c", "touch ran; exec sleep 60",
                                        start_new_session=True)
         wait_for((self.dir / "ran").exists, "the command")
@@ -148,14 +149,16 @@ class Recorder(Case):
         self.an("verify", old)
         self.assertEqual(list(self.dir.glob(f"{old.name}*")), [old])
 
-    def test_files_come_and_go(self):
-        path = self.record(*self.source, "-f", "/new*", "-i", "10ms", "--", "sh", "-c",
-                           f"cd {self.root.path}; echo 7 >new.1; rm level; sleep 0.05")
-        text = self.an("dump", path).stdout
+    def test_files_that_appear_or_vanish_during_the_run_are_recorded(self):
+        recorder = self.stepped("-f", "/new*", "-i", "10ms")
+        self.root.file("new.1", "7\n")
+        self.root.remove("level")
+        recorder.step(50 * MS)
+        text = self.an("dump", recorder.stop()).stdout
         self.assertIn('@file /new.1 "7\\n"', re.sub(r" at=\S+", "", text))
         self.assertIn("@gone /level", text)
 
-    def test_the_exit_status_is_the_commands(self):
+    def test_the_exit_status_is_the_command_s_or_says_why_it_did_not_run(self):
         for command, status in [(["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -9 $$"], 137)]:
             self.an("verify", self.record(*self.source, "--", *command, status=status))
         for command, status in [("no-such-program", 127), (self.write("data"), 126)]:
@@ -168,7 +171,7 @@ class Recorder(Case):
                                words)
         self.assertFalse((self.dir / "ran").exists())
 
-    def test_the_command_inherits_nothing_of_ours(self):
+    def test_the_command_inherits_no_descriptor_limit_or_signal_setting_of_the_recorder(self):
         def unusual():
             resource.setrlimit(resource.RLIMIT_NOFILE, (200, 900))
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -178,19 +181,19 @@ class Recorder(Case):
             wrapped = self.rec("-o", "x", "--force", "--", *probe, preexec_fn=unusual)
             self.assertEqual(wrapped.stdout, self.run_program(*probe, preexec_fn=unusual).stdout)
 
-    def test_the_command_is_not_stored_and_stays_out_of_the_stream(self):
+    def test_a_recording_on_stdout_holds_neither_the_command_line_nor_its_output(self):
         done = self.rec(*self.source, "-o", "-", "--", "echo", "hunter2", binary=True)
         self.assertIn(b"hunter2", done.stderr)
         self.assertNotIn(b"hunter2", self.an("dump", "-", input=done.stdout, binary=True).stdout)
 
-    def test_the_command_outlives_the_recording(self):
+    def test_stopping_the_recorder_does_not_stop_the_command(self):
         process = self.start_recording("--", "sh", "-c", "read x; exit 5", stdin=subprocess.PIPE)
         process.terminate()
         wait_for(lambda: not self.an("verify", "run.pcrec", status=None).returncode, "the end")
         process.communicate(b"\n")
         self.assertEqual(process.returncode, 5)
 
-    def test_marks_and_work_from_inside_and_outside(self):
+    def test_marks_and_work_come_from_the_command_or_from_another_process(self):
         script = f"{REC} --mark one && {REC} --work 3 && {REC} --work 4 --mark 'two words'"
         path = self.record(*self.source, "-i", "1h", "--", "sh", "-c", script)
         self.assertEqual(self.rows(PHASES, path), [("one", 7), ("two words", None)])
@@ -204,9 +207,14 @@ class Recorder(Case):
         self.assertEqual(self.rows(PHASES, "run.pcrec"), [("outside", None)])
         self.assertRefused(self.rec("-o", "run.pcrec", "--mark", "late", status=2), "no recorder")
 
-    def test_a_phase_without_its_end_has_no_work(self):
-        script = f"{REC} --mark draw --work 1 && {REC} --work 3 && sleep 1 && {REC} --work 4"
-        path = self.record(*self.source, "--", "sh", "-c", script)
+    def test_a_cut_that_lacks_the_end_of_a_phase_leaves_its_work_unknown(self):
+        recorder = self.stepped()
+        recorder.request("--mark", "draw", "--work", 1)
+        recorder.step(MS)
+        recorder.request("--work", 3)
+        recorder.step(SECOND)
+        recorder.request("--work", 4)
+        path = recorder.stop()
         for options, work in ([], 7), (["--redact"], 7), (["--to", "-0.3"], None):
             self.an("cut", path, "-o", "part.pcrec", "--force", *options)
             self.assertEqual(self.value("SELECT work FROM phases", "part.pcrec"), work, options)

@@ -36,7 +36,10 @@
 
 #define MAX_FDS 65536
 #define MAX_MEMBERS 64
-/* On a busy machine two reads can be so close that whole counts would give a coarse rate. */
+/*
+ * On a busy machine two reads can be so close that whole counts would give a coarse rate, so a read
+ * waits until this long after the last. On the stepped clock, the test decides that distance.
+ */
 #define LEAST_GAP_NS 2000000
 #define CONFIG3_OFFSET 128
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
@@ -277,7 +280,7 @@ ssize_t read(int fd, void *buf, size_t nbytes)
 
 	if (!leader)
 		return REAL(read)(fd, buf, nbytes);
-	while (clock_ns() - leader->read_ns < LEAST_GAP_NS)
+	while (!getenv("STEPPED_CLOCK") && clock_ns() - leader->read_ns < LEAST_GAP_NS)
 		usleep(LEAST_GAP_NS / 4000);
 	pthread_mutex_lock(&lock);
 	advance(leader);

@@ -41,7 +41,8 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
 	int r = real_gettime(clock_id, tp);
 
-	if (clock_id == CLOCK_BOOTTIME || clock_id == CLOCK_MONOTONIC)
+	if (clock_id == CLOCK_BOOTTIME || clock_id == CLOCK_MONOTONIC ||
+	    clock_id == CLOCK_MONOTONIC_COARSE)
 		*tp = scaled(tp, SPEED, 1);
 	return r;
 }

@@ -1,4 +1,4 @@
-/* getrandom() as before Linux 5.6. */
+/* Makes getrandom() refuse GRND_INSECURE, as it does before Linux 5.6. */
 #include <errno.h>
 #include <sys/random.h>
 #include <sys/syscall.h>

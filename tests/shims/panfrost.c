@@ -16,7 +16,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -75,12 +74,13 @@ static void log_call(int fd, const char *call, int64_t number)
 	close(log);
 }
 
-/* A suspend is a time that CLOCK_MONOTONIC leaves out. */
+/* A suspend is faked by setting CLOCK_MONOTONIC back: unlike CLOCK_BOOTTIME, it stops in one. */
 static _Atomic int slept_s;
 
 int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-	int r = (int)syscall(SYS_clock_gettime, clock_id, tp);
+	__typeof__(&clock_gettime) real = dlsym(RTLD_NEXT, "clock_gettime");
+	int r = real(clock_id, tp);
 
 	if (clock_id == CLOCK_MONOTONIC)
 		tp->tv_sec -= slept_s;
@@ -139,7 +139,7 @@ static int dump(int fd, struct dump *request)
 	int64_t now = now_ticks();
 
 	if (faulty && setting(fd, "stop")) {
-		/* As the kernel does: sample, sleep, be stopped, and start over. */
+		/* The kernel samples the counters, sleeps, is stopped, and restarts the call. */
 		usleep(100);
 		log_call(fd, "stopping", 0);
 		raise(SIGSTOP);

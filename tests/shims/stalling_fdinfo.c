@@ -33,7 +33,7 @@ ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
 	if (offset)
 		return 0;
 	while (hold && access(hold, F_OK) == 0)
-		usleep(1000);
+		usleep(100000);
 	clock_gettime(CLOCK_BOOTTIME, &now);
 	size = snprintf(buf, nbytes,
 			"drm-driver:\tv3d\ndrm-client-id:\t1\ndrm-engine-bin:\t%lld ns\n",

@@ -27,7 +27,7 @@ def synthetic_samples(bench, seconds):
 
 def fdinfo_bytes(bench):
     """A real run of the recorder, on a tree whose texts change half way between its samples."""
-    # Three whole chunks. A sample at 180 s would start a fourth, and pay for it alone.
+    # Three whole chunks. A sample at 180 s would add a fourth chunk's snapshots for one sample.
     seconds = bench.size(179, quick=10)
     samples, tree, path = synthetic_samples(bench, seconds), bench.tree(), bench.new_name(".pcrec")
     gpus = [Gpu(tree, "amdgpu"), Gpu(tree, "i915", "0000:04:00.0", minors=(1, 129))]

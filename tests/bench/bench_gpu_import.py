@@ -71,7 +71,7 @@ def run(bench):
     to_day = DAY_S / seconds
     scaled = "" if seconds == DAY_S else ", scaled from an hour"
 
-    # Taking turns, and the best of each, keeps a noisy moment out of the ratios.
+    # The loads take turns and each keeps its best time, so a noisy moment does not skew a ratio.
     text, _ = synthesize(bench, "-t", "-d", baseline_s)
     day, tenth = Load(bench, "-d", seconds), Load(bench, "-d", seconds // 10)
     crowded = Load(bench, "-d", seconds // 10, "-c", 200)
@@ -79,7 +79,7 @@ def run(bench):
     for _ in range(3):
         script_s = min(script_s, run_script(bench, text))
         day.run_import()
-        tenth.run_import(times=10)  # for as long as the others, to meet as much noise
+        tenth.run_import(times=10)  # as long as the others, so that noise affects it equally
         crowded.run_import()
     text.unlink()
 

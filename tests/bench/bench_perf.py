@@ -12,7 +12,7 @@ MSR = Path("/sys/bus/event_source/devices/msr")
 
 
 def perf_stat_record(bench, seconds, *options):
-    """CPU seconds, bytes and samples: perf sleeps after each one, so it takes fewer than we do."""
+    """CPU seconds, bytes and samples. perf sleeps 10 ms after each sample, so it takes fewer."""
     path = bench.new_name(".data")
     usage = bench.measure("perf", "stat", "record", *options, "-o", path, "-a", "-I", "10",
                           "-e", EVENTS, "--", "sleep", seconds)

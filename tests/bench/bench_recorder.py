@@ -1,7 +1,7 @@
 """The recorder's cost on a machine full of processes, against a walk of /proc for each sample.
 
 The clients are O_PATH descriptors, whose fdinfo has four lines that never change. The rows with
-1 KB texts show what real ones add for the recorder; what they cost the driver is in no row.
+1 KB texts show what a real fdinfo adds to the recorder's cost. No row includes a driver's cost.
 """
 import re
 import time
@@ -17,8 +17,8 @@ LOADS = [
     ("2,000 x 100 fds, 200 clients", 2000, 100, 200, 0, 200),
     ("400 x 40 fds, 50 spawns/s", 400, 40, 20, 50, 50),
 ]
-START_S = 2  # it first walks every process, and then again those that run
-SWEEP_S = 9  # the period of its slowest search
+START_S = 2  # the recorder first walks every process, and then again those that run
+SWEEP_S = 9  # the period of the recorder's slowest search
 MISSED = "SELECT 1.0 * missed / (samples + missed) FROM recordings"
 
 

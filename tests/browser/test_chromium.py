@@ -35,7 +35,7 @@ class InChromium(ReportCase):
         return self.gpu([Client(10, "<img src=x>", {"gfx": 1}, cgroup="/" + "x" * 200)], 20,
                         marks=[(5, name)], host=name)
 
-    def test_nothing_spills_overlaps_or_is_fetched_and_timelines_share_an_axis(self):
+    def test_the_page_fits_each_width_aligns_its_timelines_and_fetches_nothing(self):
         page = self.page(self.game(), *sorted(FIXTURES.glob("*.pcrec")))
         for width in (1280, 720, 360):
             self.browser.open(page, width, 800)
@@ -50,7 +50,7 @@ class InChromium(ReportCase):
             self.assertEqual(self.browser.seen("Log.entryAdded"), [])
             self.assertEqual(ask("document.scripts.length + document.images.length"), 0)
 
-    def test_marks_and_gaps_are_where_they_happened(self):
+    def test_marks_and_gaps_are_drawn_at_their_times(self):
         gap = self.pcie([Port(0, 0x17, "eth0", lambda t: None if 5 <= t < 10 else 2e9)])
         for path, selector, shares in ((self.game(), ".plot .mark", (0.25, 0.25)),
                                        (gap, ".plot .gap", (0.25, 0.5))):

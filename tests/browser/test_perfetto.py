@@ -44,7 +44,7 @@ class Perfetto(ReportCase):
         return self.gpu([Client(4242, "game", {"gfx": lambda t: 0.5 if t < 4 else 0.25})], 10,
                         marks=[(2, "play")])
 
-    def test_values_phases_and_wall_time(self):
+    def test_the_trace_has_the_planted_values_phases_and_wall_time(self):
         busy, owners, phases, wall = self.ask(
             [self.game()], SERIES.format(BOOT_NS, f"GPU {GPU} gfx busy"),
             "SELECT DISTINCT pid || ' ' || p.name FROM process_counter_track JOIN process p "
@@ -56,12 +56,12 @@ class Perfetto(ReportCase):
         self.assertEqual(phases, [f"play {2 * SECOND} {8 * SECOND}"])
         self.assertEqual(wall, [str((UNIX_S + 2) * SECOND)])
 
-    def test_unknown_is_null(self):
+    def test_an_unknown_value_is_null_in_the_trace(self):
         path = self.pcie([Port(0, 0x17, "eth0", lambda t: None if t == 5 else 1000)])
         [series] = self.ask([path], SERIES.format(BOOT_NS, "PCIe die 0 inbound_write"))
         self.assertEqual(series, ["0 1000.0", "5 unknown", "6 1000.0", "20 0.0"])
 
-    def test_lines_up_with_a_system_trace_of_the_same_boot(self):
+    def test_the_trace_lines_up_with_a_system_trace_of_the_same_boot(self):
         """The system trace is synthetic: a process list, and an event stamped in MONOTONIC."""
         def clock(number, ns):
             return message(1, integer(1, number), integer(2, ns))

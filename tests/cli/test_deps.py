@@ -47,7 +47,7 @@ class Deps(Case):
         self.assertEqual(commands[0], "apt-get -qq update")
         self.assertRegex(commands[1], " gcc libc6-dev$")
 
-    def test_a_user_goes_through_sudo(self):
+    def test_a_user_other_than_root_installs_through_sudo(self):
         _, commands = self.deps(["libdrm"], {"apk": INSTALLER, "sudo": LOG + '; "$@"'}, uid=1000)
         self.assertEqual(commands, ["sudo apk add libdrm-dev", "apk add libdrm-dev"])
 

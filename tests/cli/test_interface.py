@@ -1,4 +1,4 @@
-"""What users' queries and scripts depend on: the views' columns, and text that stays text."""
+"""What users' queries and scripts depend on: the views' columns, and safely escaped names."""
 import csv
 import io
 import json
@@ -60,13 +60,13 @@ class Views(Case):
             self.views = {name: [column[1] for column in db.execute(f"PRAGMA table_info({name})")]
                           for name, in names}
 
-    def test_columns(self):
+    def test_promised_columns_keep_their_names_and_order(self):
         for name, promised in COLUMNS.items():
             with self.subTest(name):
                 promised = promised.split()
                 self.assertEqual([each for each in self.views[name] if each in promised], promised)
 
-    def test_each_starts_with_recording_and_is_described(self):
+    def test_each_view_starts_with_the_recording_column_and_is_documented(self):
         for name, columns in self.views.items():
             with self.subTest(name):
                 self.assertEqual(columns[0], "recording")
@@ -75,7 +75,7 @@ class Views(Case):
                 self.assertEqual(re.findall(r"^\| `(\w+)` \|[^|]*\| \S.* \|$", text, re.M), columns)
 
     @unittest.skipUnless(shutil.which("sqlite3"), "no sqlite3 shell")
-    def test_the_stock_shell_gives_the_same_rows(self):
+    def test_the_sqlite3_shell_gives_the_same_rows(self):
         for name in self.views:
             with self.subTest(name):
                 query = f"SELECT * FROM {name} LIMIT 200"
@@ -105,16 +105,16 @@ class HostileNames(Case):
         self.assertNotRegex(text, UNSAFE)
         return text
 
-    def test_table(self):
+    def test_a_table_keeps_each_name_on_one_line(self):
         lines = self.output().splitlines()[2:]
         self.assertEqual([line.split()[0] for line in lines],
                          [str(100 + n) for n in range(len(HOSTILE))])
 
-    def test_json(self):
+    def test_json_keeps_each_name_intact(self):
         self.assertEqual([row["comm"] for row in json.loads(self.output("--json"))],
                          [name.decode(errors="backslashreplace") for name in HOSTILE])
 
-    def test_csv(self):
+    def test_no_csv_cell_can_be_taken_for_a_formula(self):
         text = self.output("--csv")
         rows = list(csv.reader(io.StringIO(text)))[1:]
         self.assertEqual([(row[0], row[2]) for row in rows],
@@ -124,7 +124,7 @@ class HostileNames(Case):
         for cell in [row[1] for row in rows] + [cell for row in semicolons for cell in row]:
             self.assertNotRegex(cell, r"^\s*[-=+@]")
 
-    def test_diff_and_check(self):
+    def test_diff_and_check_escape_control_characters(self):
         slow = self.recording(4 * 10**7)
         for args in (["diff", "--base", self.recording(2 * 10**7), "--fail-over", "5"],
                      ["check", self.write(self.QUERY)]):

@@ -5,7 +5,8 @@ import unittest
 
 from tests.support import AN, REC, REPO, Case
 
-# Calls the completion as bash would. compopt works only inside a real one, so it is shown instead.
+# Calls the completion function as bash would. compopt works only during a real completion, so a
+# stand-in prints its argument.
 COMPLETE = """
 source "$0"
 compopt() { echo "<$2>"; }
@@ -47,7 +48,7 @@ class ManPages(HelpCase):
         self.assertEqual(long_options(entries), options)
 
     @unittest.skipUnless(shutil.which("mandoc"), "needs mandoc")
-    def test_they_are_well_formed(self):
+    def test_mandoc_finds_no_fault_in_the_pages(self):
         done = self.run_program("mandoc", "-Tlint", "-Wwarning", *REPO.glob("docs/man/*.1"),
                                 status=None)
         # A machine whose clock is behind the pages' date is no fault of theirs.
@@ -68,7 +69,7 @@ class Completion(HelpCase):
         for name in self.subcommands():
             self.assertEqual(self.complete(AN, name, "--"), self.options(AN, name), name)
 
-    def test_values(self):
+    def test_option_values_and_file_names_are_completed(self):
         (self.dir / "run 1.pcrec").touch()
         for words, expected in [
             ((REC, "--pcie-by", ""), {"stack", "port", "device"}),

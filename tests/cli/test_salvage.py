@@ -26,11 +26,12 @@ class Salvage(Case):
         return path
 
     def flipped(self, second):
+        """Flips a bit in the piece at that second. Returns the piece and the damaged file."""
         piece = next(p for p in reference_reader.pieces(self.data) if p.time_ns == second * SECOND)
         at = piece.end - 6
         return piece, self.write(self.data[:at] + bytes([self.data[at] ^ 4]) + self.data[at + 1:])
 
-    def test_every_length_and_every_flipped_byte_of_a_small_recording(self):
+    def test_truncating_or_flipping_any_byte_never_gives_a_wrong_row(self):
         data = planted.packed(self, planted.run_text(90, step=30)).read_bytes()
         truth = [",".join(map(str, row)) for row in usage_rows(0, 90, step=30)]
 
@@ -62,7 +63,7 @@ class Salvage(Case):
         self.assertIn("no samples from 69s to 119s", said)
         self.assertNotIn("@end", self.an("dump", path, status=3).stdout)
 
-    def test_damage_at_either_end_is_a_problem_too(self):
+    def test_damage_at_the_start_or_end_of_a_run_is_reported(self):
         self.assertEqual(self.rows(GAPS, self.flipped(140)[1], status=3),
                          [("damage", 139 * SECOND, 11 * SECOND)])
         headless = self.write(b"\x88" + self.data[1:])
@@ -78,14 +79,14 @@ class Salvage(Case):
             self.rows(USAGE, path, status=3, env=preload("bad_block", BAD_BLOCK="8192")),
             usage_rows(0, before) + usage_rows(after // 60 * 60 + 59, 600))
 
-    def test_a_second_copy_fills_the_gap(self):
+    def test_a_second_copy_of_the_run_fills_the_gap_that_damage_left(self):
         self.assertEqual(self.rows(USAGE, self.flipped(70)[1], self.flipped(10)[1], status=3),
                          usage_rows(0, 150))
         done = self.an("report", self.flipped(70)[1], self.path, status=3)
         self.assertIn("no sample is missing", " ".join(done.stdout.split()))
         self.assertNotIn("Its last sample", done.stdout)
 
-    def test_a_cut_is_whole_only_if_it_has_its_end(self):
+    def test_a_cut_is_complete_only_if_the_input_covers_its_whole_window(self):
         killed, damaged = self.write(self.data[:-25]), self.flipped(140)[1]
         for path, options, complete in [
             (killed, [], 0), (killed, ["--redact"], 0), (killed, ["--from", "100"], 0),
@@ -96,7 +97,7 @@ class Salvage(Case):
             self.an("cut", path, "-o", "x", "--force", *options, status=(0, 3))
             self.assertEqual(self.value(COMPLETE, "x"), complete, options)
 
-    def test_a_cut_that_starts_or_ends_in_a_gap_is_not_whole(self):
+    def test_a_cut_that_starts_or_ends_in_a_gap_is_incomplete(self):
         for inputs in [self.flipped(70)[1]], [self.cut("--to", "69"), self.cut("--from", "119")]:
             for start, end, complaint in [(65, 118, "ends"), (10, 90, "ends"), (80, 130, "starts"),
                                           (65, 69, None), (119, 130, None)]:
@@ -108,13 +109,13 @@ class Salvage(Case):
                     self.assertEqual(re.findall(r"(\w+) in a gap", done.stderr),
                                      [complaint] if complaint else [])
 
-    def test_nor_is_one_that_ends_in_a_suspend(self):
+    def test_a_cut_that_ends_in_a_suspend_is_incomplete(self):
         self.path = self.write(planted.run_text(40, step=10).replace(
             "@sample 30s", "@sample 30s slept_before=9 slept_after=9"))
         for end, complete in (20, 1), (25, 0), (35, 1):
             self.assertEqual(self.value(COMPLETE, self.cut("--to", end)), complete, end)
 
-    def test_damage_stays_in_its_file(self):
+    def test_damage_at_the_end_of_one_file_does_not_count_against_the_next(self):
         other = self.write(planted.run_text(150, run="f" * 32))
         self.an("cut", other, "--from", 1, "-o", "other")
         late = (self.dir / "other").read_bytes()
@@ -125,13 +126,13 @@ class Salvage(Case):
         self.assertEqual(self.value(COMPLETE, self.write(self.data[:1000]), self.write(tail),
                                     self.path), 1)
 
-    def test_a_hung_read_shows_beside_damage(self):
+    def test_a_hung_read_is_still_reported_in_a_damaged_file(self):
         text = planted.run_text(20).replace("@end", "@sample 30s run\n" + planted.clock(30))
         path = self.write(planted.packed(self, text).read_bytes() + b"junk")
         self.assertEqual(self.rows("SELECT t_ns, dt_ns FROM problems WHERE kind = 'stuck'", path,
                                    status=3), [(20 * SECOND, 10 * SECOND)])
 
-    def test_a_ring_s_segments_are_judged_as_if_joined(self):
+    def test_a_damaged_segment_of_a_ring_is_a_gap_in_its_run(self):
         starts = sorted({piece.chunk_offset for piece in reference_reader.pieces(self.data)})
         chunks = [self.data[a:b] for a, b in zip(starts, starts[1:] + [len(self.data)])]
         spans = [(0, 59), (59, 119), (119, 150)]
@@ -160,7 +161,7 @@ class Salvage(Case):
                 self.assertEqual(self.value(COMPLETE, *inputs, status=3), 1)
             self.assertRefused(self.an("report", self.write(lost), status=2), "first sample on")
 
-    def test_an_unfinished_recording_is_ordinary_except_to_verify(self):
+    def test_only_verify_fails_on_an_unfinished_recording(self):
         for tail in (b"", bytes(5000)):
             path = self.write(self.data[:-25] + tail)
             self.assertIn("unfinished", self.an("info", path).stderr)
@@ -168,7 +169,7 @@ class Salvage(Case):
             self.assertEqual(self.rows(USAGE, path), usage_rows(0, 149))
         self.assertIn("whole", self.an("verify", self.path).stdout)
 
-    def test_joined_runs_stay_apart(self):
+    def test_runs_that_are_concatenated_in_one_file_stay_separate(self):
         other = planted.packed(self, planted.run_text(5, run="f" * 32)).read_bytes()
         joined = self.write(self.data[:-25] + other + self.data[:99] + other)
         self.assertEqual(self.rows(USAGE, joined), usage_rows(0, 149) + usage_rows(0, 5))
@@ -195,7 +196,7 @@ class Salvage(Case):
         text = self.an("dump", *parts).stdout
         self.assertEqual(self.an("dump", planted.packed(self, text)).stdout, text)
 
-    def test_a_cut_stands_alone(self):
+    def test_a_cut_can_be_read_without_the_rest_of_its_run(self):
         for start, end in [(59, 61), (60, 120), (1, 2), (119, 150)]:
             part = self.cut("--from", start, "--to", end)
             self.assertEqual(self.rows(USAGE, part), usage_rows(start, end))
@@ -203,7 +204,7 @@ class Salvage(Case):
                              [("board", start * SECOND, (end - start) * SECOND)])
             self.an("verify", part)
 
-    def test_times_of_the_device(self):
+    def test_from_and_to_take_the_recorded_machine_s_wall_time_or_an_offset_from_the_end(self):
         for args, start, end in [
             (["--from", "14:03", "--to", "14:04:10"], 60, 130),
             (["--from", "13:03:20Z"], 80, 150),
@@ -229,14 +230,14 @@ class Salvage(Case):
         self.assertRefused(self.an("info", self.path, "--from", "14:02:30", status=2),
                            "more than once")
 
-    def test_a_clock_that_is_set_late_dates_what_came_before(self):
+    def test_a_clock_that_is_set_during_the_run_also_dates_the_earlier_samples(self):
         self.path = self.write(planted.run_text(150, events={100: planted.clock(100)}).replace(
             planted.clock(0), planted.clock(0, step_s=50 - planted.UNIX_START)))
         self.assertEqual(self.rows(USAGE, self.cut("--from", "14:02:30", "--to", "14:04")),
                          usage_rows(30, 120))
         self.assertRefused(self.an("info", self.path, "--from", "14:01", status=2), "outside")
 
-    def test_a_clock_that_was_never_set(self):
+    def test_a_time_of_day_works_with_a_clock_that_is_still_at_1970(self):
         self.path = self.write(planted.run_text(150, events={150: ""}).replace(
             planted.clock(0), planted.clock(0, step_s=-planted.UNIX_START, zone_s=-5 * 3600)))
         self.assertEqual(self.rows(USAGE, self.cut("--from", "19:01")), usage_rows(60, 150))
@@ -246,7 +247,7 @@ class Salvage(Case):
         self.assertRefused(self.an("info", FIXTURES / "two-pastes.txt", "--to", "14:03", status=2),
                            "wall clock")
 
-    def test_a_time_of_day_finds_its_run(self):
+    def test_a_time_of_day_selects_the_run_that_contains_it(self):
         after_reboot = planted.run_text(5, run="f" * 32, host="later")
         for second in (0, 5):
             after_reboot = after_reboot.replace(planted.clock(second), planted.clock(second, 600))
@@ -269,7 +270,7 @@ class Salvage(Case):
         self.assertEqual(self.rows(GAPS, path),
                          [("suspend", 2 * SECOND, SECOND), ("suspend", 5 * SECOND, 2 * SECOND)])
 
-    def test_phases_add_up_by_name_and_a_part_of_one_has_no_work(self):
+    def test_phases_of_one_name_add_up_and_a_partial_phase_has_unknown_work(self):
         self.path = self.write(planted.run_text(20, events={
             2: '@mark phase "a"\n', 5: '@work work 30\n@mark phase "b"\n', 9: '@mark phase "a"\n',
             12: "@work work 4\n", 15: "@work work 6\n"}))

@@ -6,7 +6,7 @@ from tests.support import BUILD, FIXTURES, REPO, Case
 
 from .targets import TARGETS
 
-# Each needs more than 32 bits, and reads differently with its bytes swapped.
+# Each value needs more than 32 bits, and reads differently with its bytes swapped.
 FIRST_NS, LAST_NS = 0x0102030405060708, 0x0102030405060708 + 1_234_567
 RESIDENT_KIB = 5 * 2**20 + 3
 ENERGY = 0x1122334455
@@ -24,13 +24,13 @@ class Portability:
     def emulate(self, program, *arguments, **options):
         return self.run_program(*self.emulator, self.build / program, *arguments, **options)
 
-    def test_units(self):
+    def test_the_unit_tests_pass(self):
         for source in sorted((REPO / "tests/unit").glob("*_test.c")):
             with self.subTest(source.stem):
                 done = self.emulate(f"tests/unit/{source.stem}", cwd=REPO, timeout=600)
                 self.assertIn("[       OK ]", done.stdout)
 
-    def test_what_its_recorder_writes_is_read_on_x86(self):
+    def test_a_recording_made_on_the_target_is_read_correctly_on_x86(self):
         tree = self.tree()
         gpu = Gpu(tree)
         first, last = (gpu.fdinfo(7, {"drm-engine-gfx": f"{busy_ns} ns",
@@ -51,7 +51,7 @@ class Portability:
         self.assertEqual(self.value("SELECT DISTINCT value FROM sensors WHERE name LIKE '%energy'",
                                     "run.pcrec"), ENERGY)
 
-    def test_the_fixtures_mean_the_same_in_both_directions(self):
+    def test_the_target_packs_and_reads_the_fixtures_as_x86_does(self):
         """The text form is lossless, so equal dumps give equal answers to any query."""
         query = "SELECT * FROM summary ORDER BY phase, subject, metric"
         for fixture in [FIXTURES / "two-pastes.txt", *sorted(FIXTURES.glob("*.pcrec"))]:

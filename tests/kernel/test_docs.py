@@ -12,14 +12,14 @@ from tests.support import AN, FIXTURES, Case
 MACHINE = {"events.md": "hisi", "mali.md": "mali"}  # any other page runs on "xeon"
 ELSEWHERE = {"install.md"}  # it changes the system; tests/install and tests/cross cover it
 
-# The files that a page takes for granted, and the fixtures that play them.
+# The files that a page assumes the reader has, and the fixtures that stand in for them.
 FILES = {
     "guide-ci.md": {f"good{n}.pcrec": "bench-base.txt" for n in (1, 2, 3)},
     "pcie.md": {"last-week.pcrec": "skylake.pcrec"},
     "report.md": {"run.pcrec": "hang.pcrec", "system.pftrace": "two-pastes.txt"},
 }
 
-# Commands that the examples name, and the reader's programs in the current folder.
+# Stand-ins for the commands that the examples run, and for the reader's own programs.
 COMMANDS = {
     "sudo": 'exec "$@"',
     "pcap-an": '/bin/pcap-an "$@" || [ "$1 $?" = "diff 3" ]',  # the baselines are of another GPU
@@ -82,11 +82,11 @@ class Examples(Case):
             with self.subTest(folder.name):
                 self.assertTrue((folder / "passed").exists(), (folder / "log").read_text())
 
-    def test_on_a_xeon(self):
+    def test_the_general_examples_run_on_a_xeon(self):
         self.run_pages("xeon")
 
-    def test_on_a_kunpeng(self):
+    def test_the_perf_event_examples_run_on_a_kunpeng(self):
         self.run_pages("hisi")
 
-    def test_on_a_mali(self):
+    def test_the_mali_examples_run_on_a_mali(self):
         self.run_pages("mali")

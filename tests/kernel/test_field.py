@@ -36,7 +36,8 @@ class FieldCase(Case):
         return float((self.out / name).read_text().split()[0]) * SECOND
 
     def assertNoFalseRate(self, recording):
-        """The planted share throughout. A stall of the guest may move work between intervals."""
+        """Most intervals, and their mean, have the planted utilization. Not all need to, as a
+        stall of the guest may move work from one interval to the next."""
         rows = self.rows("SELECT utilization, dt_ns FROM gpu_usage "
                          "WHERE engine = 'render' AND utilization NOT NULL", recording)
         right = [share for share, _ in rows if abs(share - BUSY) < BUSY / 20]
@@ -68,7 +69,7 @@ class PowerCut(FieldCase):
     def last_sample_ns(self, recording):
         return self.value("SELECT start_ns + first_ns + duration_ns FROM recordings", recording)
 
-    def test_at_most_five_seconds_are_lost(self):
+    def test_a_power_cut_loses_at_most_five_seconds(self):
         for recording in self.out / "disk/file.pcrec", self.out / "disk/ring":
             with self.subTest(recording.name):
                 self.assertLessEqual(self.uptime_ns("cut-time") - self.last_sample_ns(recording),

@@ -7,7 +7,8 @@ from tests.support import MS, SECOND, Case
 
 Holder = namedtuple("Holder", "scene pid fd client_id opened_ns")
 
-# The scenes' processes exist before the recorders start, so that only their opens give them away.
+# A scene is one way of holding a client; see guest/drm-clients.c. Its processes start before the
+# recorders do, so a recorder has to notice the open itself, and not just a new process.
 SCRIPT = """
 render=/dev/dri/renderD128
 chmod 666 $render
@@ -101,24 +102,24 @@ class RealClients(Case):
         for client, engine, share in rows:
             self.assertNear(share, rig.planted.DRM_BUSY[engine], 0.15, f"{client} {engine}")
 
-    def test_a_direct_open_shows_by_the_next_sample(self):
+    def test_a_direct_open_is_found_by_the_next_sample(self):
         openers = {}
         for holder in sorted(self.planted("holders"), key=lambda holder: holder.opened_ns):
             openers.setdefault(holder.client_id, holder)
         self.assertFoundInTime("root.pcrec", openers.values(), 300 * MS)
         self.assertFoundInTime("user.pcrec", self.planted("users"), 300 * MS)
 
-    def test_any_holder_shows_within_a_second(self):
+    def test_any_holder_is_found_within_a_second(self):
         self.assertFoundInTime("root.pcrec", self.planted("holders", "private-node"), SECOND)
 
-    def test_vgem_is_listed_as_telling_nothing(self):
+    def test_a_vgem_client_is_listed_as_reporting_no_usage(self):
         self.assertEqual(self.rows("SELECT device, comm FROM gpu_clients WHERE reports = 'nothing'",
                                    self.out / "root.pcrec"), [("vgem", "dup")])
 
     def problems(self, recording):
         return {kind for kind, in self.rows("SELECT kind FROM problems", self.out / recording)}
 
-    def test_what_cannot_be_seen_is_reported(self):
+    def test_unreadable_and_hidden_processes_are_reported(self):
         self.assertEqual(set(self.seen("user.pcrec")), {h[1:4] for h in self.planted("users")})
         self.assertIn("unreadable", self.problems("user.pcrec"))
         self.assertIn("hidden", self.problems("hidepid.pcrec"))
@@ -126,7 +127,7 @@ class RealClients(Case):
         for recording in ("root.pcrec", "host.pcrec"):
             self.assertFalse({"unreadable", "hidden"} & self.problems(recording))
 
-    def test_p_sees_a_process_and_its_child(self):
+    def test_the_pid_option_records_only_a_process_and_its_child(self):
         self.assertEqual(set(self.seen("family.pcrec")),
                          {h[1:4] for h in self.planted("holders") if h.scene == "fork"})
 
@@ -136,6 +137,6 @@ class RealClients(Case):
         sender = next(holder for holder in holders if holder.scene == "pass")
         self.assertEqual(set(self.seen("host.pcrec")), set(still_open.values()) - {sender[1:4]})
 
-    def test_a_device_that_is_plugged_in_again(self):
+    def test_clients_of_a_device_that_is_plugged_in_again_are_found(self):
         self.assertEqual(set(self.seen("replug.pcrec")),
                          set(self.seen("host.pcrec")) | {h[1:4] for h in self.planted("new")})

@@ -1,4 +1,7 @@
-"""Debian's panfrost driver on the rig's register model. Each test reads its part of a boot."""
+"""Debian's panfrost driver on the rig's register model.
+
+One boot runs SCRIPT, and each test checks some of the files that it left.
+"""
 import dataclasses
 import re
 import shutil
@@ -63,7 +66,8 @@ echo 100000 >$MODEL/speedup
 pcap-rec -s mali -d 200ms -o saturated.pcrec
 echo 1 >$MODEL/speedup
 
-# Last, and not waited for: the driver crashes the kernel when a file of an unbound GPU is closed.
+# This comes last, and the script does not wait for the recorder to exit: the driver crashes the
+# kernel when a file of an unbound GPU is closed.
 rmmod panfrost
 pcap-rec -o rebind.pcrec 2>rebind.err &
 await() { until grep -q "$1" rebind.err; do usleep 50000; done; }
@@ -72,7 +76,8 @@ load panfrost unstable_ioctls=1
 until [ -n "$(ls -l /proc/$!/fd | grep renderD)" ]; do usleep 50000; done
 usleep 500000
 gpu=$(basename $(readlink $DEVICE))
-# So does a dump. Unbind while a FIFO holds the recorder in its last read before one.
+# A dump of an unbound GPU crashes the kernel too. To unbind at the worst moment, a FIFO holds the
+# recorder in the last read that it makes before a dump.
 STATS=/sys/power/suspend_stats
 mount -t tmpfs none $STATS; mkfifo $STATS/success
 { rm $STATS/success; echo $gpu >/sys/bus/platform/drivers/panfrost/unbind; } 3>$STATS/success
@@ -126,7 +131,7 @@ class Panfrost(Case):
                 if (span := re.search(r"^@counts \S+/span .* (\d+) (\d+) \d+$", records, re.M))}
 
     def assertPlanted(self, name, board_name, when=""):
-        """Each interval holds its own time's counts, to within what its two dumps took."""
+        """Each interval has the planted rate times its length, give or take one dump's time."""
         board, words, dumps = planted.MALI_BOARDS[board_name], WORDS[board_name], self.dumps(name)
         intervals = {}
         for t_ns, dt_ns, model, block, instance, counter, value, per_s in self.rows(
@@ -151,11 +156,11 @@ class Panfrost(Case):
                 self.assertPlanted(board, board)
                 self.assertEqual(self.kinds(board), set())
 
-    def test_a_dump_left_in_peace_sleeps_at_most_once(self):
+    def test_an_undisturbed_dump_sleeps_at_most_once(self):
         sleeps = [sleeps for board in WORDS for _, sleeps in self.dumps(board).values()]
         self.assertLessEqual(max(sleeps), 1)
 
-    def test_a_storm_of_signals_loses_nothing_unseen(self):
+    def test_a_storm_of_signals_gives_no_wrong_count(self):
         self.assertGreater(max(sleeps for _, sleeps in self.dumps("storm").values()), 1,
                            "no SIGSTOP met a dump")
         self.assertPlanted("storm", "g57")
@@ -167,7 +172,7 @@ class Panfrost(Case):
             self.skipTest("the host held up a dump for over 100 ms")
         self.assertPlanted("long", "g57")
 
-    def test_the_knobs_are_back_once_the_last_recorder_has_gone(self):
+    def test_the_profiling_settings_are_restored_when_the_last_recorder_exits(self):
         self.assertEqual((self.text("knobs"), self.text("between")), ("0 N\n" * 4, "1\n"))
 
     def test_each_process_is_as_busy_as_its_own_fdinfo_says(self):
@@ -177,7 +182,7 @@ class Panfrost(Case):
             [(comm, engine, int(busy_ns)) for comm in ("game", "desktop") for engine, busy_ns in
              re.findall(r"drm-engine-(\S+):\s+(\d+)", self.text(f"{comm}.fdinfo"))])
 
-    def test_metrics_follow_the_jobs(self):
+    def test_derived_metrics_match_the_planted_load(self):
         means = dict(self.rows("SELECT subject, value FROM summary WHERE phase = ''",
                                self.out / "jobs.pcrec"))
         self.assertNear(means["gpu_clock"], planted.MALI_CLOCK_HZ, 1e-6)
@@ -194,17 +199,17 @@ class Panfrost(Case):
                                    "WHERE counter IN ('JS0_JOBS', 'JS1_JOBS') GROUP BY counter",
                                    self.out / "jobs.pcrec"), [(frames,), (frames,)])
 
-    def test_our_own_client_is_not_a_user(self):
+    def test_the_recorder_s_own_client_is_not_listed(self):
         self.assertEqual(self.rows("SELECT comm FROM gpu_clients", self.out / "reset.pcrec"),
                          [("mali-jobs",)])
 
-    def test_a_second_recorder_is_told_and_still_records_fdinfo(self):
+    def test_a_second_recorder_reports_busy_counters_and_still_records_fdinfo(self):
         self.assertIn("counters are busy", self.text("second.err"))
         self.assertEqual(self.kinds("second"), {"busy"})
         self.assertGreater(self.value("SELECT sum(busy_ns) FROM gpu_totals WHERE comm = 'game'",
                                       self.out / "second.pcrec"), 0)
 
-    def test_locked_counters(self):
+    def test_locked_counters_are_reported_with_the_option_that_unlocks_them(self):
         for name in "locked.err", "locked.list":
             self.assertIn("--enable-profiling", self.text(name))
         self.assertEqual(self.kinds("locked"), {"locked"})
@@ -221,7 +226,7 @@ class Panfrost(Case):
         self.assertPlanted("reset", "t860",
                            "AND t_ns > (SELECT t_ns FROM problems WHERE kind = 'timeout')")
 
-    def test_a_gpu_that_comes_goes_and_comes_again(self):
+    def test_counting_resumes_after_the_gpu_is_unbound_and_bound_again(self):
         self.assertNotIn("Oops", self.text("dmesg"))
         self.assertPlanted("rebind", "t860",
                            "AND t_ns < (SELECT t_ns FROM problems WHERE kind = 'removed')")

@@ -31,7 +31,7 @@ class Guest(PcieCase):
 
 
 class Xeon(Guest):
-    def test_stacks_ports_and_hotplug(self):
+    def test_stacks_and_ports_have_the_planted_rates_also_through_hotplug(self):
         rig.run("xeon", LONGER_TURNS.format("uncore_iio_?") + """
             load nvme
             perf iostat -- sleep 2 2>iostat
@@ -109,7 +109,7 @@ class Xeon(Guest):
 
 
 class HiSilicon(Guest):
-    def test_modes_and_devices(self):
+    def test_each_len_mode_and_each_device_has_the_planted_rate(self):
         rig.run("hisi", LONGER_TURNS.format("hisi_pcie*") + f"""
             for mode in {' '.join(planted.HISI_LEN_MODE_FACTOR)}; do
                 pcap-rec -s pcie -i 500ms -d 1.5s --len-mode $mode -o $mode.pcrec

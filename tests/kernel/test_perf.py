@@ -25,7 +25,7 @@ pcap-rec -q -o run.pcrec -s none -d 1s \
 pcap-rec -o no.pcrec -s none -d 1s -e $P/rx_mwr_flux/ 2>untargeted || true
 """
 
-# CPU 2 counts die 1's uncore until it leaves.
+# The kernel reads die 1's uncore counters on CPU 2, until that CPU goes offline.
 HOTPLUG = """
 cat >steps <<'END'
 for step in before 0 without 1 after; do
@@ -60,7 +60,7 @@ class Events(Case):
         self.assertIn("L1-dcache-load-misses", listed)
         self.assertNotIn("L1-dcache-loads", listed)
 
-    def test_hisilicon_filters_and_latency(self):
+    def test_hisilicon_filters_and_latencies_give_the_planted_values(self):
         out = rig.run("hisi", HISILICON, out=self.dir).out
         latencies = dict(self.rows("SELECT event, sum(cycles) * 1.0 / sum(packets) "
                                    "FROM pmu_latency GROUP BY event", out / "run.pcrec"))

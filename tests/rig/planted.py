@@ -91,7 +91,7 @@ PORTS = (
 
 
 def stack_bytes_per_s(die, stack, direction):
-    """From 60 MB/s to 2 GB/s, and any two that are not 0 at least 11 % apart."""
+    """From 60 MB/s to 2 GB/s. Any two rates other than 0 are at least 11 % apart."""
     if stack >= BUSY_STACKS:
         return 0
     rank = (DIRECTIONS.index(direction) * DIES + die) * BUSY_STACKS + stack

@@ -29,7 +29,7 @@ class Models(Case):
         rows = [line.split(";") for line in self.text(name).splitlines() if ";" in line]
         return [int(row[0]) / int(row[3]) * 1e9 for row in rows]
 
-    def test_mali(self):
+    def test_the_mali_model_gives_the_planted_counts_and_faults(self):
         log = self.boot("mali", f"""
             for board in {' '.join(planted.MALI_BOARDS)}; do
                 mali-board $board; {UNLOCK}; mali-dump 500 >$board
@@ -63,7 +63,7 @@ class Models(Case):
         for sign in "timed out", "gpu sched timeout", "devcd1":
             self.assertIn(sign, log)
 
-    def test_xeon(self):
+    def test_perf_and_lspci_see_the_xeon_s_planted_traffic_and_links(self):
         cases = [(port, direction) for port in planted.PORTS if (port.die, port.stack) == (0, 1)
                  for direction in planted.DIRECTIONS]
         events = ",".join(f"uncore_iio_1/{IIO_EVENTS[direction]},ch_mask={1 << port.part},"
@@ -82,7 +82,7 @@ class Models(Case):
             self.assertNear(4 * rate, planted.port_bytes_per_s(port, direction), 0.05, port)
         self.assertRegex(self.text("port"), r"(?s)8086:2032.*LnkSta:\s*Speed 8GT/s, Width x4")
 
-    def test_hisi(self):
+    def test_perf_sees_the_planted_hisilicon_counts(self):
         switch = planted.PORTS[2]
         payload = planted.port_bytes_per_s(switch, "inbound_write")
         expected = {f"rx_mwr_flux,port=0x10,len_mode={mode}": payload * factor / 4
@@ -92,13 +92,13 @@ class Models(Case):
         packets = payload / planted.HISI_PACKET_BYTES
         expected["rx_mwr_cnt,port=0x10"] = packets
         expected["rx_mwr_latency,port=0x10"] = packets * planted.HISI_LATENCY["rx_mwr_latency"][1]
-        # Twice over is more than the eight counters, so they are multiplexed.
+        # Each event is given twice. That needs more than the eight counters, so they take turns.
         events = ",".join(f"hisi_pcie0_core0/{event}/" for event in [*expected] * 2)
         self.boot("hisi", f"perf stat -a --no-scale -x';' -o counts -e {events} sleep 2")
         for event, rate in zip([*expected] * 2, self.perf_rates("counts"), strict=True):
             self.assertNear(rate, expected[event], 0.05, event)
 
-    def test_power(self):
+    def test_the_power_guest_uses_the_generic_pmu(self):
         log = self.boot("power", "cat /sys/bus/event_source/devices/cpu/caps/pmu_name")
         self.assertEqual(log, "ISAv3")
 

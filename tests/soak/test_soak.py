@@ -19,15 +19,17 @@ class Soak(Case):
         return int(found[1]) if found else 0
 
     def import_peak_kib(self, path):
-        """A leak of descriptors fails too: SQLite may need two for each sort of one statement."""
+        """The low limit makes a leak of descriptors fail too. It leaves room for SQLite, which may
+        need two for each sort in a statement."""
         self.run_program(tool("measure"), "usage", AN, "import", path, "-o", f"{path}.db",
                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
         cpu_us, _, peak_kib = map(int, (self.dir / "usage").read_text().split())
-        # Under 10 s. Work that goes by samples times clients takes minutes.
+        # An import takes under 10 s. If its cost grew with samples times clients, it would
+        # take minutes.
         self.assertLess(cpu_us, 60e6)
         return peak_kib
 
-    def test_memory_and_descriptors_stay_flat(self):
+    def test_memory_and_descriptors_do_not_grow_with_the_length_of_the_run(self):
         tree = self.tree()
         gpu, alive, looks = Gpu(tree), [], []
         recorder = self.start(REC, "--root", tree.path, "-s", "gpu", "-i", "1ms", "-o", "run",
@@ -59,14 +61,14 @@ class Soak(Case):
         self.assertGreater(clients, 1000)
         self.an("cut", "run", "--to", f"{duration_ns // 2}ns", "-o", "half")
         half_kib = self.import_peak_kib("half")
-        # Memory does grow until the cache is full.
+        # Memory grows until SQLite's cache is full, so even the half must be larger than that.
         self.assertGreater((self.dir / "half.db").stat().st_size, 1.5 * SQLITE_CACHE_BYTES)
         self.assertLess(whole_kib, half_kib + SLACK_KIB)
         print(f"     recorder KiB and descriptors, first and last: {looks[0]}, {looks[-1]}; "
               f"{clients} clients; import KiB, half and whole: {half_kib}, {whole_kib}")
 
-    def test_import_stays_flat_over_ten_times_the_clients(self):
-        """A live run has as many clients as the machine's speed allows; these have a set number."""
+    def test_the_memory_of_an_import_does_not_grow_with_ten_times_the_clients(self):
+        """On synthetic recordings, as a live run's number of clients varies with the machine."""
         peaks_kib = []
         for clients in (5_000, 50_000):
             path, busy_ns = self.synthesized("-c", 2, "-d", clients, "-s", clients)

@@ -104,7 +104,8 @@ def busy(ns, engine="render"):
 
 
 def one_client(driver, readings, interval_ns=SECOND, name="0000:03:00.0"):
-    """A client that is there from the start, with these keys in each sample (None: not read)."""
+    """A recording of one client that is there from the start. Each of readings is its keys in one
+    sample, or None if that sample did not read it."""
     recording = Recording(interval_ns)
     recording.process(100)
     recording.hold(100, 3, recording.device(driver, name))
@@ -118,7 +119,7 @@ def one_client(driver, readings, interval_ns=SECOND, name="0000:03:00.0"):
 
 class GpuCase(Case):
     def load(self, recording):
-        """Imports a recording, in any form, as the one that ask() and its kin are about."""
+        """Imports a Recording or a file. The methods below then query its database."""
         self.db = self.new_name(".db")
         self.source = self.write(str(recording)) if isinstance(recording, Recording) else recording
         self.an("import", self.source, "-o", self.db)
@@ -131,7 +132,8 @@ class GpuCase(Case):
         return [value for (value,) in self.ask(query)]
 
     def busy_by_sample(self, where="1"):
-        """Of the one series that is selected, with None for an interval that is unknown."""
+        """The busy time in each interval, or None if unknown. where must select one engine of one
+        client."""
         rows = self.ask(f"SELECT t_ns, busy_ns FROM gpu_usage WHERE {where}")
         self.assertEqual(len(rows), len(dict(rows)))
         return [dict(rows).get(t_ns) for t_ns in

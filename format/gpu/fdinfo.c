@@ -56,7 +56,7 @@ static const struct key_rule whole_keys[] = {
 	{ "ino", FDINFO_PROCFS },	 { "lock", FDINFO_PROCFS },
 };
 
-/* After "drm-". The first match wins, so a prefix goes below its longer forms. */
+/* What follows "drm-" in a key. The first match wins, so a prefix goes below its longer forms. */
 static const struct key_rule key_prefixes[] = {
 	{ "engine-capacity-", FDINFO_CAPACITY },
 	{ "engine-", FDINFO_BUSY_NS },
@@ -93,7 +93,10 @@ static enum fdinfo_kind classify(struct span key, struct span *name)
 	return FDINFO_OTHER;
 }
 
-/* Takes a first word of digits. This runs for every counter that moves, so it reads them once. */
+/*
+ * Takes a decimal number off the start of @text. It must end at a blank or at the end. This runs
+ * for every counter that changes, so it finds the end and the value in one pass.
+ */
 static bool take_number(struct span *text, int64_t *value)
 {
 	uint64_t sum = 0;

@@ -1,27 +1,29 @@
 /*
  * The text of /proc/PID/fdinfo/FD for a DRM or accel device, as specified in Linux's
- * Documentation/gpu/drm-usage-stats.rst. No driver, engine or region is known by name.
+ * Documentation/gpu/drm-usage-stats.rst. A text has one "KEY: VALUE" on each line, such as
+ * "drm-engine-render: 5000 ns". The parser knows the forms of the keys, and takes the names of
+ * drivers, engines and memory regions as they come.
  */
 #pragma once
 
 #include "format/base/span.h"
 
 enum fdinfo_kind {
-	/* Of the engine @name. */
+	/* Keys of an engine, which the field's @name names. */
 	FDINFO_BUSY_NS,
 	FDINFO_CYCLES,
 	FDINFO_TOTAL_CYCLES,
 	FDINFO_CAPACITY,
 	FDINFO_MAXFREQ,
 	FDINFO_CURFREQ,
-	/* Of the memory region @name. */
+	/* Keys of a memory region, likewise. */
 	FDINFO_TOTAL,
 	FDINFO_RESIDENT,
 	FDINFO_SHARED,
 	FDINFO_ACTIVE,
 	FDINFO_PURGEABLE,
 	FDINFO_OLD_RESIDENT, /* amdgpu's earlier names for FDINFO_RESIDENT */
-	/* Of the client. */
+	/* Keys of the client as a whole. */
 	FDINFO_DRIVER,
 	FDINFO_CLIENT_ID,
 	FDINFO_PDEV,
@@ -32,10 +34,11 @@ enum fdinfo_kind {
 
 #define FDINFO_ENGINE_KINDS (FDINFO_CURFREQ + 1)
 
-/* One line. Its spans point into the text, or at constants. */
+/* One parsed line. Its spans point into the text, or at constant strings. */
 struct fdinfo_field {
 	enum fdinfo_kind kind;
-	struct span key, name;
+	struct span key;  /* such as "drm-engine-render" */
+	struct span name; /* the engine or region, such as "render"; else the whole key */
 	struct span text; /* all that follows the colon, trimmed */
 	/*
 	 * Whether @text is a whole number below 2^63 in a unit that suits the key. Then @value is
@@ -60,12 +63,15 @@ struct fdinfo_summary {
 	int64_t id, pasid, ino;
 	bool has_drm_keys;
 	bool old_amdgpu; /* the format of Linux 5.14 to 5.18, which has no drm- key */
-	/* Neither of those, yet more than procfs prints for any file: a dma-buf, an epoll set. */
+	/* It has keys beyond FDINFO_PROCFS, but not a GPU's: it is a dma-buf or the like. */
 	bool foreign;
 	bool has_engines, has_memory;
-	uint64_t work; /* a wrapping sum of all busy counters: it moves when the client works */
+	uint64_t work; /* the sum of all busy counters, which may wrap; it changes with any work */
 };
 
 void fdinfo_summarize(struct span text, struct fdinfo_summary *summary);
-/* Whether "drm-" is anywhere in a text that is not a dma-buf's, whose names may hold anything. */
+/*
+ * Whether "drm-" is anywhere in the text, as in an fdinfo that was pasted with a prefix on each
+ * line. False for a dma-buf's text, since a buffer's name may contain anything.
+ */
 bool fdinfo_mentions_drm(struct span text);

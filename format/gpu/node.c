@@ -32,7 +32,10 @@ static void leave_folder(struct buffer *path)
 		buffer_resize(path, size - 1);
 }
 
-/* Walks from the folder @path. No link in sysfs leads through another, so text is enough. */
+/*
+ * Changes the folder @path to the @target of a link that lies in it. No link in sysfs leads through
+ * another link, so ".." can be resolved on the text alone.
+ */
 static void follow(struct buffer *path, struct span target)
 {
 	struct span part;

@@ -1,4 +1,4 @@
-/* From a device node to the device behind it, by the sysfs links in a snapshot. */
+/* Finds the device behind a node such as /dev/dri/card0, from the sysfs links in a snapshot. */
 #pragma once
 
 #include "format/snapshot.h"
@@ -22,7 +22,7 @@ bool gpu_node_parse(struct span note, struct gpu_node *node);
 /*
  * Sets @path to the device's folder, such as /sys/devices/platform/ff9a0000.gpu, which its card and
  * render nodes share. It follows the links /sys/dev/char/MAJ:MIN and /sys/dev/char/MAJ:MIN/device.
- * 0, -ENOENT without the second of them, or -ENOMEM.
+ * Returns 0, -ENOENT if the snapshot lacks the second link, or -ENOMEM.
  */
 int gpu_node_device(const struct snapshot *snapshot, struct gpu_node node, struct buffer *path);
 /* DRIVER in /sys/dev/char/MAJ:MIN/device/uevent; empty if unknown. */

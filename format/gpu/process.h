@@ -11,8 +11,7 @@ struct process_stat {
 	bool forked_only; /* it has called no exec since its fork */
 	bool exiting;
 	int64_t threads;
-	/* CLOCK_BOOTTIME of the fork, rounded down to 10 ms. With @pid it identifies the process.
-	 */
+	/* CLOCK_BOOTTIME at its fork, rounded down to 10 ms. It tells a reused pid apart. */
 	int64_t start_ns;
 };
 
@@ -24,7 +23,7 @@ int process_parse_stat(struct span text, struct process_stat *stat);
 struct span process_parse_comm(struct span text);
 /* Finds the v2 path in /proc/PID/cgroup. */
 bool process_parse_cgroup(struct span text, struct span *path);
-/* Whether a program of this name opens devices for others, and keeps a copy. */
+/* Whether this program, like logind, opens devices for others and keeps the descriptors. */
 bool process_is_broker(struct span comm);
 /* Splits "/proc/PID/REST". */
 bool process_parse_path(struct span path, int *pid, struct span *rest);

@@ -3,7 +3,7 @@
 #define MAX_WILDCARDS 2
 #define HWMON "hwmon/hwmon*/"
 
-/* Left out on purpose: amdgpu's pcie_bw, which sleeps for a second. */
+/* amdgpu's pcie_bw is left out on purpose, because reading it blocks for a second. */
 const struct gpu_sensor gpu_sensors[] = {
 	{ NULL, "power/runtime_status", "runtime_status", NULL, 1, SENSOR_WORD },
 	{ NULL, "profiling", "profiling", NULL, 1 },
@@ -32,12 +32,12 @@ const struct gpu_sensor gpu_sensors[] = {
 	{ "xe", HWMON "energy*_input", "power$2", "W", 1e-6, SENSOR_RATE, true },
 	{ "xe", HWMON "temp*_input", "temperature$2", "C", 1e-3, .wakes = true },
 
-	/* accel/ivpu/ivpu_sysfs.c. It takes the lock of job submission: once a second is enough. */
+	/* accel/ivpu/ivpu_sysfs.c. A read holds up job submission, so once a second is enough. */
 	{ "intel_vpu", "npu_busy_time_us", "npu_busy_percent", "%", 1e-4, SENSOR_RATE },
 	{ 0 },
 };
 
-/* A wildcard runs up to the character that follows it in the pattern. */
+/* A '*' matches up to the first '/', or the first byte that equals what follows it in @pattern. */
 static bool match(const char *pattern, struct span path, struct span *wildcards)
 {
 	for (; *pattern; pattern++) {

@@ -6,7 +6,7 @@
 enum sensor_kind {
 	SENSOR_LEVEL, /* a number */
 	SENSOR_RATE,  /* a counter, read once a second and shown as its rise per second */
-	SENSOR_WORD,
+	SENSOR_WORD,  /* text, such as "active" */
 };
 
 struct gpu_sensor {

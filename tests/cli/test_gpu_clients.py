@@ -1,4 +1,4 @@
-"""Who is a client, who holds it and who most likely used it."""
+"""How clients are told apart, which processes hold them, and which most likely used them."""
 from itertools import permutations
 
 from tests.gpu_text import GpuCase, Recording, busy, one_client
@@ -22,7 +22,7 @@ class Identity(GpuCase):
         self.load(self.r)
         return self.ask("SELECT device, pid, comm, busy_ns FROM gpu_totals ORDER BY client")
 
-    def test_shared_once_and_distinct_apart(self):
+    def test_a_shared_client_counts_once_and_separate_clients_stay_apart(self):
         other = self.r.device("i915", "0000:04:00.0", minors=(1, 129))
         self.r.process(100)
         self.r.process(101, parent=100)
@@ -41,7 +41,7 @@ class Identity(GpuCase):
                          [("0000:03:00.0", 210), ("0000:04:00.0", 3000)])
         self.assertEqual(self.column("SELECT count(*) FROM gpu_holders GROUP BY client"), [3, 1, 1])
 
-    def test_a_reused_fd_number_and_pid(self):
+    def test_a_reused_fd_number_or_pid_gives_a_new_client(self):
         self.r.process(100, "old")
         self.open(100, 3, 7)
         self.r.sample().read(100, 3, 7, busy(10))
@@ -58,7 +58,7 @@ class Identity(GpuCase):
                          [(0, S), (2 * S, 3 * S), (4 * S, 5 * S)])
         self.assertEqual(self.problems(), [])
 
-    def test_a_number_reused_by_another_kind_of_file(self):
+    def test_a_client_ends_when_another_kind_of_file_takes_its_fd_number(self):
         self.r.process(100)
         self.open(100, 3, 7)
         self.r.hold(100, 4, self.gpu)
@@ -69,7 +69,7 @@ class Identity(GpuCase):
         self.assertEqual(self.ask("SELECT client_id, last_ns FROM gpu_clients"), [(7, S)])
         self.assertEqual(self.ask("SELECT * FROM gpu_keys"), [])
 
-    def test_exec_renames_what_it_keeps_but_not_what_it_closes(self):
+    def test_a_client_closed_by_exec_keeps_the_old_process_name(self):
         self.r.process(100, "before")
         self.open(100, 3, 7)
         self.open(100, 4, 8)
@@ -77,7 +77,7 @@ class Identity(GpuCase):
         self.r.close(100, 3)
         self.assertEqual([row[2] for row in self.totals()], ["before", "after"])
 
-    def test_odd_names(self):
+    def test_names_with_unusual_bytes_are_kept(self):
         names = [b"a b", b") S 1 (", b"\xff\xfe", b"two\nlines", b"it's"]
         for pid, name in enumerate(names, 100):
             self.r.process(pid, name, cgroup=f"/box:{pid}")
@@ -89,7 +89,7 @@ class Identity(GpuCase):
         self.assertEqual(self.ask("SELECT name, cgroup FROM gpu_clients WHERE pid = 100"),
                          [("<x>", "/box:100")])
 
-    def test_a_client_comes_back_from_a_socket(self):
+    def test_a_client_that_had_no_holder_for_a_while_is_still_the_same_client(self):
         for absent, expected in ((3, 400), (40, 100)):
             self.setUp()
             self.r.process(100, "server")
@@ -104,7 +104,7 @@ class Identity(GpuCase):
             self.assertEqual(self.ask("SELECT first_ns, last_ns FROM gpu_clients"),
                              [(0, (absent + 2) * S)])
 
-    def test_ids_start_over_when_the_driver_is_reloaded(self):
+    def test_an_id_reused_after_a_driver_reload_is_a_new_client(self):
         self.r.process(100)
         self.open(100, 3, 1, 500)
         self.r.sample().exit(100)
@@ -122,7 +122,7 @@ class Identity(GpuCase):
         self.assertEqual(len(self.totals()), 1)
         self.assertEqual(self.busy_by_sample(), [10, None])
 
-    def test_clients_without_keys(self):
+    def test_clients_without_drm_keys_are_listed_and_reported(self):
         vgem = self.r.device("vgem", "vgem", minors=(1, 129))
         display = self.r.device("rockchip-drm", "display-subsystem", minors=(2,))
         powervr = self.r.device("pvrsrvkm", "fd00000.gpu", minors=(3, 130))
@@ -137,7 +137,7 @@ class Identity(GpuCase):
                           for driver in ("vgem", "vgem", "rockchip-drm", "pvrsrvkm")])
         self.assertEqual(self.problems(), [("no_usage", 0, S)] * 2)
 
-    def test_amdgpu_before_5_19(self):
+    def test_amdgpu_before_5_19_gives_memory_but_no_busy_time(self):
         text = (PROCFS + "pdev:\t0000:08:00.0\npasid:\t32770\nvram mem:\t2068 kB\n"
                 "gtt mem:\t8 kB\ngfx0:\t5.5%\n")
         self.load(self.write(f"@sample 0s\n@fdinfo 5/3 a\n{text}@fdinfo 5/4 a\n{text}@sample 1s\n"))
@@ -151,28 +151,29 @@ class Identity(GpuCase):
 
 
 class Ownership(GpuCase):
-    def test_table(self):
-        # pid, name, parent, start, fds, and the samples of 0 to 10 in which it holds the client
+    def test_the_likeliest_user_is_chosen_in_any_order_of_holders(self):
+        # A holder is its pid, name, parent, start in seconds, fds, and the samples (of 0 to 10) in
+        # which it holds the client. The one that should be chosen is named USER.
         always = range(11)
         for name, holders in [
             ("logind and pid 1 keep copies", [(1, "init", 0, -900, 40, always),
                                               (900, "systemd-logind", 1, -800, 20, always),
                                               (500, "USER", 1, -700, 9, always)]),
-            ("a child inherited it", [(500, "USER", 1, -700, 9, always),
+            ("a child inherited the client", [(500, "USER", 1, -700, 9, always),
                                       (20, "sleep", 500, -600, 3, always)]),
             ("an orphan inherited it", [(500, "USER", 1, -700, 9, always),
                                         (20, "sleep", 1, -600, 9, always)]),
-            ("the child outlives it", [(500, "USER", 1, -700, 9, range(9)),
+            ("a child outlives the user", [(500, "USER", 1, -700, 9, range(9)),
                                        (600, "sleep", 500, -600, 9, always)]),
             ("a daemon forked", [(500, "starter", 1, -700, 9, range(2)),
                                  (600, "USER", 500, -600, 9, range(1, 11))]),
             ("a server passed it on", [(500, "Xorg", 1, -700, 30, range(2)),
                                        (400, "USER", 1, -800, 5, range(1, 11))]),
-            ("and kept a copy", [(500, "broker", 1, -700, 30, always),
+            ("a server passed it on and kept a copy", [(500, "broker", 1, -700, 30, always),
                                  (400, "USER", 1, -600, 5, always)]),
             ("an orphan inherited a dup", [(500, "USER", 1, -700, (9, 10), always),
                                            (20, "sleep", 1, -600, (9, 10), always)]),
-            ("a grandchild moved it", [(500, "USER", 1, -700, 9, always),
+            ("descendants moved it to other fds", [(500, "USER", 1, -700, 9, always),
                                        (600, "sh", 500, -600, 3, always),
                                        (700, "sleep", 600, -500, 4, always)]),
             ("the user's systemd is its parent", [(300, "systemd", 1, -800, 9, always),
@@ -188,7 +189,7 @@ class Ownership(GpuCase):
                                      [len(order)])
 
     def test_a_process_is_judged_by_all_its_descriptors(self):
-        """It moves the client from number to number, while a child keeps the first."""
+        """The user moves the client from one fd to the next, and its child keeps the first."""
         recording = Recording(S)
         device = recording.device("i915")
         recording.process(500, "USER", started_s=-700)
@@ -204,13 +205,13 @@ class Ownership(GpuCase):
         self.load(recording)
         self.assertEqual(self.column("SELECT comm FROM gpu_clients"), ["USER"])
 
-    def test_work_between_two_holdings_is_not_the_holders(self):
+    def test_a_process_gets_no_credit_for_work_while_it_did_not_hold_the_client(self):
         worker = (600, "USER", 500, -600, 3, range(11))
         self.load(self.play([(500, "launcher", 1, -700, 3, range(2)), worker,
                              (500, "launcher", 1, -700, 5, range(9, 11))]))
         self.assertEqual(self.column("SELECT comm FROM gpu_clients"), ["USER"])
 
-    def test_work_during_several_holdings_counts_once(self):
+    def test_a_process_with_several_descriptors_gets_credit_for_work_once(self):
         self.load(self.play([(500, "launcher", 1, -700, (3, 4, 5, 6), range(3)),
                              (600, "USER", 500, -600, 3, range(11))]))
         self.assertEqual(self.column("SELECT comm FROM gpu_clients"), ["USER"])
@@ -234,7 +235,7 @@ class Ownership(GpuCase):
         return recording
 
 
-class OutOfSight(GpuCase):
+class Visibility(GpuCase):
     def scan(self, notes):
         recording = one_client("i915", [])
         for index, note in enumerate(notes):
@@ -245,7 +246,7 @@ class OutOfSight(GpuCase):
         self.load(recording)
         return dict(self.ask("SELECT metric, coverage FROM summary WHERE metric LIKE '%busy_ns'"))
 
-    def test_unreadable_processes_spoil_the_device_but_not_a_program(self):
+    def test_unreadable_processes_lower_a_devices_coverage_but_not_a_programs(self):
         coverage = self.scan([f"unreadable: {count}" for count in (0, 0, 3, 5, 0, 0)])
         self.assertEqual(coverage, {"gpu_busy_ns": 1, "device_busy_ns": 0.4})
         self.assertEqual(self.column("SELECT complete FROM gpu_device_usage"), [1, 0, 0, 0, 1])
@@ -253,7 +254,7 @@ class OutOfSight(GpuCase):
         self.assertRegex(self.column("SELECT detail FROM problems")[0],
                          "^5 processes.*CAP_SYS_PTRACE")
 
-    def test_a_process_of_the_job_that_turns_unreadable_spoils_programs_too(self):
+    def test_an_unreadable_process_of_the_job_lowers_a_programs_coverage(self):
         for extra, expected in (("", 0.6), ("only_pid: 100", 0)):
             coverage = self.scan([f"unreadable: 9\nunreadable_own: {count}\n{extra}"
                                   for count in (2, 2, 2, 2, 3, 3)])
@@ -261,12 +262,12 @@ class OutOfSight(GpuCase):
             self.assertEqual(self.column("SELECT coverage FROM gpu_totals"), [expected])
             self.assertIn("unreadable_own", self.column("SELECT kind FROM problems"))
 
-    def test_hidden_processes(self):
+    def test_hidden_processes_give_a_device_no_coverage(self):
         coverage = self.scan(["unreadable: 0\nhidden: hidepid"] * 2)
         self.assertEqual(coverage, {"gpu_busy_ns": 1, "device_busy_ns": 0})
         self.assertEqual(self.problems(), [("hidden", 0, S)])
 
-    def test_a_device_is_not_idle_because_its_users_are_out_of_sight(self):
+    def test_a_device_is_unknown_and_not_idle_while_processes_are_unreadable(self):
         recording = one_client("i915", [busy(5)])
         recording.add("note", "scan", "unreadable: 3")
         recording.sample().read(100, 3, 7, busy(5))
@@ -276,7 +277,7 @@ class OutOfSight(GpuCase):
                          {"gpu_busy_ns": 0, "gpu_utilization": 0,
                           "device_busy_ns": None, "device_utilization": None})
 
-    def test_one_process_tree_says_nothing_of_the_device(self):
+    def test_recording_one_process_tree_gives_no_figure_for_the_device(self):
         self.assertEqual(self.scan(["unreadable: 0\nonly_pid: 100"] * 2), {"gpu_busy_ns": 1})
         self.assertEqual(self.column("SELECT complete FROM gpu_device_usage"), [0])
         self.assertEqual(self.problems(), [])

@@ -21,7 +21,7 @@ class Formulas(GpuCase):
             self.assertEqual(self.ask(f"SELECT engine, busy_ns, utilization FROM {view}"),
                              [("video", 1500 * MS, 0.75)], view)
 
-    def test_time_busy_and_share_of_peak_are_kept_apart(self):
+    def test_a_fully_busy_engine_at_a_low_clock_has_a_low_peak_share(self):
         self.load(one_client("panfrost", [mali(0, 0), mali(S, 125_000_000, hz=125_000_000)]))
         for view in ("gpu_usage", "gpu_usage_by_minute"):
             self.assertEqual(self.ask(f"SELECT utilization, cycles, peak_share FROM {view}"),
@@ -29,7 +29,7 @@ class Formulas(GpuCase):
         for view in ("gpu_device_usage", "gpu_device_usage_by_minute"):
             self.assertEqual(self.column(f"SELECT freq_hz FROM {view}"), [125_000_000])
 
-    def test_a_late_read_divides_by_the_true_time(self):
+    def test_utilization_divides_by_the_time_between_the_reads_if_one_is_late(self):
         recording = one_client("i915", [busy(0)])
         recording.sample().read(100, 3, 7, busy(625 * MS), at_ns=1250 * MS)
         recording.sample().read(100, 3, 7, busy(S))
@@ -43,11 +43,11 @@ class Formulas(GpuCase):
         self.assertEqual(self.column("SELECT utilization FROM gpu_usage"), [0, 1.8])
         self.assertEqual(self.problems(), [])
 
-    def test_a_driver_and_engine_that_nobody_has_heard_of(self):
+    def test_an_unknown_driver_and_engine_are_measured(self):
         self.load(one_client("newnpu", [busy(ns, "tensor-core_2") for ns in (5, 9)]))
         self.assertEqual(self.ask("SELECT engine, busy_ns FROM gpu_usage"), [("tensor-core_2", 4)])
 
-    def test_phases_add_up_by_name(self):
+    def test_phases_with_the_same_name_are_added_up(self):
         recording = one_client("i915", [busy(0)])
         for ns, phase in ((100, "a"), (300, "b"), (300, "a"), (700, None)):
             recording.sample().read(100, 3, 7, busy(ns * MS))
@@ -60,7 +60,7 @@ class Formulas(GpuCase):
                          f"'{metric}_utilization' ORDER BY phase"),
                 [("", 0.175, 1), ("a", 0.3, 1), ("b", 0, 1)])
 
-    def test_a_phase_for_each_sample(self):
+    def test_thousands_of_phases_each_get_their_own_work(self):
         recording = one_client("i915", [busy(0)])
         for index in range(1, 3000):
             recording.sample().read(100, 3, 7, busy(index * (index - 1) // 2))
@@ -73,17 +73,17 @@ class Formulas(GpuCase):
 
 
 class Falls(GpuCase):
-    def test_table(self):
+    def test_a_dip_loses_no_work_and_a_restart_makes_one_interval_unknown(self):
         unknown = None
         for name, values, expected in [
-            ("a dip holds the mark", [100, 90, 130], [0, 30]),
+            ("the highest value holds during a dip", [100, 90, 130], [0, 30]),
             ("a dip at the end", [100, 90], [0]),
-            ("made up in the tenth second", [100] + [90] * 10 + [130], [0] * 10 + [30]),
-            ("large, but not below half", [10 * S, 6 * S, 11 * S], [0, S]),
+            ("it recovers in the tenth second", [100] + [90] * 10 + [130], [0] * 10 + [30]),
+            ("a large fall, but not below half", [10 * S, 6 * S, 11 * S], [0, S]),
             ("below half, but not over a second", [S, 0, S + 5], [0, 5]),
             ("panthor's wrap", [768469012750, 768569012750, 422647638, 522647638],
              [100 * MS, unknown, 100 * MS]),
-            ("never made up", [900 * MS] + [n * MS for n in range(13)], [unknown] + [MS] * 12),
+            ("it never recovers", [900 * MS] + [n * MS for n in range(13)], [unknown] + [MS] * 12),
             ("garbage", [5, 2**62, 2**62 + 7], [unknown, 7]),
             ("idle after a restart", [10 * S, 5, 5], [unknown, 0]),
         ]:
@@ -101,13 +101,13 @@ class Falls(GpuCase):
                     self.ask("SELECT dt_ns, peak_utilization FROM gpu_device_usage_by_minute"),
                     [(len(known) * S, max(known) / S)])
 
-    def test_a_deep_dip_that_the_readings_end_in_is_unknown(self):
+    def test_work_is_unknown_if_the_readings_end_far_below_the_highest_value(self):
         for name, readings, expected in [
             ("pastes in the wrong order", [busy(14288864723), busy(9288864723)], [None]),
-            ("of a light load", [busy(9 * S), busy(9 * S - 50 * MS)], [None]),
-            ("idle either way", [busy(n * S) for n in (13, 14, 9, 9, 10)], [S, None, 0, None]),
-            ("the key goes", [busy(14 * S), busy(9 * S), MEMORY], [None, None]),
-            ("nearly made up", [busy(14 * S), busy(9 * S), busy(14 * S - 5)], [0, 0]),
+            ("the same with a light load", [busy(9 * S), busy(9 * S - 50 * MS)], [None]),
+            ("one interval is idle either way", [busy(n * S) for n in (13, 14, 9, 9, 10)], [S, None, 0, None]),
+            ("the key vanishes", [busy(14 * S), busy(9 * S), MEMORY], [None, None]),
+            ("it nearly recovers", [busy(14 * S), busy(9 * S), busy(14 * S - 5)], [0, 0]),
         ]:
             for exits in (False, True):
                 with self.subTest(name, exits=exits):
@@ -122,12 +122,12 @@ class Falls(GpuCase):
                                          self.column("SELECT detail FROM problems")),
                                      None in expected)
 
-    def test_cycles_in_the_wrong_order(self):
+    def test_cycles_pasted_in_the_wrong_order_are_unknown(self):
         self.load(one_client("panthor", [mali(None, 9 * 10**9), mali(None, 8 * 10**9)]))
         self.assertEqual(self.ask("SELECT * FROM gpu_usage"), [])
         self.assertEqual(self.problems(), [("counter_reset", 0, S)])
 
-    def test_cycles_go_on_through_a_wrap_of_the_time(self):
+    def test_cycles_stay_known_when_the_time_counter_wraps(self):
         self.load(one_client("panthor", [mali(768569012750, 1000), mali(422647638, 1800)]))
         self.assertEqual(self.ask("SELECT busy_ns, utilization, cycles FROM gpu_usage"),
                          [(None, None, 800)])
@@ -165,30 +165,30 @@ class FirstReading(GpuCase):
         recording.sample().read(100, 3, 7, busy(first_ns + MS))
         return recording
 
-    def test_table(self):
+    def test_a_first_reading_is_work_only_if_it_was_all_done_during_the_run(self):
         lost = [None] * 5
         for name, starts_s, first_ns, expected in [
             ("started during the run", [4.5], 300 * MS, [None] * 4 + [300 * MS]),
             ("found late", [2], 1500 * MS, [None] * 2 + [500 * MS] * 3),
-            ("more than fits its life", [4.5], 600 * MS, lost),
+            ("more work than fits its life", [4.5], 600 * MS, lost),
             ("started before the run", [-1], 300 * MS, lost),
-            ("one of its holders did", [4.5, -1], 300 * MS, lost),
+            ("one holder started before the run", [4.5, -1], 300 * MS, lost),
         ]:
             with self.subTest(name):
                 self.load(self.appear(starts_s, first_ns))
                 self.assertEqual(self.busy_by_sample(), expected + [MS])
 
-    def test_not_after_a_suspend(self):
+    def test_first_reading_after_suspend_is_not_counted_as_work(self):
         self.load(self.appear([4.5], 300 * MS, "slept_before=1ms slept_after=1ms"))
         self.assertEqual(self.column("SELECT busy_ns FROM gpu_totals"), [MS])
 
-    def test_not_from_before_a_cut(self):
+    def test_first_reading_that_reaches_back_before_a_cut_is_not_counted_as_work(self):
         for start in ("4s", "5s"):
             self.load(self.appear([2], 1500 * MS))
             self.load(self.cut("--from", start))
             self.assertEqual(self.column("SELECT busy_ns FROM gpu_totals"), [MS])
 
-    def test_a_client_that_lives_between_two_samples(self):
+    def test_a_client_that_lives_only_between_two_samples_is_counted(self):
         recording = Recording(S)
         device = recording.device("i915")
         recording.sample(300 * MS, "between").process(100, started_s=0.2)
@@ -199,7 +199,7 @@ class FirstReading(GpuCase):
         self.assertEqual(self.ask("SELECT t_ns, dt_ns, busy_ns, utilization FROM gpu_usage"),
                          [(0, S, 50 * MS, 0.05)])
 
-    def test_a_client_that_is_read_only_once(self):
+    def test_a_client_that_is_read_only_once_has_unknown_work(self):
         for ns, problems in ((30 * MS, [("unread", 0, S)]), (0, [])):
             recording = Recording(S)
             device = recording.device("i915")
@@ -211,7 +211,7 @@ class FirstReading(GpuCase):
             self.assertEqual(self.ask("SELECT busy_ns, coverage FROM gpu_totals"), [(None, 0)])
             self.assertEqual(self.problems(), problems)
 
-    def test_pastes_of_two_clients_are_not_an_idle_device(self):
+    def test_one_paste_each_of_two_clients_gives_an_unknown_device_not_an_idle_one(self):
         for values in ((9 * S, 14 * S), (9 * S, 0), (0, 14 * S)):
             self.load(self.write("".join(
                 f"@sample {5 * n}s\n@fdinfo 1234 glxgears\ndrm-driver: i915\n"
@@ -224,7 +224,8 @@ class FirstReading(GpuCase):
             self.assertEqual(set(self.problems()), {("unread", 0, 5 * S)})
 
     def visited(self, seen_ns=None, interval_ns=S):
-        """100 intervals with 100 ms of work, and an old process's client that is read once."""
+        """100 intervals with 100 ms of work each. At seen_ns, a process that is older than the
+        run shows a second client, which is read once and then is gone."""
         recording = one_client("i915", [busy(0)], interval_ns)
         for index in range(1, 101):
             if 200 in (pid for pid, _ in recording.holders):
@@ -241,7 +242,7 @@ class FirstReading(GpuCase):
             recording.read(100, 3, 7, busy(index * 100 * MS))
         return recording
 
-    def test_a_client_that_is_read_once_spoils_one_interval_only(self):
+    def test_a_client_that_is_read_once_makes_only_one_interval_incomplete(self):
         for seen_ns, interval_ns in ((5 * S, S), (4500 * MS, S), (1500 * S, 300 * S)):
             self.load(self.visited(seen_ns, interval_ns))
             self.assertEqual(self.ask("SELECT busy_ns, complete FROM gpu_device_usage"),
@@ -251,14 +252,14 @@ class FirstReading(GpuCase):
                                       "LIKE '%busy_ns' ORDER BY 1"),
                              [("app/render", 10 * S, 1), ("i915/render", 10 * S, 0.99)])
 
-    def test_a_client_that_is_read_once_leaves_gates_a_verdict(self):
+    def test_gates_still_give_a_verdict_if_a_client_is_read_once(self):
         rules = self.write("-- Idle\nSELECT * FROM gpu_totals WHERE busy_ns > 1e11;", ".sql")
         base = self.write(str(self.visited()).replace("1" * 32, "2" * 32))
         new = self.write(str(self.visited(5 * S)))
         self.an("check", rules, new)
         self.an("diff", "--base", base, new, "--fail-over", 5)
 
-    def test_a_client_that_is_read_once_in_a_phase_without_its_program(self):
+    def test_a_phase_whose_only_client_is_read_once_is_0_with_lower_coverage(self):
         recording = one_client("i915", [busy(0), busy(MS)])
         device = recording.holders[100, 3]
         recording.close(100, 3)
@@ -270,7 +271,7 @@ class FirstReading(GpuCase):
         self.assertEqual(self.ask("SELECT phase, value, coverage FROM summary WHERE metric = "
                                   "'gpu_busy_ns' ORDER BY 1"), [("", MS, 2 / 3), ("later", 0, 0.5)])
 
-    def test_a_quick_sleeper_may_work_between_two_samples_that_find_it_suspended(self):
+    def test_a_device_other_than_xe_may_work_between_samples_that_find_it_suspended(self):
         recording = Recording(S)
         device = recording.device("msm")
         device.status("suspended")
@@ -283,19 +284,19 @@ class FirstReading(GpuCase):
         self.load(recording)
         self.assertEqual(self.busy_by_sample(), [500 * MS] * 4)
 
-    def test_utilization_is_over_the_recording_not_the_life(self):
+    def test_total_utilization_is_over_the_recording_not_the_clients_life(self):
         self.load(self.appear([-1], 0))
         self.assertEqual(self.ask("SELECT utilization, coverage FROM gpu_totals"), [(MS / 6e9, 1)])
         self.assertEqual(self.column("SELECT busy_ns FROM gpu_device_usage"), [0] * 5 + [MS])
 
 
 class AbsentKeys(GpuCase):
-    def test_amdgpu(self):
+    def test_an_amdgpu_engine_starts_from_0_only_after_a_complete_reading(self):
         gfx = [MEMORY | busy(ns, "gfx") for ns in (400, 600)]
         for name, readings, expected in [
             ("a new engine starts from 0", [MEMORY, MEMORY, *gfx], [0, 400, 200]),
-            ("but not after an interrupted read", [{}, *gfx], [None, 200]),
-            ("nor if only the one before was", [MEMORY, {}, *gfx], [None, None, 200]),
+            ("the only read before was interrupted", [{}, *gfx], [None, 200]),
+            ("the last read before was interrupted", [MEMORY, {}, *gfx], [None, None, 200]),
             ("an interrupted read is no reading", [gfx[0], {}, gfx[1]], [100, 100]),
         ]:
             with self.subTest(name):
@@ -308,7 +309,7 @@ class AbsentKeys(GpuCase):
         self.load(one_client("amdgpu", [MEMORY, MEMORY]))
         self.assertEqual(self.problems(), [])
 
-    def test_other_drivers_do_not_start_from_0(self):
+    def test_a_new_engine_of_another_driver_does_not_start_from_0(self):
         self.load(one_client("i915", [MEMORY, MEMORY, MEMORY | busy(400), MEMORY | busy(600)]))
         self.assertEqual(self.busy_by_sample(), [None, None, 200])
         self.assertEqual(self.problems(), [("missing_keys", 0, 2 * S)])
@@ -332,7 +333,7 @@ class AbsentKeys(GpuCase):
                                   "'%/fragment'"), [(None, 0)] * 4)
         self.assertIn("profiling", self.an("report", self.db).stdout)
 
-    def test_early_panfrost_prints_0_while_profiling_is_off(self):
+    def test_zeros_of_an_early_panfrost_are_unknown_until_some_client_works(self):
         for knob, expected in ((False, [None, None, None, 0, 0]), (True, [0] * 5)):
             recording = one_client("panfrost", [], name="ff9a0000.gpu")
             device = recording.holders[100, 3]
@@ -349,7 +350,7 @@ class AbsentKeys(GpuCase):
             self.assertEqual(self.column("SELECT sum(busy_ns) FROM gpu_totals"), [50])
             self.assertEqual(self.problems(), [] if knob else [("profiling", 0, 3 * S)])
 
-    def test_panthor_with_cycles_only(self):
+    def test_panthor_with_only_cycles_has_a_peak_share_but_no_busy_time(self):
         self.load(one_client("panthor", [mali(None, 0), mali(None, 200_000_000)]))
         self.assertEqual(self.ask("SELECT busy_ns, peak_share FROM gpu_usage"), [(None, 0.25)])
         self.assertIn("write 3 to", self.column("SELECT detail FROM problems")[0])
@@ -379,7 +380,7 @@ class OddTexts(GpuCase):
                 self.assertEqual(self.problems(), problems)
                 self.assertEqual("'> '" in self.an("report", self.db).stdout, bool(problems))
 
-    def test_extreme_numbers(self):
+    def test_leaps_to_the_largest_integer_are_unknown(self):
         most = 2**63 - 1
         keys = ("drm-engine-a", "drm-cycles-a", "drm-maxfreq-a", "drm-engine-capacity-a",
                 "drm-resident-m", "other")
@@ -389,7 +390,7 @@ class OddTexts(GpuCase):
         self.load(one_client("x", [{"drm-cycles-b": n, "drm-total-cycles-b": n} for n in values]))
         self.assertEqual(self.busy_by_sample(), [None, None, None, SECOND])
 
-    def test_a_flood_of_keys_is_cut_off(self):
+    def test_a_client_keeps_at_most_1024_engines(self):
         self.load(one_client("x", [{f"drm-engine-e{n}": step for n in range(20000)}
                                    for step in (0, 1)]))
         self.assertEqual(self.ask("SELECT count(*), sum(busy_ns) FROM gpu_totals"), [(1024, 1024)])

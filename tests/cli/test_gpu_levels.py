@@ -17,13 +17,13 @@ class Memory(GpuCase):
             [(0, 2 * S, 2**30, 20 << 20, None), (2 * S, S, 2**30, 20484 << 10, None),
              (3 * S, S, 2**30, None, None), (4 * S, 0, 2**30, 7, None)])
 
-    def test_the_old_name_only_stands_in(self):
+    def test_drm_memory_counts_as_resident_only_if_drm_resident_is_absent(self):
         keys = {"drm-memory-a": 1, "drm-resident-a": 2, "drm-memory-b": 3}
         self.load(one_client("amdgpu", [keys]))
         self.assertEqual(self.ask("SELECT region, resident_bytes, total_bytes FROM gpu_memory"),
                          [("a", 2, None), ("b", 3, None)])
 
-    def test_other_keys(self):
+    def test_other_keys_keep_their_value_and_unit(self):
         self.load(one_client("v3d", [{"v3d-jobs-bin": f"{jobs} jobs", "amd-evicted-vram": "2 KiB",
                                       "pasid": 5, "mood": "quite: calm"} for jobs in (1, 1, 4, 4)]))
         self.assertEqual(self.ask("SELECT key, t_ns, dt_ns, value, unit FROM gpu_keys "
@@ -43,7 +43,7 @@ class Memory(GpuCase):
             self.assertEqual(self.ask(f"SELECT t_ns, t_ns + dt_ns FROM {view}"),
                              [(start, S), (5 * S, 6 * S)])
 
-    def test_a_programs_peak_is_of_its_clients_together(self):
+    def test_a_programs_peak_is_the_peak_of_the_sum_of_its_clients(self):
         recording = one_client("i915", [])
         recording.hold(100, 4, recording.holders[100, 3])
         for index, sizes in enumerate([(100, 1), (60, 50), (1, 90), (1, 2), (1, 3)]):
@@ -59,7 +59,7 @@ class Memory(GpuCase):
 
 
 class Sensors(GpuCase):
-    def test_units(self):
+    def test_values_are_converted_to_the_documented_units(self):
         recording = Recording(S)
         amd = recording.device("amdgpu")
         for name, value in (("gpu_busy_percent", 37), ("hwmon/hwmon4/freq1_input", 500000000),
@@ -115,7 +115,7 @@ class Sensors(GpuCase):
         self.assertEqual(self.column("SELECT freq_hz FROM gpu_device_usage"),
                          [300_000_000, None, None])
 
-    def test_files(self):
+    def test_a_file_given_to_f_is_a_number_or_text_until_it_fails_or_goes(self):
         self.load(self.write("""
             @sample 0s files
             @file /t

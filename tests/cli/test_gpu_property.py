@@ -18,7 +18,7 @@ class Client:
         self.memory, self.may_dip = 4, False
 
     def keys(self, rng, dips):
-        """A reading. The model: all work lies between the first value shown and the highest."""
+        """The keys of one reading. The true work is the highest value shown less the first."""
         dip = rng.randrange(5 * MS) if dips and self.may_dip and rng.random() < 0.1 else 0
         self.may_dip = not dip
         keys = {"drm-total-system": f"{self.memory} KiB", "frames": self.memory // 3}
@@ -31,7 +31,11 @@ class Client:
 
 
 class Machine:
-    """With reshape, each text gains or loses a line that means nothing, so all are parsed whole."""
+    """A random recording of 300 samples.
+
+    With reshape, each text has one meaningless line more or less than the one before it. That
+    defeats the fdinfo cache, so that every text is parsed in full.
+    """
 
     def __init__(self, seed, dips=True, reshape=False):
         self.rng, self.dips, self.reshape = random.Random(seed), dips, reshape
@@ -149,7 +153,7 @@ class Properties(GpuCase):
                          [None if None in pair else pair[1] - pair[0]
                           for pair in zip(values, values[1:])])
 
-    def test_a_cut_gives_the_same_rates(self):
+    def test_a_cut_gives_the_same_rates_as_the_whole_recording(self):
         query = ("SELECT t_ns, dt_ns, c.device, client_id, engine, busy_ns, utilization "
                  "FROM gpu_usage JOIN gpu_clients c USING (client) WHERE t_ns >= 70e9 "
                  "ORDER BY 1, 3, 4, 5")

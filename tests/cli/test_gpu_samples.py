@@ -1,4 +1,4 @@
-"""Real fdinfo texts, recorded from a made-up machine: the values a careful reader takes."""
+"""Real fdinfo texts, recorded from a made-up machine, against the values that the texts state."""
 import re
 
 from tests.gpu_text import GpuCase
@@ -86,7 +86,7 @@ class Samples(GpuCase):
         self.assertEqual(list(texts), list(EXPECTED))
         return texts
 
-    def test_each_text_recorded_through_root(self):
+    def test_each_text_gives_its_engines_memory_and_keys(self):
         tree = self.tree()
         for index, (name, text) in enumerate(self.texts().items()):
             major = ACCEL_MAJOR if name.startswith("amdxdna") else DRM_MAJOR
@@ -116,7 +116,7 @@ class Samples(GpuCase):
                 {row[0]: row[1:] for row in memory},
                 dict(self.ask(f"SELECT key, value FROM gpu_keys {its}")))
 
-    def test_each_text_pasted_again_with_more_work(self):
+    def test_each_text_pasted_again_with_higher_counters_gives_their_rise(self):
         """Two seconds later, each engine has worked for 0.5 s: 9.6e6 ticks of xe's 19.2 MHz."""
         def later(match):
             step = {"engine": 500_000_000, "cycles": 9_600_000, "total-cycles": 38_400_000}

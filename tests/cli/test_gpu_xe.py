@@ -24,34 +24,34 @@ def wait(recording, samples):
 
 
 class Xe(GpuCase):
-    def test_cycles_over_total_cycles(self):
+    def test_busy_time_is_cycles_divided_by_the_tick_rate(self):
         for hz in (HZ, 25_000_000, 1_000_000):
             self.load(one_client("xe", [xe(0, 0, hz=hz), xe(1000, 2000, hz=hz)], 2 * SECOND))
             self.assertEqual(
                 self.ask("SELECT busy_ns, utilization, cycles, peak_share FROM gpu_usage"),
                 [(SECOND, 0.125, hz, 0.125)])
 
-    def test_the_36_bit_wrap(self):
+    def test_a_wrap_of_the_36_bit_timestamp_loses_nothing(self):
         start = 2**36 - HZ // 20
         self.load(one_client("xe", [xe(30 * n, 100 * n, start) for n in range(3)], STEP))
         self.assertEqual(self.busy_by_sample(), [30 * MS] * 2)
         self.assertEqual(self.problems(), [])
 
-    def test_jitter_in_the_clock_does_not_reach_the_rate(self):
+    def test_jitter_in_the_timestamp_does_not_change_the_tick_rate(self):
         readings = [xe(30 * n, 100 * n, 10**9 + n % 2 * 9000) for n in range(5)]
         self.load(one_client("xe", readings, STEP))
         self.assertEqual(self.busy_by_sample(), [30 * MS] * 4)
 
-    def test_pastes_in_the_wrong_order_give_no_rate_and_no_idleness(self):
+    def test_pastes_in_the_wrong_order_are_unknown_and_not_idle(self):
         self.load(one_client("xe", [xe(9100, 5000), xe(9000, 0)], 5 * SECOND))
         self.assertEqual(self.busy_by_sample(), [None])
         self.assertEqual(self.problems(), [("counter_reset", 0, 5 * SECOND)])
 
-    def test_work_waits_for_a_rate(self):
+    def test_work_is_counted_once_a_later_reading_gives_the_tick_rate(self):
         self.load(one_client("xe", [xe(0, 500), xe(40, 0), xe(60, 100)], STEP))
         self.assertEqual(self.busy_by_sample(), [40 * MS, 20 * MS])
 
-    def test_work_that_never_gets_a_rate_is_unknown(self):
+    def test_work_is_unknown_if_the_tick_rate_is_never_learned(self):
         self.load(one_client("xe", [xe(40 * n, 0) for n in range(30)], SECOND))
         self.assertEqual(self.busy_by_sample(), [None] * 29)
         self.assertEqual(self.problems(), [("unread", 0, 29 * SECOND)])
@@ -93,7 +93,7 @@ class Xe(GpuCase):
         self.load(recording)
         self.assertEqual(self.busy_by_sample(), [10 * MS] + [2 * MS] * 29 + [0] * 20 + [2 * MS])
 
-    def test_a_cut_that_starts_asleep_has_the_same_rates(self):
+    def test_a_cut_that_starts_while_the_device_is_suspended_has_the_same_rates(self):
         recording, device = awake()
         wait(recording, 10)
         device.status("suspended")
@@ -107,7 +107,7 @@ class Xe(GpuCase):
         self.load(self.cut("--from", "11s"))
         self.assertEqual(self.column(query), [70 * MS, 10 * MS])
 
-    def test_a_recording_that_ends_asleep_is_healthy(self):
+    def test_a_recording_that_ends_while_the_device_is_suspended_has_no_problem(self):
         recording, device = awake()
         wait(recording, 10)
         device.status("suspended")
@@ -116,20 +116,20 @@ class Xe(GpuCase):
         self.assertEqual(self.problems(), [])
 
     def sleep_between_samples(self, interval_ns, awake_ns):
-        """10 ms of work, and a suspend that long after the reading which found it."""
+        """A reading finds 10 ms of work, and the device suspends awake_ns after it."""
         recording = one_client("xe", [xe(0, 0), xe(10, interval_ns // MS)], interval_ns)
         wait(recording, awake_ns // interval_ns).sample(interval_ns + awake_ns, "between")
         recording.holders[100, 3].status("suspended")
         return wait(recording, 2)
 
-    def test_a_long_interval_does_not_excuse_a_late_sleep(self):
+    def test_time_before_a_late_suspend_is_unknown_even_with_a_long_interval(self):
         for awake_ns, after in ((1250 * MS, 0), (4 * SECOND, None)):
             self.load(self.sleep_between_samples(5 * SECOND, awake_ns))
             self.assertEqual(self.busy_by_sample(), [10 * MS, after, 0])
             self.assertEqual(self.problems(),
                              [] if after == 0 else [("unread", 5 * SECOND, 5 * SECOND)])
 
-    def test_work_found_at_a_resume_with_a_long_interval(self):
+    def test_work_found_at_a_resume_goes_after_it_only_if_the_suspend_was_prompt(self):
         for interval_ns, awake_ns, expected in ((5 * SECOND, 1250 * MS, [0, 0, 60 * MS]),
                                                 (5 * SECOND, 4 * SECOND, [30 * MS, 0, 30 * MS]),
                                                 (SECOND, 1250 * MS, [0, 0, 0, 60 * MS])):
@@ -139,7 +139,7 @@ class Xe(GpuCase):
             self.load(recording)
             self.assertEqual(self.busy_by_sample(), [10 * MS] + expected)
 
-    def test_a_client_that_exits_unread(self):
+    def test_the_time_between_a_clients_last_reading_and_its_exit_is_unknown(self):
         recording, _ = awake()
         wait(recording, 4).exit(100)
         self.load(wait(recording, 5))
@@ -147,7 +147,7 @@ class Xe(GpuCase):
         self.assertEqual(self.problems(), [("unread", STEP, 3 * STEP)])
         self.assertEqual(self.column("SELECT coverage FROM gpu_totals"), [0.7])
 
-    def test_holders_found_asleep_become_one_client(self):
+    def test_holders_found_while_the_device_is_suspended_become_one_client(self):
         recording = one_client("xe", [None], STEP)
         device = recording.holders[100, 3]
         recording.hold(100, 4, device, file=9)

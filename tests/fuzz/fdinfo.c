@@ -1,4 +1,7 @@
-/* The parsers of format/gpu/ and of -f files on any bytes, and a patch across each '|'. */
+/*
+ * Gives any bytes to the parsers of format/gpu/ and of -f files. It also splits them at each '|',
+ * and gives the parts to one fdinfo cache in turn.
+ */
 #include "analyze/sources/files/sensors.h"
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
 #include "format/gpu/node.h"
@@ -9,21 +12,20 @@
 
 #define MAX_FIELDS 64
 
-/* Whether patched or loaded, @kept has to hold what a full parse finds. */
-static void patch(struct sheet *sheet, struct fdinfo_field *kept, struct span text)
+/* Updates @kept through the cache, and aborts unless it then equals a full parse of @text. */
+static void patch(struct fdinfo_cache *cache, struct fdinfo_field *kept, struct span text)
 {
 	struct fdinfo_field field;
 
-	if (!sheet_patch(sheet, text)) {
-		if (sheet_load(sheet, text) < 0)
-			abort();
-		for (size_t i = 0; i < MIN(sheet->change_count, MAX_FIELDS); i++)
-			sheet->changes[i].line->user = &kept[i];
+	if (!fdinfo_cache_patch(cache, text)) {
+		fdinfo_cache_load(cache, text);
+		for (size_t i = 0; i < MIN(cache->changes.count, MAX_FIELDS); i++)
+			cache->changes.items[i].line->target = &kept[i];
 	}
-	for (size_t i = 0; i < sheet->change_count; i++)
-		if (sheet->changes[i].line->user)
-			*(struct fdinfo_field *)sheet->changes[i].line->user =
-				sheet->changes[i].field;
+	for (size_t i = 0; i < cache->changes.count; i++)
+		if (cache->changes.items[i].line->target)
+			*(struct fdinfo_field *)cache->changes.items[i].line->target =
+				cache->changes.items[i].field;
 	for (size_t i = 0; i < MAX_FIELDS && fdinfo_next(&text, &field); i++)
 		if (kept[i].kind != field.kind || kept[i].valid != field.valid ||
 		    kept[i].value != field.value || !span_equal(kept[i].text, field.text))
@@ -51,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct fdinfo_field kept[MAX_FIELDS] = { 0 };
 	struct fdinfo_summary summary;
 	struct buffer name = { 0 };
-	struct sheet sheet = { 0 };
+	struct fdinfo_cache cache = { 0 };
 	struct process_stat stat;
 	struct gpu_node node;
 	int pid;
@@ -65,8 +67,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sensor_parse(text);
 	follow_links(text);
 	while (span_next(&text, '|', &part))
-		patch(&sheet, kept, part);
-	sheet_free(&sheet);
+		patch(&cache, kept, part);
+	fdinfo_cache_free(&cache);
 	buffer_free(&name);
 	return 0;
 }

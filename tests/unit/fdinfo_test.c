@@ -1,5 +1,6 @@
-/* The parsers in format/gpu/, and the shortcut that parses only the lines that changed. */
+/* The parsers and tables in format/gpu/, and the cache that parses only the lines that changed. */
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
+#include "format/gpu/driver_quirks.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"
@@ -10,7 +11,7 @@
 #define assert_span(span, text) assert_true(span_is(span, text))
 #define INVALID (-1)
 
-static void lines(void **state UNUSED)
+static void fdinfo_lines_are_classified_and_parsed(void **state UNUSED)
 {
 	static const struct {
 		const char *line;
@@ -56,7 +57,7 @@ static void lines(void **state UNUSED)
 	assert_false(fdinfo_parse_line(span_of(" : 5"), &field));
 }
 
-static void summaries(void **state UNUSED)
+static void fdinfo_texts_are_summarized(void **state UNUSED)
 {
 	struct fdinfo_summary summary;
 
@@ -77,7 +78,7 @@ static void summaries(void **state UNUSED)
 	assert_true(summary.old_amdgpu && !summary.foreign);
 }
 
-static void processes(void **state UNUSED)
+static void process_files_are_parsed(void **state UNUSED)
 {
 	struct span text =
 		span_of("12 (a) S 9 (b)) R 7 1 1 0 -1 68 0 0 0 0 0 0 0 0 20 0 3 0 250 0\n");
@@ -116,7 +117,7 @@ static int resolve(void *snapshot)
 	return r;
 }
 
-static void nodes(void **state UNUSED)
+static void sysfs_links_lead_to_the_device(void **state UNUSED)
 {
 	struct snapshot snapshot = { 0 };
 
@@ -131,8 +132,8 @@ static void nodes(void **state UNUSED)
 	snapshot_free(&snapshot);
 }
 
-/* A path is all that the analyzer goes by, so rows that share a pattern must mean the same. */
-static void sensors(void **state UNUSED)
+/* The analyzer finds a sensor by its path alone, so rows with the same pattern must agree. */
+static void sensors_are_found_by_path(void **state UNUSED)
 {
 	struct buffer name = { 0 };
 
@@ -148,6 +149,20 @@ static void sensors(void **state UNUSED)
 	assert_string_equal(name.data, "temperature3");
 	assert_null(gpu_sensor_find(span_of("devfreq/a/b/cur_freq"), &name));
 	buffer_free(&name);
+}
+
+static void quirks_are_found_by_the_whole_name(void **state UNUSED)
+{
+	static const char *const others[] = { "", "x", "xen", "i915" };
+
+	assert_true(driver_quirks_find(span_of("xe"))->read_wakes_device);
+	assert_int_equal(driver_quirks_find(span_of("panthor"))->profiling_value, 3);
+	for (size_t i = 0; i < COUNT_OF(others); i++) {
+		const struct driver_quirks *quirks = driver_quirks_find(span_of(others[i]));
+
+		assert_null(quirks->driver);
+		assert_false(quirks->read_wakes_device);
+	}
 }
 
 #define MAX_LINES 8
@@ -173,7 +188,7 @@ static void random_text(uint64_t *seed, struct buffer *text)
 static void a_patch_agrees_with_a_full_parse(void **state UNUSED)
 {
 	struct fdinfo_field kept[MAX_LINES] = { 0 }, field;
-	struct sheet sheet = { 0 };
+	struct fdinfo_cache cache = { 0 };
 	struct buffer text = { 0 };
 	size_t count = 0, patches = 0;
 	uint64_t seed = 1;
@@ -184,16 +199,16 @@ static void a_patch_agrees_with_a_full_parse(void **state UNUSED)
 
 		random_text(&seed, &text);
 		rest = buffer_span(&text);
-		if (sheet_patch(&sheet, rest)) {
+		if (fdinfo_cache_patch(&cache, rest)) {
 			patches++;
 		} else {
-			assert_int_equal(sheet_load(&sheet, rest), 0);
-			for (count = 0; count < sheet.change_count; count++)
-				sheet.changes[count].line->user = &kept[count];
+			fdinfo_cache_load(&cache, rest);
+			for (count = 0; count < cache.changes.count; count++)
+				cache.changes.items[count].line->target = &kept[count];
 		}
-		for (size_t i = 0; i < sheet.change_count; i++)
-			*(struct fdinfo_field *)sheet.changes[i].line->user =
-				sheet.changes[i].field;
+		for (size_t i = 0; i < cache.changes.count; i++)
+			*(struct fdinfo_field *)cache.changes.items[i].line->target =
+				cache.changes.items[i].field;
 		for (; fdinfo_next(&rest, &field); index++) {
 			assert_int_equal(kept[index].kind, field.kind);
 			assert_int_equal(kept[index].valid, field.valid);
@@ -202,16 +217,20 @@ static void a_patch_agrees_with_a_full_parse(void **state UNUSED)
 		assert_int_equal(index, count);
 	}
 	assert_in_range(patches, 30000, 45000);
-	sheet_free(&sheet);
+	fdinfo_cache_free(&cache);
 	buffer_free(&text);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(lines),     cmocka_unit_test(summaries),
-		cmocka_unit_test(processes), cmocka_unit_test(nodes),
-		cmocka_unit_test(sensors),   cmocka_unit_test(a_patch_agrees_with_a_full_parse),
+		cmocka_unit_test(fdinfo_lines_are_classified_and_parsed),
+		cmocka_unit_test(fdinfo_texts_are_summarized),
+		cmocka_unit_test(process_files_are_parsed),
+		cmocka_unit_test(sysfs_links_lead_to_the_device),
+		cmocka_unit_test(sensors_are_found_by_path),
+		cmocka_unit_test(quirks_are_found_by_the_whole_name),
+		cmocka_unit_test(a_patch_agrees_with_a_full_parse),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

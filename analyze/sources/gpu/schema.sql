@@ -1,6 +1,11 @@
--- GPU and NPU clients. Only work is stored for each sample: the views make the idle rows from the
--- samples and from spans, which say when a client's engine was known. CROSS JOIN fixes the one
--- join order in which a range of t_ns is a seek, and a subquery costs nothing unless it is selected.
+-- The tables and views of GPU and NPU clients.
+--
+-- Most clients are idle in most intervals, so only work is stored for each interval. The views make
+-- the idle rows from the samples and from spans, which say when a client's work was known. Blocks
+-- and spans are defined at their tables below.
+--
+-- The views use CROSS JOIN to force the one join order in which SQLite can seek to a range of t_ns.
+-- They fetch some columns with subqueries, which cost nothing unless the column is selected.
 
 CREATE TABLE stored_gpu_clients (
 	client INTEGER PRIMARY KEY, recording INTEGER,
@@ -10,35 +15,41 @@ CREATE TABLE stored_gpu_clients (
 );
 CREATE INDEX stored_gpu_clients_by_id ON stored_gpu_clients (recording, device, client_id);
 
--- work_from and work_to are a running sum of the client's work, as the holder came and went.
+-- work_from and work_to are the running sum of the client's work when the holder came and when it
+-- went. Their difference says how much of the work it may have submitted. is_broker is 1 for a
+-- process that only keeps descriptors for others, such as logind.
 CREATE TABLE stored_gpu_holders (
 	recording INTEGER, client INTEGER, pid INTEGER, comm TEXT, fd INTEGER,
 	first_ns INTEGER, last_ns INTEGER, cgroup TEXT,
 	parent INTEGER, start_ns INTEGER, is_broker INTEGER, work_from REAL, work_to REAL
 );
 
--- Each engine of each device. Devices and engines are numbered in one series.
+-- Each engine of each device. No engine has the same id as a device, so that stored_gpu_clocks can
+-- refer to either.
 CREATE TABLE stored_gpu_engines (
 	engine_id INTEGER PRIMARY KEY, recording INTEGER,
 	device_id INTEGER, device TEXT, driver TEXT, engine TEXT
 );
 CREATE INDEX stored_gpu_engines_by_recording ON stored_gpu_engines (recording);
 
--- Runs of samples within one minute and one phase. `whole` is 0 while processes were out of sight,
--- and `has_own` while those may have been part of the job being measured.
+-- A block is a group of consecutive intervals that lie in one minute of the run and in one phase,
+-- and agree in two flags. `whole` is 1 if the recorder could see every process of the machine.
+-- `has_own` is 1 if it could see every process that may be part of the job being measured.
 CREATE TABLE stored_gpu_blocks (
 	recording INTEGER, block_ns INTEGER, end_ns INTEGER,
 	phase INTEGER, whole INTEGER, has_own INTEGER,
 	PRIMARY KEY (recording, block_ns)
 ) WITHOUT ROWID;
 
--- The time that was sampled in each phase; 0 stands for the whole run.
+-- The time that was sampled in each phase. Phase 0 stands for the whole run.
 CREATE TABLE stored_gpu_phases (
 	recording INTEGER, phase INTEGER, sampled_ns INTEGER, PRIMARY KEY (recording, phase)
 ) WITHOUT ROWID;
 
--- Runs of samples within one block, with their sums: NULL if unknown throughout, else known
--- throughout. peak_hz is the most cycles a second, or 0 where cycles are ticks of a fixed clock.
+-- A span is a group of consecutive intervals of one block, for one client and engine. busy_ns and
+-- cycles are its sums. Each is either known in all of its intervals, or NULL and known in none.
+-- `peak` is the highest utilization of one interval. peak_hz is the engine's highest clock, or 0
+-- where cycles are ticks of a fixed clock, as on xe.
 CREATE TABLE stored_gpu_spans (
 	recording INTEGER, block_ns INTEGER, client INTEGER, engine_id INTEGER,
 	from_ns INTEGER, to_ns INTEGER,
@@ -48,20 +59,25 @@ CREATE TABLE stored_gpu_spans (
 CREATE INDEX stored_gpu_unknown_spans ON stored_gpu_spans (recording, block_ns, engine_id, to_ns)
 WHERE busy_ns IS NULL;
 
--- dt_ns + extra_ns is the time between the two reads, multiplied by the capacity.
+-- A row for each interval in which a client worked on an engine. The interval's dt_ns plus extra_ns
+-- is the busy time that would be 100 %: the time between the two reads, multiplied by the engine's
+-- capacity.
 CREATE TABLE stored_gpu_work (
 	recording INTEGER, t_ns INTEGER, engine_id INTEGER, client INTEGER,
 	busy_ns INTEGER, cycles INTEGER, extra_ns INTEGER,
 	PRIMARY KEY (recording, t_ns, engine_id, client)
 ) WITHOUT ROWID;
 
--- Each change of the clock of an engine or a device.
+-- Each change of a clock. `id` is that of an engine or of a device.
 CREATE TABLE stored_gpu_clocks (
 	recording INTEGER, id INTEGER, t_ns INTEGER, hz INTEGER,
 	PRIMARY KEY (recording, id, t_ns)
 ) WITHOUT ROWID;
 
--- Sums over all clients. `revised` marks work that was placed after its sample had passed.
+-- Sums over all clients, for each engine in each block. load_ns is busy_ns divided by the capacity.
+-- known_ns is the time for which the sum is known at least as a lower bound, and complete_ns the
+-- time for which every process and client was known. `revised` is 1 if the row had to be computed
+-- from single samples: see queries/revise_engine_blocks.sql.
 CREATE TABLE stored_gpu_engine_blocks (
 	recording INTEGER, block_ns INTEGER, engine_id INTEGER,
 	busy_ns INTEGER, load_ns REAL, known_ns INTEGER, complete_ns INTEGER,
@@ -75,7 +91,7 @@ CREATE TABLE stored_gpu_totals (
 	PRIMARY KEY (recording, client, engine_id)
 ) WITHOUT ROWID;
 
--- `is_last` marks a level that still held when the samples ended.
+-- `is_last` is 1 for a level that still held at a gap or at the end of the run.
 CREATE TABLE stored_gpu_memory (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, client INTEGER, region TEXT,
 	total_bytes INTEGER, resident_bytes INTEGER, shared_bytes INTEGER, active_bytes INTEGER,
@@ -94,12 +110,12 @@ CREATE VIEW gpu_clients (
 	driver,		-- drm-driver, or else the driver in sysfs
 	client_id,	-- drm-client-id
 	pid,		-- The process that most likely used it
-	comm,		-- That process's last name
+	comm,		-- That process's name; the latest, if it changed
 	name,		-- drm-client-name
 	cgroup,		-- That process's cgroup v2 path
 	first_ns,	-- When it was first seen [ns]
 	last_ns,	-- When it was last seen [ns]
-	reports		-- What its driver told: 'engines and memory', 'engines', 'memory' or 'nothing'
+	reports		-- What its driver printed: 'engines and memory', 'engines', 'memory' or 'nothing'
 ) AS SELECT recording, client, device, driver, client_id, pid, comm, name, cgroup,
 	first_ns, last_ns, reports
 FROM stored_gpu_clients;
@@ -109,7 +125,7 @@ CREATE VIEW gpu_holders (
 	recording,
 	client,		-- As in gpu_clients
 	pid,		-- The process that held it
-	comm,		-- That process's last name
+	comm,		-- That process's name; the latest, if it changed
 	fd,		-- The descriptor's number
 	first_ns,	-- When it was first seen [ns]
 	last_ns,	-- When it was last seen [ns]
@@ -123,13 +139,13 @@ CREATE VIEW gpu_usage (
 	dt_ns,
 	client,		-- As in gpu_clients
 	device,		-- The client's device
-	pid,		-- Its likeliest user
+	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	engine,		-- As the driver names it
 	busy_ns,	-- Busy time; NULL if only cycles are known [ns]
-	utilization,	-- busy_ns over the time between the reads and the capacity [1 = 100 %]
+	utilization,	-- busy_ns / (time between the two reads x capacity) [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
-	peak_share	-- cycles over the most possible [1 = 100 %]
+	peak_share	-- cycles, as a share of what the highest clock allows [1 = 100 %]
 ) AS SELECT recording, t_ns, dt_ns, client, device, pid, comm, engine,
 	busy_ns, busy_ns / full_ns, cycles,
 	CASE peak_hz WHEN 0 THEN busy_ns / full_ns ELSE cycles * 1e9 / (peak_hz * full_ns) END
@@ -162,19 +178,19 @@ FROM (
 );
 
 CREATE VIEW gpu_usage_by_minute (
-	-- gpu_usage with a row for each minute of the run, for long spans.
+	-- gpu_usage with a row for each minute of the run. It is much faster over long times.
 	recording,
 	t_ns,		-- The start of the client's first known interval in the minute [ns]
 	dt_ns,		-- The time for which it was known [ns]
 	client,		-- As in gpu_clients
 	device,		-- The client's device
-	pid,		-- Its likeliest user
+	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	engine,		-- As the driver names it
 	busy_ns,	-- Busy time [ns]
 	utilization,	-- The mean over dt_ns [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
-	peak_share,	-- cycles over the most possible [1 = 100 %]
+	peak_share,	-- cycles, as a share of what the highest clock allows [1 = 100 %]
 	peak_utilization-- The highest utilization of one interval [1 = 100 %]
 ) AS SELECT m.recording, t_ns, dt_ns, m.client, c.device, pid, comm, engine,
 	busy_ns, utilization, cycles, peak_share, peak
@@ -192,15 +208,15 @@ CREATE VIEW gpu_totals (
 	recording,
 	client,		-- As in gpu_clients
 	device,		-- The client's device
-	pid,		-- Its likeliest user
+	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	engine,		-- As the driver names it
 	busy_ns,	-- The sum of the known intervals; NULL if there is none [ns]
-	utilization,	-- Over the whole recording, less the unknown time [1 = 100 %]
-	coverage,	-- The share of the recording that is not unknown time [1 = 100 %]
+	utilization,	-- The mean over the whole recording, leaving out unknown time [1 = 100 %]
+	coverage,	-- The share of the recording for which its work is known [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	capacity,	-- How many identical engines the name stands for
-	maxfreq_hz	-- The engine's highest clock, if the driver tells it [Hz]
+	maxfreq_hz	-- The engine's highest clock, if the driver prints it [Hz]
 ) AS SELECT t.recording, t.client, c.device, c.pid, c.comm, e.engine,
 	t.busy_ns, t.utilization, t.coverage, t.cycles, t.capacity, t.maxfreq_hz
 FROM stored_gpu_totals t
@@ -216,7 +232,7 @@ CREATE VIEW gpu_device_usage (
 	engine,		-- As the driver names it
 	busy_ns,	-- The sum over the known clients; NULL if none worked and one is unknown [ns]
 	utilization,	-- The sum of their utilization [1 = 100 %]
-	freq_hz,	-- The engine's clock, or else the device's, as the interval ended [Hz]
+	freq_hz,	-- The engine's clock, or else the device's, at the end of the interval [Hz]
 	complete	-- 1 if every process and client was known; at 0 the sums are lower bounds
 ) AS SELECT recording, t_ns, dt_ns, device, engine,
 	coalesce((SELECT sum(busy_ns) FROM stored_gpu_work w
@@ -250,7 +266,7 @@ FROM (
 ) d;
 
 CREATE VIEW gpu_device_usage_by_minute (
-	-- gpu_device_usage with a row for each minute of the run, for long spans.
+	-- gpu_device_usage with a row for each minute of the run. It is much faster over long times.
 	recording,
 	t_ns,		-- The start of the minute's first interval [ns]
 	dt_ns,		-- The time for which busy_ns was not NULL [ns]
@@ -277,7 +293,7 @@ CREATE VIEW gpu_memory (
 	dt_ns,
 	client,		-- As in gpu_clients
 	device,		-- The client's device
-	pid,		-- Its likeliest user
+	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	region,		-- As the driver names it
 	total_bytes,	-- All its buffers, backed by memory or not [bytes]

@@ -1,200 +1,383 @@
 #include "analyze/sources/gpu/model/accounting.h"
 
-#include "analyze/sources/gpu/model/problems.h"
 #include "format/gpu/process.h"
 
-void settle_start(struct gpu *gpu, struct client *client)
+void accounting_init(struct gpu *gpu, struct account *account, struct gpu_device *device)
+{
+	*account = (struct account){
+		.id = gpu_id(gpu, ++gpu->clients_made),
+		.device = device,
+		.quirks = driver_quirks_find(span_of("")),
+		.state = gpu->starting ? ACCOUNT_UNREAD : ACCOUNT_NEW_UNREAD,
+		.presence = ACCOUNT_RELEASED,
+		.first_ns = gpu->now_ns,
+		.last_ns = gpu->now_ns,
+		.oldest_start_ns = INT64_MAX,
+		.read_ns = UNKNOWN,
+		.read_frame_ns = UNKNOWN,
+		.ticks = { UNKNOWN },
+		.accounted_ns = gpu->starting ? gpu->now_ns : gpu->sample_ns,
+		.measured_from_ns = UNKNOWN,
+		.steady_block_ns = UNKNOWN,
+	};
+}
+
+void accounting_free(struct account *account)
+{
+	named_free(&account->engines, engine_counters_release);
+	free(account->driver);
+}
+
+void accounting_set_driver(struct account *account, struct span driver)
+{
+	if (!driver.size)
+		return;
+	gpu_update_text(&account->driver, driver);
+	account->quirks = driver_quirks_find(span_of(account->driver));
+}
+
+void accounting_seen_before(struct account *account, int64_t id)
+{
+	assert(account_is_unread(account));
+	account->id = id;
+	account->state = ACCOUNT_UNREAD;
+}
+
+void accounting_hold(struct account *account, int64_t since_ns, int64_t process_start_ns)
+{
+	account->presence = ACCOUNT_HELD;
+	account->first_ns = MIN(account->first_ns, since_ns);
+	account->oldest_start_ns = MIN(account->oldest_start_ns, process_start_ns);
+}
+
+void accounting_release(struct account *account)
+{
+	assert(account->presence == ACCOUNT_HELD);
+	account->presence = ACCOUNT_RELEASED;
+}
+
+void accounting_clear_values(struct account *account)
+{
+	struct engine_counters *counters;
+
+	account->steady_block_ns = UNKNOWN;
+	named_each(counters, &account->engines)
+		engine_counters_clear_values(counters);
+}
+
+static void learn_tick_rate(const struct gpu *gpu, struct account *account, int64_t ticks)
+{
+	struct tick_reading now = { ticks, account->read_ns };
+	struct gpu_device *device = account->device;
+
+	if (ticks == account->ticks.ticks && now.time_ns == account->ticks.time_ns)
+		return;
+	if (account->ticks.ticks != UNKNOWN && !device->suspended &&
+	    device->status_changed_ns <= account->ticks.time_ns)
+		ticks_learn(&device->tick_rate, account->ticks, now,
+			    gpu->import->interval_ns / 100);
+	account->ticks = now;
+}
+
+void accounting_read(struct gpu *gpu, struct account *account, int64_t time_ns)
+{
+	/*
+	 * The recorder reads a new client through each of its holders in turn, so one frame can
+	 * hold several first readings. The highest values count. But a carried frame repeats old
+	 * readings (see struct step), and of those the newest counts.
+	 */
+	bool is_another_first = account_has_first_reading(account) &&
+				account->first_reading_frame_ns == gpu->now_ns;
+	bool is_first = account_is_unread(account) || is_another_first;
+	struct engine_counters *counters;
+	int64_t ticks = UNKNOWN;
+
+	assert(account->presence == ACCOUNT_HELD);
+	account->read_ns = time_ns;
+	account->read_frame_ns = gpu->now_ns;
+	if (is_first) {
+		account->state =
+			account_is_new(account) ? ACCOUNT_NEW_FIRST_READING : ACCOUNT_FIRST_READING;
+		account->first_reading_frame_ns = gpu->now_ns;
+		account->accounted_read_ns = time_ns;
+		account->ticks.ticks = UNKNOWN;
+	}
+	named_each(counters, &account->engines) {
+		if (is_first)
+			engine_counters_start(counters, is_another_first && !gpu->step->carried);
+		else
+			account->work_so_far += engine_counters_read(counters, time_ns);
+		if (ticks == UNKNOWN)
+			ticks = counters->values[FDINFO_TOTAL_CYCLES];
+	}
+	if (ticks != UNKNOWN)
+		learn_tick_rate(gpu, account, ticks);
+}
+
+/* The present sample closes no interval, so a reading in it is only a starting point. */
+static void set_starting_point(struct gpu *gpu, struct account *account)
 {
 	int64_t interval_ns = gpu->import->interval_ns, age_ns;
 
-	client->settled_ns = gpu->now_ns;
-	client->settled_read_ns = client->read_ns;
-	client->opened_ns = UNKNOWN;
-	if (!client->has_counted)
+	assert(account->state == ACCOUNT_UNREAD || account->state == ACCOUNT_FIRST_READING);
+	account->accounted_ns = gpu->now_ns;
+	account->accounted_read_ns = account->read_ns;
+	if (account->state == ACCOUNT_UNREAD)
 		return;
-	/* The next reading is taken as the device resumes, and its work is placed after that. */
-	if (client->device->suspended) {
-		client->settled_read_ns = gpu->now_ns;
+	account->state = ACCOUNT_COUNTING;
+	/* The next reading will come as the device resumes, and its work belongs after now. */
+	if (account->device->suspended) {
+		account->accounted_read_ns = gpu->now_ns;
 		return;
 	}
-	/* A carried reading can be older than its frame. Find the sample that it belonged to. */
-	age_ns = MAX(gpu->now_ns - client->read_ns, 0);
+	/*
+	 * At the start of a cut, the reading can be older than its frame. The next rise then covers
+	 * the time since the sample that took the reading, so go back to that sample.
+	 */
+	age_ns = MAX(gpu->now_ns - account->read_ns, 0);
 	if (interval_ns > 0)
 		age_ns = (age_ns + interval_ns - 1) / interval_ns * interval_ns;
-	client->settled_ns -= age_ns;
+	account->accounted_ns -= age_ns;
 }
 
-/* Start times are rounded down, so one that seems a moment too early is given the benefit. */
-static bool may_be_credited(const struct client *client)
+/*
+ * Whether all of the client's holders started during the run. The kernel rounds start times down,
+ * so a process that seems to have started less than one tick too early counts as well.
+ */
+static bool may_credit_first_reading(const struct account *account)
 {
-	return client->is_new && client->oldest_start_ns > -PROCESS_TICK_NS;
+	return account->state == ACCOUNT_NEW_FIRST_READING &&
+	       account->oldest_start_ns > -PROCESS_TICK_NS;
 }
 
-static bool needs_rate(const struct client *client)
+/* Whether the client has cycles to account for that cannot be turned into time yet. */
+static bool needs_tick_rate(const struct account *account)
 {
-	bool with_opening = client->opened_ns != UNKNOWN && may_be_credited(client);
-	const struct series *series;
+	const struct engine_counters *counters;
 
-	if (client->device->tick_rate.hz || client->ticks.ticks == UNKNOWN)
+	if (account->device->tick_rate.hz || account->ticks.ticks == UNKNOWN)
 		return false;
-	named_each(series, &client->series)
-		if (gpu_series_needs_rate(series, with_opening))
+	named_each(counters, &account->engines)
+		if (engine_counters_need_tick_rate(counters, may_credit_first_reading(account)))
 			return true;
 	return false;
 }
 
-/* Credits a first reading that cannot be older than the recording, widening @when if need be. */
-static bool credit_opening(const struct gpu *gpu, struct client *client, struct work *when)
+/*
+ * Credits the first reading, if all of it can be work of this run, and returns whether it did.
+ * Moves the start of @period back if the work is too much to have been done in it.
+ */
+static bool credit_first_reading(const struct gpu *gpu, struct account *account,
+				 struct work_period *period)
 {
-	int64_t needed_ns = 0, start_ns = MAX(client->oldest_start_ns, 0);
-	int64_t opened_ns = MIN(client->read_ns, client->settled_read_ns);
-	struct series *series;
+	int64_t needed_ns = 0, start_ns = MAX(account->oldest_start_ns, 0);
+	int64_t first_read_ns = MIN(account->read_ns, account->accounted_read_ns);
+	struct engine_counters *counters;
 
-	if (!may_be_credited(client))
+	if (!may_credit_first_reading(account))
 		return false;
-	named_each(series, &client->series)
-		needed_ns = MAX(needed_ns, gpu_series_opening_ns(series));
-	if (needed_ns > opened_ns - client->oldest_start_ns)
+	named_each(counters, &account->engines)
+		needed_ns = MAX(needed_ns, engine_counters_first_reading_ns(counters));
+	if (needed_ns > first_read_ns - account->oldest_start_ns)
 		return false;
-	if (needed_ns > opened_ns - when->from_ns) {
-		int64_t at = MAX(start_ns, gpu->timeline.stretches[0].from_ns);
-		struct stretch first;
+	if (needed_ns > first_read_ns - period->from_ns) {
+		int64_t at = MAX(start_ns, sample_history_oldest(&gpu->history)->from_ns);
+		struct interval_group first;
 
-		/* It was found late. Work that may lie in a gap or before a cut is not ours. */
-		if (start_ns < gpu->unbroken_ns || needed_ns > opened_ns - at + PROCESS_TICK_NS)
+		/* It was found late. Do not credit work that may lie in a gap or before a cut. */
+		if (start_ns < gpu->unbroken_since_ns ||
+		    needed_ns > first_read_ns - at + PROCESS_TICK_NS)
 			return false;
-		if (timeline_next(&gpu->timeline, &at, when->to_ns, &first))
-			when->from_ns = MIN(when->from_ns, first.from_ns);
+		if (sample_history_next(&gpu->history, &at, period->to_ns, &first))
+			period->from_ns = MIN(period->from_ns, first.from_ns);
 	}
-	named_each(series, &client->series)
-		gpu_series_credit(series);
+	named_each(counters, &account->engines)
+		engine_counters_credit_first_reading(counters);
 	return true;
 }
 
-static void lose(struct gpu *gpu, struct client *client, const struct work *when)
+static void mark_period_unread(struct gpu *gpu, struct account *account,
+			       const struct work_period *period)
 {
-	struct series *series;
+	struct engine_counters *counters;
 
-	named_each(series, &client->series)
-		gpu_series_lose(gpu, series, when);
+	named_each(counters, &account->engines)
+		engine_counters_mark_unread(gpu, counters, period);
 }
 
-/* Whether it was seen only once, which gives no rate, and had worked by then. */
-static bool worked_unmeasured(const struct client *client)
+/* Whether the client is gone after a single reading, which showed work that nothing counted. */
+static bool has_unmeasured_work(const struct account *account)
 {
-	const struct series *series;
+	const struct engine_counters *counters;
 
-	if (client->holder_count || client->first_ns != client->last_ns ||
-	    (client->measured_ns != UNKNOWN && client->measured_ns < client->settled_ns))
+	if (account->presence == ACCOUNT_HELD || account->first_ns != account->last_ns ||
+	    (account->measured_from_ns != UNKNOWN &&
+	     account->measured_from_ns < account->accounted_ns))
 		return false;
-	named_each(series, &client->series)
-		if (gpu_series_opening_ns(series))
+	named_each(counters, &account->engines)
+		if (engine_counters_first_reading_ns(counters))
 			return true;
 	return false;
 }
 
-/* Deals with the time up to a first reading. Returns whether there is work to place in @when. */
-static bool settle_opening(struct gpu *gpu, struct client *client, struct work *when)
+/*
+ * Accounts for a @period that holds the client's first reading. Returns true if the counters now
+ * hold the work of that period, which the caller must assign to it.
+ */
+static bool account_for_first_reading(struct gpu *gpu, struct account *account,
+				      struct work_period *period)
 {
-	/* It was read in the interval in which it was found, so no time has passed unread. */
-	bool just_found = client->is_new && (client->opened_ns == client->first_ns ||
-					     when->from_ns == gpu->sample_ns);
+	/* The client was read in the interval that found it, so it was never held and unread. */
+	bool just_found = account->state == ACCOUNT_NEW_FIRST_READING &&
+			  (account->first_reading_frame_ns == account->first_ns ||
+			   period->from_ns == gpu->sample_ns);
+	/* The first reading came between two samples, so later readings can cover the rest. */
+	bool read_before_sample = account->first_reading_frame_ns < gpu->now_ns;
 
-	if (credit_opening(gpu, client, when) ||
-	    (just_found && client->opened_ns < gpu->now_ns && !worked_unmeasured(client))) {
-		/* The client was not there for the start of that time, which is part of its rate.
-		 */
-		when->elapsed_ns = client->read_ns - when->from_ns;
+	if (credit_first_reading(gpu, account, period) ||
+	    (just_found && read_before_sample && !has_unmeasured_work(account))) {
+		/* Utilization is over the whole period, also the part before the client existed. */
+		period->elapsed_ns = account->read_ns - period->from_ns;
 		return true;
 	}
 	if (just_found) {
-		client->lone_from_ns = when->from_ns;
-		client->lone_to_ns = when->from_ns = when->to_ns;
+		/* The client's rows start after this period, unless no second reading comes. */
+		account->single_read_from_ns = period->from_ns;
+		account->single_read_to_ns = period->from_ns = period->to_ns;
 	} else {
-		lose(gpu, client, when);
+		mark_period_unread(gpu, account, period);
 	}
 	return false;
 }
 
-static void place(struct gpu *gpu, struct client *client, struct work *when)
+/* Assigns the rise of each engine's counters to @period. */
+static void assign_work(struct gpu *gpu, struct account *account, struct work_period *period)
 {
-	int64_t block_ns = gpu->timeline.stretches[gpu->timeline.count - 1].block_ns;
-	struct series *series;
+	int64_t block_ns = sample_history_newest(&gpu->history)->block_ns;
+	struct engine_counters *counters;
 	bool all_steady = true;
 
-	if (client->steady_block_ns == block_ns)
+	if (account->steady_block_ns == block_ns)
 		return;
-	if (when->elapsed_ns <= 0 || !client->holder_count)
-		when->elapsed_ns = MAX(when->elapsed_ns, when->to_ns - when->from_ns);
-	named_each(series, &client->series) {
-		struct usage *usage = &series->usage;
+	if (period->elapsed_ns <= 0 || account->presence != ACCOUNT_HELD)
+		period->elapsed_ns = MAX(period->elapsed_ns, period->to_ns - period->from_ns);
+	named_each(counters, &account->engines) {
+		int64_t clock_hz = counters->values[FDINFO_CURFREQ];
 
-		if (series->values[FDINFO_CURFREQ] != UNKNOWN)
-			usage->engine->clock.hz = series->values[FDINFO_CURFREQ];
-		if (!series->steady || usage->block_ns != block_ns)
-			gpu_series_settle(gpu, series, when);
-		all_steady &= series->steady && series->values[FDINFO_CURFREQ] == UNKNOWN;
+		if (clock_hz != UNKNOWN)
+			counters->usage.engine->clock.hz = clock_hz;
+		if (!counters->steady || counters->usage.block_ns != block_ns)
+			engine_counters_assign(gpu, counters, period);
+		all_steady &= counters->steady && clock_hz == UNKNOWN;
 	}
-	client->steady_block_ns = all_steady ? block_ns : UNKNOWN;
+	account->steady_block_ns = all_steady ? block_ns : UNKNOWN;
 }
 
-void settle_client(struct gpu *gpu, struct client *client)
+/* Accounts for all intervals up to the present sample, by the client's latest reading. */
+static void account_for_intervals(struct gpu *gpu, struct account *account)
 {
-	struct work when = { client->settled_ns, gpu->now_ns,
-			     client->read_ns - client->settled_read_ns };
+	struct work_period period = { account->accounted_ns, gpu->now_ns,
+				      account->read_ns - account->accounted_read_ns };
 
-	if (client->opened_ns != UNKNOWN && needs_rate(client))
+	assert(!gpu->starting && !account_is_unread(account));
+	if (account_has_first_reading(account) && needs_tick_rate(account))
 		return;
-	if (client->opened_ns == UNKNOWN || settle_opening(gpu, client, &when))
-		place(gpu, client, &when);
-	if (client->measured_ns == UNKNOWN)
-		client->measured_ns = MAX(when.from_ns, gpu->unbroken_ns);
-	client->settled_ns = gpu->now_ns;
-	client->settled_read_ns = client->read_ns;
-	client->opened_ns = UNKNOWN;
-	client->is_new = false;
+	if (account->state == ACCOUNT_COUNTING || account_for_first_reading(gpu, account, &period))
+		assign_work(gpu, account, &period);
+	if (account->measured_from_ns == UNKNOWN)
+		account->measured_from_ns = MAX(period.from_ns, gpu->unbroken_since_ns);
+	account->accounted_ns = gpu->now_ns;
+	account->accounted_read_ns = account->read_ns;
+	account->state = ACCOUNT_COUNTING;
 }
 
-/* Whether the device went to sleep as soon as the client's last read allowed, and stayed so. */
-static bool slept_since_read(const struct gpu *gpu, const struct client *client)
+static void become_absent(struct gpu *gpu, struct account *account)
 {
-	const struct device *device = client->device;
-
-	return client->has_counted && client->opened_ns == UNKNOWN && device->suspended &&
-	       !needs_rate(client) && is_prompt_sleep(gpu, device->status_ns - client->read_ns);
+	if (account->read_frame_ns > account->accounted_ns && !gpu->starting)
+		account_for_intervals(gpu, account);
+	account->presence = ACCOUNT_ABSENT;
+	account->left_ns = MAX(account->accounted_ns, gpu->starting ? UNKNOWN : gpu->sample_ns);
+	if (account->measured_from_ns == UNKNOWN && account->accounted_ns == account->left_ns) {
+		account->single_read_from_ns = account->left_ns;
+		account->single_read_to_ns = gpu->now_ns;
+	}
 }
 
-static void lose_lone_interval(struct gpu *gpu, struct client *client)
+void accounting_end_sample(struct gpu *gpu, struct account *account)
 {
-	struct work when = { client->lone_from_ns, client->lone_to_ns };
-	struct series *series;
+	assert(account->presence != ACCOUNT_ABSENT);
+	if (account->presence == ACCOUNT_RELEASED)
+		become_absent(gpu, account);
+	else if (gpu->starting)
+		set_starting_point(gpu, account);
+	else if (account->read_frame_ns == gpu->now_ns)
+		account_for_intervals(gpu, account);
+}
 
-	if (when.from_ns == when.to_ns) {
-		explain_unread(gpu, client, client->first_ns, client->last_ns);
+/* Whether the device suspended as soon as the client's last read allowed, and still is. */
+static bool slept_since_last_read(const struct gpu *gpu, const struct account *account)
+{
+	const struct gpu_device *device = account->device;
+
+	return account->state == ACCOUNT_COUNTING && device->suspended &&
+	       !needs_tick_rate(account) &&
+	       gpu_slept_promptly(gpu, device->status_changed_ns - account->read_ns);
+}
+
+static void mark_single_read_unknown(struct gpu *gpu, struct account *account)
+{
+	struct work_period period = { account->single_read_from_ns, account->single_read_to_ns };
+	struct engine_counters *counters;
+
+	if (period.from_ns == period.to_ns) {
+		gpu_problem_unread(gpu, account, account->first_ns, account->last_ns);
 		return;
 	}
-	named_each(series, &client->series)
-		gpu_series_lose_past(gpu, series, &when);
+	named_each(counters, &account->engines)
+		engine_counters_mark_past_unread(gpu, counters, &period);
 }
 
-void settle_rest(struct gpu *gpu, struct client *client)
+void accounting_finish(struct gpu *gpu, struct account *account)
 {
-	bool has_left = client->left_ns != UNKNOWN;
-	struct work when = { client->settled_ns, has_left ? client->left_ns : gpu->sample_ns };
-	struct series *series;
+	bool is_absent = account->presence == ACCOUNT_ABSENT;
+	struct work_period rest = { account->accounted_ns,
+				    is_absent ? account->left_ns : gpu->sample_ns };
+	struct engine_counters *counters;
 
-	when.elapsed_ns = when.to_ns - when.from_ns;
-	if (when.elapsed_ns > 0 && !has_left && slept_since_read(gpu, client)) {
-		named_each(series, &client->series)
-			gpu_series_settle(gpu, series, &when);
-		client->settled_ns = when.to_ns;
-	} else if (when.elapsed_ns > 0) {
-		lose(gpu, client, &when);
-		if (has_left)
-			explain_unread_exit(gpu, client);
+	rest.elapsed_ns = rest.to_ns - rest.from_ns;
+	if (rest.elapsed_ns > 0 && !is_absent && slept_since_last_read(gpu, account)) {
+		named_each(counters, &account->engines)
+			engine_counters_assign(gpu, counters, &rest);
+		account->accounted_ns = rest.to_ns;
+	} else if (rest.elapsed_ns > 0) {
+		mark_period_unread(gpu, account, &rest);
+		/* A client that was never read, to let its device sleep, has shown no engine. */
+		if (is_absent &&
+		    (named_count(&account->engines) || account->quirks->read_wakes_device))
+			gpu_problem_unread(gpu, account, MAX(rest.from_ns, gpu->unbroken_since_ns),
+					   rest.to_ns);
 	}
-	if (worked_unmeasured(client))
-		lose_lone_interval(gpu, client);
-	named_each(series, &client->series)
-		gpu_series_flush(gpu, series);
+	if (has_unmeasured_work(account))
+		mark_single_read_unknown(gpu, account);
+	named_each(counters, &account->engines)
+		engine_counters_flush(gpu, counters);
+}
+
+void accounting_gap(struct gpu *gpu, struct account *account)
+{
+	assert(account->presence == ACCOUNT_HELD);
+	accounting_finish(gpu, account);
+	account->state = ACCOUNT_UNREAD;
+	account->accounted_ns = gpu->now_ns;
+	account->read_ns = account->read_frame_ns = account->ticks.ticks = UNKNOWN;
+}
+
+int64_t accounting_pending_since_ns(const struct account *account)
+{
+	const struct engine_counters *counters;
+	int64_t ns = account->accounted_ns;
+
+	named_each(counters, &account->engines)
+		ns = MIN(ns, engine_counters_waiting_since_ns(counters));
+	return ns;
 }

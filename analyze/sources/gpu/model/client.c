@@ -1,263 +1,262 @@
 #include "analyze/sources/gpu/model/client.h"
 
-#include "analyze/sources/gpu/model/accounting.h"
-#include "analyze/sources/gpu/model/levels.h"
-#include "analyze/sources/gpu/model/problems.h"
-
-#include <stdlib.h>
-
 /*
- * A client in a socket's queue, or closed but still mapped, has no holder and can come back. For
- * this long it goes on with its counters; later it only gets its old number.
+ * A client can have no holder and then come back: its descriptor may be on its way through a
+ * socket, or closed while a buffer is still mapped. If it comes back within this time, its counters
+ * go on from where they were. If it comes back later, it only gets its old number in the database.
  */
 #define ABSENCE_LIMIT_NS (30 * NS_PER_S)
 
-void client_set_text(struct gpu *gpu, char **text, struct span value)
+static void client_free(struct gpu_client *client)
 {
-	if (!value.size || (*text && span_is(value, *text)))
-		return;
-	free(*text);
-	*text = span_dup(value);
-	gpu_check(gpu, *text);
-}
-
-static void client_free(struct client *client)
-{
-	named_free(&client->series, gpu_series_release);
-	levels_free(client);
-	sheet_free(&client->sheet);
-	free(client->driver);
+	accounting_free(&client->account);
+	gpu_levels_free(&client->levels);
+	fdinfo_cache_free(&client->cache);
 	free(client->name);
 	free(client);
 }
 
-static int64_t client_id(const struct client *client)
+static int64_t drm_client_id(const struct gpu_client *client)
 {
 	return client->key.identity == IDENTITY_ID ? client->key.number : UNKNOWN;
 }
 
-static void recall(struct gpu *gpu, struct client *client)
+/* Makes the client findable by its key. If it was stored before, it gets its old number back. */
+static void register_key(struct gpu *gpu, struct gpu_client *client)
 {
+	const struct gpu_device *device = client->account.device;
 	int64_t id;
 
-	if (client_id(client) == UNKNOWN)
+	map_put(&gpu->clients_by_key, MAP_KEY(client->key), client);
+	if (drm_client_id(client) == UNKNOWN)
 		return;
 	id = db_int(gpu->import->db,
 		    "SELECT client FROM stored_gpu_clients"
 		    " WHERE recording = ? AND device = ? AND client_id = ? AND last_ns >= ?",
-		    INT(gpu->import->recording), TEXT(client->device->name), INT(client_id(client)),
-		    INT(client->device->removed_ns));
-	if (id == UNKNOWN)
-		return;
-	client->id = id;
-	client->is_new = false;
+		    INT(gpu->import->recording), TEXT(device->name), INT(drm_client_id(client)),
+		    INT(device->removed_ns));
+	if (id != UNKNOWN)
+		accounting_seen_before(&client->account, id);
 }
 
-static struct client *client_new(struct gpu *gpu, struct device *device, struct client_key key)
-{
-	struct client *client = malloc(sizeof(*client));
-
-	if (!gpu_check(gpu, client))
-		return NULL;
-	*client = (struct client){
-		.key = key,
-		.id = gpu_id(gpu, ++gpu->clients_made),
-		.device = device,
-		.first_ns = gpu->now_ns,
-		.last_ns = gpu->now_ns,
-		.oldest_start_ns = INT64_MAX,
-		.left_ns = UNKNOWN,
-		.ticks = { UNKNOWN },
-		.is_new = !gpu->starting,
-		.opened_ns = UNKNOWN,
-		.read_ns = UNKNOWN,
-		.read_frame_ns = UNKNOWN,
-		.measured_ns = UNKNOWN,
-		.steady_block_ns = UNKNOWN,
-		.settled_ns = gpu->starting ? gpu->now_ns : gpu->sample_ns,
-	};
-	if (!gpu_check(gpu,
-		       array_reserve(gpu->clients, gpu->client_capacity, gpu->client_count + 1) ==
-				       0 &&
-			       map_put(&gpu->clients_by_key, MAP_KEY(client->key), client) == 0)) {
-		free(client);
-		return NULL;
-	}
-	gpu->clients[gpu->client_count++] = client;
-	recall(gpu, client);
-	return client;
-}
-
-static void forget_key(struct gpu *gpu, struct client *client)
+static void unregister_key(struct gpu *gpu, struct gpu_client *client)
 {
 	if (map_get(&gpu->clients_by_key, MAP_KEY(client->key)) == client)
 		map_remove(&gpu->clients_by_key, MAP_KEY(client->key));
 }
 
-static struct client *client_find(struct gpu *gpu, struct client_key key)
+static struct gpu_client *client_find(struct gpu *gpu, struct gpu_client_key key)
 {
-	struct client *client = map_get(&gpu->clients_by_key, MAP_KEY(key));
+	struct gpu_client *client = map_get(&gpu->clients_by_key, MAP_KEY(key));
 
-	if (!client || client->holder_count)
-		return client;
-	if (client->last_ns < client->device->removed_ns) {
-		forget_key(gpu, client);
+	/* A driver that was reloaded gives out the same ids again, to other clients. */
+	if (client && !client->holder_count &&
+	    client->account.last_ns < client->account.device->removed_ns) {
+		unregister_key(gpu, client);
 		return NULL;
 	}
-	client->left_ns = UNKNOWN;
 	return client;
 }
 
-struct client *client_get(struct gpu *gpu, struct device *device, struct client_key key)
+struct gpu_client *gpu_client_get(struct gpu *gpu, struct gpu_device *device,
+				  struct gpu_client_key key)
 {
-	struct client *client = client_find(gpu, key);
-
-	return client ? client : client_new(gpu, device, key);
-}
-
-struct client *client_identify(struct gpu *gpu, struct client *unread, struct device *device,
-			       struct client_key key)
-{
-	struct client *client = client_find(gpu, key);
+	struct gpu_client *client = client_find(gpu, key);
 
 	if (client)
 		return client;
-	forget_key(gpu, unread);
+	client = allocate(sizeof(*client));
+	client->key = key;
+	accounting_init(gpu, &client->account, device);
+	*APPEND(gpu->clients) = client;
+	register_key(gpu, client);
+	return client;
+}
+
+struct gpu_client *gpu_client_identify(struct gpu *gpu, struct gpu_client *unread,
+				       struct gpu_device *device, struct gpu_client_key key)
+{
+	struct gpu_client *client = client_find(gpu, key);
+
+	assert(!unread->was_read);
+	if (client)
+		return client;
+	unregister_key(gpu, unread);
 	unread->key = key;
-	unread->device = device;
-	gpu_check(gpu, map_put(&gpu->clients_by_key, MAP_KEY(unread->key), unread) == 0);
-	recall(gpu, unread);
+	unread->account.device = device;
+	register_key(gpu, unread);
 	return unread;
 }
 
-static const char *reports(const struct client *client)
+void gpu_client_add_holder(struct gpu_client *client, int64_t since_ns, int64_t process_start_ns)
 {
-	if (client->series.count)
+	client->holder_count++;
+	accounting_hold(&client->account, since_ns, process_start_ns);
+}
+
+void gpu_client_remove_holder(struct gpu_client *client, const void *holder)
+{
+	assert(client->holder_count > 0);
+	if (!--client->holder_count)
+		accounting_release(&client->account);
+	if (client->cached_holder == holder)
+		client->cached_holder = NULL;
+}
+
+/* Whether a client that has shown no engine may nevertheless have worked. */
+static bool may_have_worked(const struct gpu_client *client)
+{
+	const struct driver_quirks *quirks = client->account.quirks;
+	const struct gpu_device *device = client->account.device;
+
+	if (quirks->omits_unused_engines && client->last_text_was_complete)
+		return false;
+	/* The recorder leaves such a client unread only while its device is suspended. */
+	if (quirks->read_wakes_device && !client->was_read)
+		return false;
+	/* A device with only a card node is a display controller, which runs no jobs. */
+	if (device->has_card_node && !device->has_other_node)
+		return false;
+	/* If other clients of the device show engines, one without keys was opened with O_PATH. */
+	return client->has_drm_keys || !client->was_read || !named_count(&device->engines);
+}
+
+/* Reports what was wrong with the client's fdinfo throughout its life. */
+static void report_fdinfo_problems(struct gpu *gpu, const struct gpu_client *client)
+{
+	const struct account *account = &client->account;
+
+	if (client->has_malformed_keys)
+		gpu_problem_malformed_keys(gpu, account);
+	if (named_count(&account->engines))
+		return;
+	if (client->is_old_amdgpu)
+		gpu_problem_old_format(gpu, account);
+	else if (account->quirks->read_can_crash)
+		gpu_problem_never_read(gpu, account);
+	else if (may_have_worked(client))
+		gpu_problem_no_engines(gpu, account, client->has_drm_keys);
+}
+
+/* The column gpu_clients.reports. */
+static const char *what_it_reports(const struct gpu_client *client)
+{
+	if (named_count(&client->account.engines))
 		return client->has_memory ? "engines and memory" : "engines";
 	return client->has_memory ? "memory" : "nothing";
 }
 
-static void client_store(struct gpu *gpu, const struct client *client)
+/* totals.c fills in the columns that are left out here: the client's user, and its sums. */
+static void client_store(struct gpu *gpu, const struct gpu_client *client)
 {
+	const struct account *account = &client->account;
+	const struct engine_counters *counters;
 	struct db *db = gpu->import->db;
-	const struct series *series;
 
 	db_run(db,
-	       "INSERT INTO stored_gpu_clients VALUES (?, ?, ?, ?, ?, NULL, NULL, ?, NULL, ?, ?, ?)"
+	       "INSERT INTO stored_gpu_clients"
+	       " (client, recording, device, driver, client_id, name, first_ns, last_ns, reports)"
+	       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 	       " ON CONFLICT DO UPDATE SET last_ns = excluded.last_ns",
-	       INT(client->id), INT(gpu->import->recording), TEXT(client->device->name),
-	       TEXT(client->driver), INT(client_id(client)), TEXT(client->name),
-	       INT(client->first_ns), INT(client->last_ns), TEXT(reports(client)));
-	named_each(series, &client->series)
+	       INT(account->id), INT(gpu->import->recording), TEXT(account->device->name),
+	       TEXT(account->driver), INT(drm_client_id(client)), TEXT(client->name),
+	       INT(account->first_ns), INT(account->last_ns), TEXT(what_it_reports(client)));
+	named_each(counters, &account->engines)
 		db_run(db,
 		       "INSERT OR IGNORE INTO stored_gpu_totals"
-		       " VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL, 0)",
-		       INT(gpu->import->recording), INT(client->id), INT(series->usage.engine->id),
-		       INT(series->capacity), INT(series->values[FDINFO_MAXFREQ]));
+		       " (recording, client, engine_id, capacity, maxfreq_hz, coverage)"
+		       " VALUES (?, ?, ?, ?, ?, 0)",
+		       INT(gpu->import->recording), INT(account->id),
+		       INT(counters->usage.engine->id), INT(counters->capacity),
+		       INT(counters->values[FDINFO_MAXFREQ]));
 }
 
-/* Writes out and frees a client that has no holder. */
-static void client_retire(struct gpu *gpu, struct client *client)
+/* Stores and frees a client that has no holder. */
+static void client_retire(struct gpu *gpu, struct gpu_client *client)
 {
-	/* One that turned out to be another client has had no holder of its own. */
+	assert(!client->holder_count && client->account.presence != ACCOUNT_HELD);
+	/* An unread client whose holders all turned out to hold another one leaves no trace. */
 	if (client->was_held) {
-		settle_rest(gpu, client);
-		explain_client(gpu, client);
+		accounting_finish(gpu, &client->account);
+		report_fdinfo_problems(gpu, client);
 		client_store(gpu, client);
 	}
-	forget_key(gpu, client);
+	unregister_key(gpu, client);
 	client_free(client);
 }
 
-static void client_leave(struct gpu *gpu, struct client *client)
+/* Returns false if it has freed the client. */
+static bool client_end_frame(struct gpu *gpu, struct gpu_client *client)
 {
-	if (client->read_frame_ns > client->settled_ns && !gpu->starting)
-		settle_client(gpu, client);
-	client->left_ns = MAX(client->settled_ns, gpu->starting ? UNKNOWN : gpu->sample_ns);
-	if (client->measured_ns == UNKNOWN && client->settled_ns == client->left_ns) {
-		client->lone_from_ns = client->left_ns;
-		client->lone_to_ns = gpu->now_ns;
-	}
-	levels_free(client);
-	sheet_free(&client->sheet);
-}
+	struct account *account = &client->account;
 
-/* Returns false if the client is no more. */
-static bool client_end_frame(struct gpu *gpu, struct client *client)
-{
-	if (client->left_ns != UNKNOWN) {
-		if (gpu->now_ns - client->left_ns <= ABSENCE_LIMIT_NS)
+	if (account->presence == ACCOUNT_ABSENT) {
+		if (gpu->now_ns - account->left_ns <= ABSENCE_LIMIT_NS)
 			return true;
 		client_retire(gpu, client);
 		return false;
 	}
-	if (!client->holder_count)
-		levels_clear(client);
-	if (client->levels_changed)
-		levels_commit(gpu, client);
+	if (account->presence == ACCOUNT_RELEASED)
+		gpu_levels_clear(&client->levels);
+	if (client->levels.changed)
+		gpu_levels_store_changes(gpu, &client->levels, account->id);
 	if (gpu->step->between)
 		return true;
 
-	if (!client->holder_count)
-		client_leave(gpu, client);
-	else if (gpu->starting)
-		settle_start(gpu, client);
-	else if (client->read_frame_ns == gpu->now_ns)
-		settle_client(gpu, client);
+	accounting_end_sample(gpu, account);
+	if (account->presence == ACCOUNT_ABSENT) {
+		gpu_levels_free(&client->levels);
+		fdinfo_cache_free(&client->cache);
+	}
 	return true;
 }
 
-void clients_end_frame(struct gpu *gpu)
+void gpu_clients_end_frame(struct gpu *gpu)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < gpu->client_count; i++)
-		if (client_end_frame(gpu, gpu->clients[i]))
-			gpu->clients[kept++] = gpu->clients[i];
-	gpu->client_count = kept;
+	for (size_t i = 0; i < gpu->clients.count; i++)
+		if (client_end_frame(gpu, gpu->clients.items[i]))
+			gpu->clients.items[kept++] = gpu->clients.items[i];
+	gpu->clients.count = kept;
 }
 
-void clients_break(struct gpu *gpu, int64_t end_ns)
+void gpu_clients_break(struct gpu *gpu, int64_t end_ns)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < gpu->client_count; i++) {
-		struct client *client = gpu->clients[i];
+	for (size_t i = 0; i < gpu->clients.count; i++) {
+		struct gpu_client *client = gpu->clients.items[i];
 
-		levels_break(gpu, client, end_ns);
+		gpu_levels_break(gpu, &client->levels, client->account.id, end_ns);
 		if (!client->holder_count) {
 			client_retire(gpu, client);
 			continue;
 		}
-		settle_rest(gpu, client);
-		client->settled_ns = gpu->now_ns;
-		client->opened_ns = client->read_ns = client->ticks.ticks = UNKNOWN;
-		client->has_counted = client->is_new = false;
-		client->reader = NULL;
-		gpu->clients[kept++] = client;
+		accounting_gap(gpu, &client->account);
+		/* Its next fdinfo is a first reading, even if the text has not changed. */
+		client->cached_holder = NULL;
+		gpu->clients.items[kept++] = client;
 	}
-	gpu->client_count = kept;
+	gpu->clients.count = kept;
 }
 
-int64_t clients_unsettled_ns(const struct gpu *gpu)
+int64_t gpu_clients_pending_since_ns(const struct gpu *gpu)
 {
-	const struct series *series;
-	int64_t ns = INT64_MAX;
+	int64_t earliest_ns = INT64_MAX;
 
-	for (size_t i = 0; i < gpu->client_count; i++) {
-		const struct client *client = gpu->clients[i];
+	for (size_t i = 0; i < gpu->clients.count; i++) {
+		int64_t ns = accounting_pending_since_ns(&gpu->clients.items[i]->account);
 
-		ns = MIN(ns, client->settled_ns);
-		named_each(series, &client->series)
-			ns = MIN(ns, gpu_series_undecided_ns(series));
+		earliest_ns = MIN(earliest_ns, ns);
 	}
-	return ns;
+	return earliest_ns;
 }
 
 void gpu_clients_free(struct gpu *gpu)
 {
-	for (size_t i = 0; i < gpu->client_count; i++)
-		client_free(gpu->clients[i]);
-	free(gpu->clients);
+	for (size_t i = 0; i < gpu->clients.count; i++)
+		client_free(gpu->clients.items[i]);
+	free(gpu->clients.items);
 	map_free(&gpu->clients_by_key, NULL);
 }

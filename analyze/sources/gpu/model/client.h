@@ -1,74 +1,64 @@
-/* One open of a device, from when it is first seen until it has been gone for a while. */
+/*
+ * The clients that fdinfo shows. A client lives from when it is first seen until it has had no
+ * holder for a while. Its work is kept in an account (account.h), and the rest is here: what
+ * identifies it, its last fdinfo, its memory and its other keys.
+ */
 #pragma once
 
-#include "analyze/sources/gpu/model/engine_counters.h"
+#include "analyze/sources/gpu/model/accounting.h"
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
+#include "analyze/sources/gpu/model/levels.h"
 
-/* What tells a client from the others of its device, best first. */
-enum identity {
+/* The kind of number that tells a client from the others of its device, the most reliable first. */
+enum client_identity {
 	IDENTITY_ID,	 /* drm-client-id */
 	IDENTITY_FILE,	 /* the recorder's number for the open file */
-	IDENTITY_PASID,	 /* old amdgpu's address space */
-	IDENTITY_HOLDER, /* nothing: each descriptor is taken for a client */
+	IDENTITY_PASID,	 /* the id of the address space, which old amdgpu prints */
+	IDENTITY_HOLDER, /* there is none, so each holder is taken for a client of its own */
 };
 
-struct client_key {
-	int64_t device_id, identity, number;
+/* Its bytes are a map's key, so it has no padding. */
+struct gpu_client_key {
+	int64_t device_id;
+	int64_t identity; /* an enum client_identity */
+	int64_t number;
 };
 
-struct client {
-	struct client_key key;
-	int64_t id;
-	struct device *device;
-	char *driver, *name; /* or NULL */
-	int64_t first_ns, last_ns;
+struct gpu_client {
+	struct gpu_client_key key;
+	struct account account;
+	struct gpu_levels levels;
+	char *name; /* drm-client-name, or NULL */
 
 	size_t holder_count;
-	bool was_held;		 /* it has a row in gpu_holders */
-	int64_t oldest_start_ns; /* of all holders' processes, from the start of the run */
-	double work;		 /* a running sum of its counters' rises, to compare holders by */
-	/* The start of the interval in which its last holder went; UNKNOWN while it has one. */
-	int64_t left_ns;
+	bool was_held; /* it has a row in gpu_holders */
 
-	struct sheet sheet;
-	const void *reader; /* the holder whose text that is */
-	bool has_text, has_drm_keys, has_memory, old_amdgpu;
-	bool was_complete; /* the latest text was not cut short */
-	bool is_malformed;
-	struct named_list series, regions, keys;
-	bool levels_changed;
-	struct tick_reading ticks; /* its last drm-total-cycles */
+	struct fdinfo_cache cache;
+	/* The holder whose fdinfo is in @cache, or NULL. It is only compared, never followed. */
+	const void *cached_holder;
 
-	bool is_new;	  /* it was found while sampling, and no interval of it is settled yet */
-	bool has_counted; /* its counters have a starting point */
-	/* The frame that gave that starting point, until it is settled; else UNKNOWN. */
-	int64_t opened_ns;
-	int64_t read_ns, read_frame_ns; /* its latest reading: when, and in which frame */
-	/* The samples from @measured_ns to @settled_ns are settled, by readings up to the third. */
-	int64_t measured_ns, settled_ns, settled_read_ns;
-	/* The interval that is unknown if its first reading stays its only one; else empty. */
-	int64_t lone_from_ns, lone_to_ns;
-	/* The block in which all its series are steady and tell no clock; else UNKNOWN. */
-	int64_t steady_block_ns;
+	/* What its fdinfo has shown at any time. */
+	bool was_read, has_drm_keys, has_memory, is_old_amdgpu, has_malformed_keys;
+	bool last_text_was_complete; /* its latest fdinfo had an engine or memory line */
 };
 
-static inline bool client_driver_is(const struct client *client, const char *driver)
-{
-	return client->driver && !strcmp(client->driver, driver);
-}
+/* Finds the client that has @key, or creates it. The caller must add a holder to it. */
+struct gpu_client *gpu_client_get(struct gpu *gpu, struct gpu_device *device,
+				  struct gpu_client_key key);
+/*
+ * Likewise for a holder of @unread, a client that was never read and so has a stand-in key. If no
+ * client has @key yet, @unread takes it and is returned.
+ */
+struct gpu_client *gpu_client_identify(struct gpu *gpu, struct gpu_client *unread,
+				       struct gpu_device *device, struct gpu_client_key key);
+/* The two times are as for accounting_hold(). */
+void gpu_client_add_holder(struct gpu_client *client, int64_t since_ns, int64_t process_start_ns);
+void gpu_client_remove_holder(struct gpu_client *client, const void *holder);
 
-/* The client with this key, which is made if need be. NULL without memory. */
-struct client *client_get(struct gpu *gpu, struct device *device, struct client_key key);
-/* The same for a holder of @unread, which was seen but never read: it may become that client. */
-struct client *client_identify(struct gpu *gpu, struct client *unread, struct device *device,
-			       struct client_key key);
-/* Replaces *@text, one of the client's strings, unless @value is empty. */
-void client_set_text(struct gpu *gpu, char **text, struct span value);
-
-/* Call after each frame's records. A sample settles the work of those that it read. */
-void clients_end_frame(struct gpu *gpu);
-/* Closes all rows at a gap or at the end; @end_ns is the time of the last frame before it. */
-void clients_break(struct gpu *gpu, int64_t end_ns);
-/* The earliest time for which work may still have to be placed. */
-int64_t clients_unsettled_ns(const struct gpu *gpu);
+/* Call after each frame's records. Stores changed levels and, at a sample, the clients' work. */
+void gpu_clients_end_frame(struct gpu *gpu);
+/* Closes all rows at a gap or at the end. @end_ns is the time of the last frame before it. */
+void gpu_clients_break(struct gpu *gpu, int64_t end_ns);
+/* The earliest time to which work of any client may still have to be assigned. */
+int64_t gpu_clients_pending_since_ns(const struct gpu *gpu);
 void gpu_clients_free(struct gpu *gpu);

@@ -1,75 +1,87 @@
-/* GPUs and NPUs: their names, their sensors, and the sums over all clients of each engine. */
+/* GPUs and NPUs: their names, their sensors, and each engine's sums over all clients. */
 #pragma once
 
 #include "analyze/sources/gpu/model/gpu.h"
 #include "analyze/sources/gpu/model/ticks.h"
 #include "format/gpu/node.h"
 
-/* A frequency, or UNKNOWN: as last read, and as last stored. */
-struct clock {
-	int64_t hz, stored_hz;
+/* stored_gpu_clocks has a row only when a clock changes. Either frequency may be UNKNOWN. */
+struct clock_level {
+	int64_t hz;	   /* as last read */
+	int64_t stored_hz; /* in the last row */
 };
 
-struct engine {
+struct gpu_engine {
 	const char *name;
 	int64_t id;
-	struct clock clock;
-	double load;		  /* utilization in the present sample */
-	double peak, hz_ns;	  /* in the present block: its highest, and frequency x time */
-	int64_t clocked_ns;	  /* the time in that sum */
-	int64_t revised_block_ns; /* the last block that engine_revise() marked */
+	struct clock_level clock;
+	double utilization; /* the sum over all clients, in the present interval */
+
+	/* In the present block. The mean clock is @hz_times_ns / @clock_known_ns. */
+	double peak_utilization, hz_times_ns;
+	int64_t clock_known_ns;
+
+	int64_t revised_block_ns; /* the last block given to gpu_engine_mark_revised() */
 };
 
-struct device {
+struct gpu_device {
 	const char *name;
 	int64_t id;
-	struct buffer path; /* in sysfs, if that is known */
+	struct named_list engines; /* of struct gpu_engine */
+	struct buffer path;	   /* its folder in sysfs; empty if that is not known */
 	bool has_card_node, has_other_node;
-	/* When a node of it last went. Its driver may count ids anew after that. */
+	/* When one of its nodes last vanished, or -1. Client ids may be reused after that. */
 	int64_t removed_ns;
 
 	/*
-	 * Only xe's sleep is followed, as only it goes unread. It stays awake for a second after
-	 * any work, where others may wake, work and sleep again unseen between two samples.
+	 * Runtime suspend is followed only for a driver whose reads wake the device (xe), since
+	 * only its clients go unread. Such a device stays awake for a second after any work, so
+	 * "suspended" at two samples means idle between them. Other devices can wake, work and
+	 * suspend again between two samples.
 	 */
-	bool is_xe, suspended;
-	int64_t status_ns;   /* when that last changed */
-	int64_t slept_ns;    /* when it was last seen to suspend */
-	uint64_t asleep_bit; /* in timeline masks; 0 until it first sleeps */
+	bool follows_suspend;
+	bool suspended;
+	int64_t status_changed_ns; /* when @suspended last changed, or -1 */
+	int64_t last_suspend_ns;   /* when it last became true */
+	uint64_t asleep_bit;	   /* its bit in an interval_group; 0 until it first suspends */
 
 	bool has_profiling_file;
 	bool has_worked; /* some client has shown a busy time above 0 */
 
-	struct clock clock;
+	struct clock_level clock;
 	struct tick_rate tick_rate;
-	struct named_list engines;
 };
 
-/* The recorder looks at runtime_status at least this often, whatever its interval. */
-#define STATUS_GAP_NS (250 * NS_PER_MS)
+/* The recorder reads runtime_status at least this often, whatever its interval. */
+#define STATUS_PERIOD_NS (250 * NS_PER_MS)
 
 /*
- * An xe device stays on for a second after its last read or job, and then takes a moment. One that
- * is seen asleep no later than that, @awake_ns after a read, has had no job since.
+ * Whether a device that was seen suspended @awake_ns after a read can have had no job since that
+ * read. An xe device stays awake for 1 s after its last read or job. We allow 250 ms for it to
+ * suspend, and one more period for the recorder to notice.
  */
-static inline bool is_prompt_sleep(const struct gpu *gpu, int64_t awake_ns)
+static inline bool gpu_slept_promptly(const struct gpu *gpu, int64_t awake_ns)
 {
-	return awake_ns <= 1250 * NS_PER_MS + MIN(gpu->import->interval_ns, STATUS_GAP_NS);
+	return awake_ns <= 1250 * NS_PER_MS + MIN(gpu->import->interval_ns, STATUS_PERIOD_NS);
 }
 
-/* Each returns NULL without memory, and device_of_node() also if sysfs does not say. */
-struct device *device_get(struct gpu *gpu, struct span name);
-struct device *device_of_node(struct gpu *gpu, struct gpu_node node);
-struct engine *engine_get(struct gpu *gpu, struct device *device, const char *driver,
-			  struct span name);
+/* Each finds or creates its result. gpu_device_of_node() is NULL if sysfs was not recorded. */
+struct gpu_device *gpu_device_get(struct gpu *gpu, struct span name);
+struct gpu_device *gpu_device_of_node(struct gpu *gpu, struct gpu_node node);
+struct gpu_engine *gpu_engine_get(struct gpu *gpu, struct gpu_device *device, const char *driver,
+				  struct span name);
 
 /* Takes a record whose name is under /sys. */
-void devices_read(struct gpu *gpu, const struct reading *reading);
-/* The mask of devices that were suspended throughout the interval that the sample closes. */
-uint64_t devices_asleep(const struct gpu *gpu);
-/* Call after the clients have settled a sample. */
-void devices_end_sample(struct gpu *gpu);
-void devices_end_block(struct gpu *gpu, int64_t block_ns);
-/* Notes that work was placed in an earlier sample of this block, so that its peak is stale. */
-void engine_revise(struct gpu *gpu, struct engine *engine, int64_t block_ns);
+void gpu_devices_read(struct gpu *gpu, const struct reading *reading);
+/* The asleep_bit of each device that was suspended throughout the interval that ends now. */
+uint64_t gpu_devices_asleep(const struct gpu *gpu);
+/* Call at each sample that closes an interval, after the clients' work has been assigned. */
+void gpu_devices_end_sample(struct gpu *gpu);
+/* Stores each engine's peak and mean clock in the block. */
+void gpu_devices_end_block(struct gpu *gpu, int64_t block_ns);
+/*
+ * Notes that work was assigned to an interval of this block after that interval had passed. The
+ * engine's running peak has missed that work, so totals.c computes the block's peak again.
+ */
+void gpu_engine_mark_revised(struct gpu *gpu, struct gpu_engine *engine, int64_t block_ns);
 void gpu_devices_free(struct gpu *gpu);

@@ -1,348 +1,391 @@
 #include "analyze/sources/gpu/model/engine_counters.h"
 
-#include "analyze/sources/gpu/model/client.h"
-
-#include <stdlib.h>
+#include <assert.h>
 
 /*
- * No engine does more in one step than this (19 hours) plus so many times the time that passed.
- * Beyond it the counter is garbage, and would make every sum meaningless.
+ * Between two readings, a real counter rises by at most MAX_STEP (19 hours, in nanoseconds) plus
+ * MAX_LOAD times the time that passed. A larger rise is garbage, and would spoil every sum. So is
+ * one above MAX_EXACT, which a double cannot hold exactly.
  */
 #define MAX_STEP 0x1p46
 #define MAX_LOAD 1024
 #define MAX_EXACT 0x1p53
 
-/* Only to judge the size of a fall while the tick rate is not known. */
+/* Used only to judge the size of a fall while the true tick rate is not known. */
 #define USUAL_TICK_HZ 19200000
 
-/* An interval's work if the fall was a dip, and if it was a restart. */
-struct undecided {
-	struct work as_dip, as_restart;
-	int64_t unrated_mark; /* of the cycles, if they are yet to be turned into time; or UNKNOWN
-			       */
+/* The work of one period, under each of the two explanations of a fall. */
+struct waiting_work {
+	struct gpu_work if_dip, if_restart;
+	/* If the cycles still have to be turned into time: their highest value. Else UNKNOWN. */
+	int64_t unconverted_cycles_end;
 };
 
-static const enum fdinfo_kind counter_kinds[COUNTERS] = { FDINFO_BUSY_NS, FDINFO_CYCLES };
+static const enum fdinfo_kind value_of_counter[COUNTER_KINDS] = {
+	[COUNTER_NS] = FDINFO_BUSY_NS,
+	[COUNTER_CYCLES] = FDINFO_CYCLES,
+};
 
-static const struct tick_rate *tick_rate(const struct series *series)
+static const struct tick_rate *tick_rate(const struct engine_counters *counters)
 {
-	return &series->usage.client->device->tick_rate;
+	return &counters->usage.account->device->tick_rate;
 }
 
-static bool lacks_rate(const struct series *series)
+static bool lacks_tick_rate(const struct engine_counters *counters)
 {
-	return series->ticked && !tick_rate(series)->hz;
+	return counters->time_from_cycles && !tick_rate(counters)->hz;
 }
 
-/* Call before anything else is placed, and before the client settles again. */
-static void end_steadiness(struct series *series)
+/*
+ * Extends the open span over the periods that were skipped as steady. This must come before any
+ * other work is assigned, and before the account's @accounted_ns moves past the steady time.
+ */
+static void end_steadiness(struct engine_counters *counters)
 {
-	struct client *client = series->usage.client;
+	struct account *account = counters->usage.account;
 
-	if (series->steady)
-		series->usage.span.to_ns = client->settled_ns;
-	series->steady = false;
-	client->steady_block_ns = UNKNOWN;
+	if (counters->steady)
+		counters->usage.span.to_ns = account->accounted_ns;
+	counters->steady = false;
+	account->steady_block_ns = UNKNOWN;
 }
 
-struct series *gpu_series_new(struct gpu *gpu, struct client *client, struct span name)
+struct engine_counters *engine_counters_new(struct gpu *gpu, struct account *account,
+					    struct span name)
 {
-	struct engine *engine = engine_get(gpu, client->device, client->driver, name);
-	struct series *series = engine ? named_add(&client->series, name, sizeof(*series)) : NULL;
+	struct engine_counters *counters = named_add(&account->engines, name, sizeof(*counters));
 
-	if (!gpu_check(gpu, series))
-		return NULL;
-	series->usage = (struct usage){ .client = client, .engine = engine };
-	series->capacity = 1;
-	gpu_series_clear(series);
-	gpu_series_open(series, false);
-	return series;
+	counters->usage.account = account;
+	counters->usage.engine = gpu_engine_get(gpu, account->device, account->driver, name);
+	counters->capacity = 1;
+	engine_counters_clear_values(counters);
+	engine_counters_start(counters, false);
+	return counters;
 }
 
-void gpu_series_release(void *item)
+void engine_counters_release(void *item)
 {
-	struct series *series = item;
+	struct engine_counters *counters = item;
 
-	free(series->undecided);
+	free(counters->waiting.items);
 }
 
-void gpu_series_clear(struct series *series)
+void engine_counters_clear_values(struct engine_counters *counters)
 {
 	for (int kind = 0; kind < FDINFO_ENGINE_KINDS; kind++)
-		series->values[kind] = UNKNOWN;
+		counters->values[kind] = UNKNOWN;
 }
 
-static void take_constants(struct series *series)
+/* The @values have changed. Updates all that depends on them, except for the two counters. */
+static void note_new_values(struct engine_counters *counters)
 {
-	const int64_t *values = series->values;
+	const int64_t *values = counters->values;
 
-	/* What a reading without counters leaves out says nothing about the engine. */
+	/* An absent capacity means 1, but only in a reading that has counters. */
 	if (values[FDINFO_BUSY_NS] != UNKNOWN || values[FDINFO_CYCLES] != UNKNOWN) {
-		series->capacity = MAX(values[FDINFO_CAPACITY], 1);
-		series->ticked =
+		counters->capacity = MAX(values[FDINFO_CAPACITY], 1);
+		counters->time_from_cycles =
 			values[FDINFO_BUSY_NS] == UNKNOWN && values[FDINFO_TOTAL_CYCLES] != UNKNOWN;
 	}
-	series->usage.client->device->has_worked |= values[FDINFO_BUSY_NS] > 0;
-	series->changed = true;
-	end_steadiness(series);
+	counters->usage.account->device->has_worked |= values[FDINFO_BUSY_NS] > 0;
+	counters->changed = true;
+	end_steadiness(counters);
 }
 
-void gpu_series_open(struct series *series, bool again)
+void engine_counters_start(struct engine_counters *counters, bool keep_higher)
 {
-	take_constants(series);
-	for (int i = 0; i < COUNTERS; i++) {
-		int64_t value = series->values[counter_kinds[i]];
+	note_new_values(counters);
+	for (int i = 0; i < COUNTER_KINDS; i++) {
+		int64_t value = counters->values[value_of_counter[i]];
 
-		series->opening[i] = again ? MAX(value, series->opening[i]) : value;
-		counter_start(&series->counters[i], series->opening[i]);
+		if (keep_higher)
+			value = MAX(value, counters->first_reading[i]);
+		counters->first_reading[i] = value;
+		busy_counter_start(&counters->busy[i], value);
 	}
 }
 
-double gpu_series_read(struct series *series, int64_t time_ns)
+double engine_counters_read(struct engine_counters *counters, int64_t time_ns)
 {
-	struct counter *ns = &series->counters[COUNTER_NS];
-	struct counter *cycles = &series->counters[COUNTER_CYCLES];
+	struct busy_counter *ns = &counters->busy[COUNTER_NS];
+	struct busy_counter *cycles = &counters->busy[COUNTER_CYCLES];
+	const int64_t *values = counters->values;
 	int64_t ns_rise, cycles_rise, cycles_per_s;
 
-	if (series->values[FDINFO_BUSY_NS] == ns->last &&
-	    series->values[FDINFO_CYCLES] == cycles->last)
+	if (values[FDINFO_BUSY_NS] == ns->value && values[FDINFO_CYCLES] == cycles->value)
 		return 0;
-	take_constants(series);
-	cycles_per_s = series->ticked ? tick_rate(series)->hz : series->values[FDINFO_MAXFREQ];
+	note_new_values(counters);
+	cycles_per_s =
+		counters->time_from_cycles ? tick_rate(counters)->hz : values[FDINFO_MAXFREQ];
 	if (cycles_per_s <= 0)
-		cycles_per_s = series->ticked ? USUAL_TICK_HZ : NS_PER_S;
-	ns_rise = counter_read(ns, series->values[FDINFO_BUSY_NS], time_ns, NS_PER_S);
-	cycles_rise = counter_read(cycles, series->values[FDINFO_CYCLES], time_ns, cycles_per_s);
-	return (double)(ns->last != UNKNOWN ? ns_rise : cycles_rise);
+		cycles_per_s = counters->time_from_cycles ? USUAL_TICK_HZ : NS_PER_S;
+	ns_rise = busy_counter_read(ns, values[FDINFO_BUSY_NS], time_ns, NS_PER_S);
+	cycles_rise = busy_counter_read(cycles, values[FDINFO_CYCLES], time_ns, cycles_per_s);
+	return (double)(ns->value != UNKNOWN ? ns_rise : cycles_rise);
 }
 
-/* Work of unknown amount in the times of @when. */
-static struct work describe(const struct series *series, const struct work *when, enum doubt doubt)
+/* Work of this engine in @period, with both amounts UNKNOWN. */
+static struct gpu_work unknown_work(const struct engine_counters *counters,
+				    const struct work_period *period, enum unknown_reason reason)
 {
-	int64_t maxfreq = series->values[FDINFO_MAXFREQ];
+	int64_t maxfreq = counters->values[FDINFO_MAXFREQ];
 
-	return (struct work){
-		.from_ns = when->from_ns,
-		.to_ns = when->to_ns,
-		.elapsed_ns = when->elapsed_ns,
+	return (struct gpu_work){
+		.from_ns = period->from_ns,
+		.to_ns = period->to_ns,
+		.elapsed_ns = period->elapsed_ns,
 		.busy_ns = UNKNOWN,
 		.cycles = UNKNOWN,
-		.capacity = series->capacity,
-		.peak_hz = series->ticked ? 0
-			   : maxfreq > 0  ? maxfreq
-					  : UNKNOWN,
-		.doubt = doubt,
+		.capacity = counters->capacity,
+		.peak_hz = counters->time_from_cycles ? 0 : (maxfreq > 0 ? maxfreq : UNKNOWN),
+		.unknown_reason = reason,
 	};
 }
 
-void gpu_series_join(struct gpu *gpu, struct series *series, bool was_idle)
+void engine_counters_fill_past(struct gpu *gpu, struct engine_counters *counters, bool was_idle)
 {
-	const struct client *client = series->usage.client;
-	struct work past = { client->measured_ns, client->settled_ns };
+	const struct account *account = counters->usage.account;
+	struct work_period past = { account->measured_from_ns, account->accounted_ns };
+	struct gpu_work work;
 
-	take_constants(series);
-	past = describe(series, &past, was_idle ? DOUBT_NONE : DOUBT_ABSENT);
+	note_new_values(counters);
+	work = unknown_work(counters, &past, was_idle ? REASON_NONE : REASON_KEY_ABSENT);
 	if (was_idle) {
-		past.busy_ns = 0;
-		counter_start(&series->counters[COUNTER_NS], 0);
+		work.busy_ns = 0;
+		busy_counter_start(&counters->busy[COUNTER_NS], 0);
 	}
 	if (past.from_ns != UNKNOWN && past.from_ns < past.to_ns)
-		usage_place_past(gpu, &series->usage, &past);
+		usage_assign_past(gpu, &counters->usage, &work);
 }
 
-bool gpu_series_needs_rate(const struct series *series, bool with_opening)
+bool engine_counters_need_tick_rate(const struct engine_counters *counters, bool with_first_reading)
 {
-	const struct counter *cycles = &series->counters[COUNTER_CYCLES];
+	const struct busy_counter *cycles = &counters->busy[COUNTER_CYCLES];
 
-	return lacks_rate(series) && (cycles->held > 0 || cycles->raw > 0 ||
-				      (with_opening && series->opening[COUNTER_CYCLES] > 0));
+	return lacks_tick_rate(counters) &&
+	       (cycles->rise_of_highest > 0 || cycles->rise_of_value > 0 ||
+		(with_first_reading && counters->first_reading[COUNTER_CYCLES] > 0));
 }
 
-int64_t gpu_series_opening_ns(const struct series *series)
+int64_t engine_counters_first_reading_ns(const struct engine_counters *counters)
 {
-	int64_t cycles = MAX(series->opening[COUNTER_CYCLES], 0);
-	struct tick_rate rate = { series->values[FDINFO_MAXFREQ] };
+	int64_t cycles = MAX(counters->first_reading[COUNTER_CYCLES], 0);
+	struct tick_rate rate = { counters->values[FDINFO_MAXFREQ] };
 
-	if (series->opening[COUNTER_NS] != UNKNOWN)
-		return series->opening[COUNTER_NS] / series->capacity;
-	if (series->ticked)
-		rate = *tick_rate(series);
+	if (counters->first_reading[COUNTER_NS] != UNKNOWN)
+		return counters->first_reading[COUNTER_NS] / counters->capacity;
+	if (counters->time_from_cycles)
+		rate = *tick_rate(counters);
 	if (rate.hz <= 0)
 		return cycles ? INT64_MAX : 0;
-	return ticks_to_ns(&rate, cycles, cycles) / series->capacity;
+	return ticks_to_ns(&rate, cycles, cycles) / counters->capacity;
 }
 
-void gpu_series_credit(struct series *series)
+void engine_counters_credit_first_reading(struct engine_counters *counters)
 {
-	for (int i = 0; i < COUNTERS; i++)
-		counter_add(&series->counters[i], series->opening[i]);
+	for (int i = 0; i < COUNTER_KINDS; i++)
+		busy_counter_add(&counters->busy[i], counters->first_reading[i]);
 }
 
-static int64_t plausible(int64_t amount, struct work *work)
+/* Returns @amount, or UNKNOWN if it is garbage. Then it also gives @work the reason. */
+static int64_t reject_garbage(int64_t amount, struct gpu_work *work)
 {
 	double limit = MAX_STEP + MAX_LOAD * (double)work->elapsed_ns;
 
 	if ((double)amount <= MIN(limit, MAX_EXACT))
 		return amount;
-	work->doubt = DOUBT_RESET;
+	work->unknown_reason = REASON_RESET;
 	return UNKNOWN;
 }
 
 /*
- * The first panfrost to print counters had its knob in debugfs, and printed 0 while that was off.
- * Only some work shows that it is on.
+ * Whether a busy time of 0 may only mean that profiling is off. That is so for a driver version
+ * that prints 0 then, which we know by a sysfs folder without a `profiling` file, until some client
+ * of the device shows work.
  */
-static bool may_not_be_counting(const struct series *series)
+static bool may_not_be_counting(const struct engine_counters *counters)
 {
-	const struct client *client = series->usage.client;
-	const struct device *device = client->device;
+	const struct account *account = counters->usage.account;
+	const struct gpu_device *device = account->device;
 
 	return !device->has_worked && !device->has_profiling_file && device->path.size &&
-	       series->values[FDINFO_BUSY_NS] == 0 && client_driver_is(client, "panfrost");
+	       counters->values[FDINFO_BUSY_NS] == 0 && account->quirks->prints_zero_while_off;
 }
 
-/* What the counters say was done: by their marks, or by their values. */
-static struct work measure(const struct series *series, const struct work *when, bool by_marks)
+/* Whether the counter has fallen, in a period for which it is otherwise known. */
+static bool has_fallen(const struct busy_counter *counter)
 {
-	const struct counter *ns = &series->counters[COUNTER_NS];
-	const struct counter *cycles = &series->counters[COUNTER_CYCLES];
-	struct work work = describe(series, when, DOUBT_NONE);
+	return counter->rise_of_value == UNKNOWN && counter->rise_of_highest != UNKNOWN;
+}
 
-	if (may_not_be_counting(series))
-		return describe(series, when, DOUBT_ZEROS);
-	work.cycles = plausible(by_marks ? cycles->held : cycles->raw, &work);
-	work.busy_ns = by_marks ? ns->held : ns->raw;
-	if (series->ticked && work.cycles != UNKNOWN)
-		work.busy_ns = lacks_rate(series)
-				       ? 0
-				       : ticks_to_ns(tick_rate(series), cycles->mark, work.cycles);
-	work.busy_ns = plausible(work.busy_ns, &work);
+/* The work that the counters show in @period. Any fall is taken @as_dip, or else as a restart. */
+static struct gpu_work measure_work(const struct engine_counters *counters,
+				    const struct work_period *period, bool as_dip)
+{
+	const struct busy_counter *ns = &counters->busy[COUNTER_NS];
+	const struct busy_counter *cycles = &counters->busy[COUNTER_CYCLES];
+	struct gpu_work work = unknown_work(counters, period, REASON_NONE);
+
+	if (may_not_be_counting(counters))
+		return unknown_work(counters, period, REASON_MAYBE_NOT_COUNTING);
+	work.cycles =
+		reject_garbage(as_dip ? cycles->rise_of_highest : cycles->rise_of_value, &work);
+	work.busy_ns = as_dip ? ns->rise_of_highest : ns->rise_of_value;
+	/* Cycles without a tick rate wait in the queue, where convert_cycles() replaces the 0. */
+	if (counters->time_from_cycles && work.cycles != UNKNOWN)
+		work.busy_ns =
+			lacks_tick_rate(counters)
+				? 0
+				: ticks_to_ns(tick_rate(counters), cycles->highest, work.cycles);
+	work.busy_ns = reject_garbage(work.busy_ns, &work);
 
 	if (ns->was_reset || cycles->was_reset ||
-	    (!by_marks &&
-	     ((ns->raw < 0 && ns->held >= 0) || (cycles->raw < 0 && cycles->held >= 0))))
-		work.doubt = DOUBT_RESET;
-	else if (work.busy_ns == UNKNOWN && !work.doubt)
-		work.doubt = DOUBT_ABSENT;
+	    (!as_dip && (has_fallen(ns) || has_fallen(cycles))))
+		work.unknown_reason = REASON_RESET;
+	else if (work.busy_ns == UNKNOWN && work.unknown_reason == REASON_NONE)
+		work.unknown_reason = REASON_KEY_ABSENT;
 	return work;
 }
 
-/* A deep dip that was never made up may have been a restart, so its zeros are not idleness. */
-static void doubt_dip(const struct counter *counter, int64_t *amount, int64_t if_restarted,
-		      enum doubt *doubt)
+/*
+ * If the waiting ends while the counter is still far below its highest value, it may have
+ * restarted. An *@amount of 0 then becomes unknown, unless a restart would give 0 as well.
+ */
+static void distrust_unrecovered_dip(const struct busy_counter *counter, int64_t *amount,
+				     int64_t amount_if_restart, enum unknown_reason *reason)
 {
-	if (!counter->is_far_below || *amount || !if_restarted)
+	if (!counter->is_far_below || *amount || !amount_if_restart)
 		return;
 	*amount = UNKNOWN;
-	*doubt = DOUBT_FELL;
+	*reason = REASON_FELL;
 }
 
-/* For work that was measured without a tick rate, when the cycles' mark was @mark. */
-static void apply_rate(const struct series *series, struct work *work, int64_t mark)
+/* Gives its busy time to work that was measured without a tick rate, or makes it unknown. */
+static void convert_cycles(const struct engine_counters *counters, struct gpu_work *work,
+			   int64_t cycles_end)
 {
+	struct work_period period = { work->from_ns, work->to_ns, work->elapsed_ns };
+	const struct tick_rate *rate = tick_rate(counters);
+
 	if (work->cycles <= 0)
 		return;
-	if (tick_rate(series)->hz)
-		work->busy_ns = plausible(ticks_to_ns(tick_rate(series), mark, work->cycles), work);
+	if (rate->hz)
+		work->busy_ns = reject_garbage(ticks_to_ns(rate, cycles_end, work->cycles), work);
 	else
-		*work = describe(series, work, DOUBT_UNREAD);
+		*work = unknown_work(counters, &period, REASON_UNREAD);
 }
 
-static void decide(struct gpu *gpu, struct series *series)
+/* Empties the queue. A fall counts as a dip unless it has been found to be a restart. */
+static void assign_waiting_work(struct gpu *gpu, struct engine_counters *counters)
 {
-	int busy = series->ticked ? COUNTER_CYCLES : COUNTER_NS;
-	bool busy_restarted = series->no_dip[busy];
+	int time_counter = counters->time_from_cycles ? COUNTER_CYCLES : COUNTER_NS;
+	bool time_restarted = counters->restarted[time_counter];
+	bool cycles_restarted = counters->restarted[COUNTER_CYCLES];
 
-	for (size_t i = 0; i < series->undecided_count; i++) {
-		struct work *as_restart = &series->undecided[i].as_restart;
-		struct work work = series->undecided[i].as_dip;
-		int64_t mark = series->undecided[i].unrated_mark;
+	for (size_t i = 0; i < counters->waiting.count; i++) {
+		struct waiting_work *waiting = &counters->waiting.items[i];
+		struct gpu_work *work = &waiting->if_dip, *if_restart = &waiting->if_restart;
 
-		if (mark != UNKNOWN) {
-			apply_rate(series, &work, mark);
-			apply_rate(series, as_restart, mark);
+		if (waiting->unconverted_cycles_end != UNKNOWN) {
+			convert_cycles(counters, work, waiting->unconverted_cycles_end);
+			convert_cycles(counters, if_restart, waiting->unconverted_cycles_end);
 		}
-		if (busy_restarted)
-			work.busy_ns = as_restart->busy_ns;
-		if (series->no_dip[COUNTER_CYCLES])
-			work.cycles = as_restart->cycles;
-		if (busy_restarted || series->no_dip[COUNTER_CYCLES])
-			work.doubt = as_restart->doubt;
-		doubt_dip(&series->counters[busy], &work.busy_ns, as_restart->busy_ns, &work.doubt);
-		doubt_dip(&series->counters[COUNTER_CYCLES], &work.cycles, as_restart->cycles,
-			  &work.doubt);
-		usage_place(gpu, &series->usage, &work);
+		if (time_restarted)
+			work->busy_ns = if_restart->busy_ns;
+		if (cycles_restarted)
+			work->cycles = if_restart->cycles;
+		if (time_restarted || cycles_restarted)
+			work->unknown_reason = if_restart->unknown_reason;
+		distrust_unrecovered_dip(&counters->busy[time_counter], &work->busy_ns,
+					 if_restart->busy_ns, &work->unknown_reason);
+		distrust_unrecovered_dip(&counters->busy[COUNTER_CYCLES], &work->cycles,
+					 if_restart->cycles, &work->unknown_reason);
+		usage_assign(gpu, &counters->usage, work);
 	}
-	series->undecided_count = 0;
-	series->no_dip[COUNTER_NS] = series->no_dip[COUNTER_CYCLES] = false;
+	counters->waiting.count = 0;
+	counters->restarted[COUNTER_NS] = counters->restarted[COUNTER_CYCLES] = false;
 }
 
-static bool is_dipping(const struct series *series)
+static bool is_dipping(const struct engine_counters *counters)
 {
-	return series->counters[COUNTER_NS].dip_ns != UNKNOWN ||
-	       series->counters[COUNTER_CYCLES].dip_ns != UNKNOWN;
+	return counters->busy[COUNTER_NS].dip_since_ns != UNKNOWN ||
+	       counters->busy[COUNTER_CYCLES].dip_since_ns != UNKNOWN;
 }
 
-static void settle_undecided(struct gpu *gpu, struct series *series, const struct work *when)
+/* Adds the work of @period to the queue, and empties the queue if the wait is over. */
+static void queue_work(struct gpu *gpu, struct engine_counters *counters,
+		       const struct work_period *period)
 {
-	if (!gpu_check(gpu, array_reserve(series->undecided, series->undecided_capacity,
-					  series->undecided_count + 1) == 0))
-		return;
-	series->undecided[series->undecided_count++] =
-		(struct undecided){ measure(series, when, true), measure(series, when, false),
-				    lacks_rate(series) ? series->counters[COUNTER_CYCLES].mark
-						       : UNKNOWN };
-	for (int i = 0; i < COUNTERS; i++)
-		series->no_dip[i] |=
-			counter_give_up(&series->counters[i], series->usage.client->read_ns);
-	/* One dip after another, or a rate that never comes, must not keep intervals for ever. */
-	if ((!is_dipping(series) && !lacks_rate(series)) ||
-	    when->from_ns - series->undecided[0].as_dip.to_ns > 2 * DIP_LIMIT_NS)
-		decide(gpu, series);
+	int64_t read_ns = counters->usage.account->read_ns;
+
+	*APPEND(counters->waiting) = (struct waiting_work){
+		.if_dip = measure_work(counters, period, true),
+		.if_restart = measure_work(counters, period, false),
+		.unconverted_cycles_end = lacks_tick_rate(counters)
+						  ? counters->busy[COUNTER_CYCLES].highest
+						  : UNKNOWN,
+	};
+	for (int i = 0; i < COUNTER_KINDS; i++)
+		counters->restarted[i] |= busy_counter_expire_dip(&counters->busy[i], read_ns);
+	/* The wait has a limit, since dips can follow each other and a tick rate may never come. */
+	if ((!is_dipping(counters) && !lacks_tick_rate(counters)) ||
+	    period->from_ns - counters->waiting.items[0].if_dip.to_ns > 2 * DIP_LIMIT_NS)
+		assign_waiting_work(gpu, counters);
 }
 
-void gpu_series_settle(struct gpu *gpu, struct series *series, const struct work *when)
+static void clear_rises(struct engine_counters *counters)
 {
-	end_steadiness(series);
-	if (series->undecided_count || is_dipping(series) || gpu_series_needs_rate(series, false)) {
-		settle_undecided(gpu, series, when);
+	for (int i = 0; i < COUNTER_KINDS; i++)
+		busy_counter_clear_rise(&counters->busy[i]);
+}
+
+void engine_counters_assign(struct gpu *gpu, struct engine_counters *counters,
+			    const struct work_period *period)
+{
+	assert(counters->capacity >= 1);
+	end_steadiness(counters);
+	if (counters->waiting.count || is_dipping(counters) ||
+	    engine_counters_need_tick_rate(counters, false)) {
+		queue_work(gpu, counters, period);
 	} else {
-		struct work work = measure(series, when, true);
+		struct gpu_work work = measure_work(counters, period, true);
 
-		usage_place(gpu, &series->usage, &work);
-		series->steady = !series->changed && work.doubt != DOUBT_ZEROS;
+		usage_assign(gpu, &counters->usage, &work);
+		/* Another client's work can show at any time that the driver is counting. */
+		counters->steady =
+			!counters->changed && work.unknown_reason != REASON_MAYBE_NOT_COUNTING;
 	}
-	series->changed = false;
-	for (int i = 0; i < COUNTERS; i++)
-		counter_settle(&series->counters[i]);
+	counters->changed = false;
+	clear_rises(counters);
 }
 
-void gpu_series_lose(struct gpu *gpu, struct series *series, const struct work *when)
+void engine_counters_mark_unread(struct gpu *gpu, struct engine_counters *counters,
+				 const struct work_period *period)
 {
-	struct work work = describe(series, when, DOUBT_UNREAD);
+	struct gpu_work work = unknown_work(counters, period, REASON_UNREAD);
 
-	end_steadiness(series);
-	decide(gpu, series);
-	usage_place(gpu, &series->usage, &work);
-	for (int i = 0; i < COUNTERS; i++)
-		counter_settle(&series->counters[i]);
+	end_steadiness(counters);
+	assign_waiting_work(gpu, counters);
+	usage_assign(gpu, &counters->usage, &work);
+	clear_rises(counters);
 }
 
-void gpu_series_lose_past(struct gpu *gpu, struct series *series, const struct work *when)
+void engine_counters_mark_past_unread(struct gpu *gpu, struct engine_counters *counters,
+				      const struct work_period *period)
 {
-	struct work work = describe(series, when, DOUBT_UNREAD);
+	struct gpu_work work = unknown_work(counters, period, REASON_UNREAD);
 
-	usage_place_past(gpu, &series->usage, &work);
+	usage_assign_past(gpu, &counters->usage, &work);
 }
 
-void gpu_series_flush(struct gpu *gpu, struct series *series)
+void engine_counters_flush(struct gpu *gpu, struct engine_counters *counters)
 {
-	end_steadiness(series);
-	decide(gpu, series);
-	usage_flush(gpu, &series->usage);
+	end_steadiness(counters);
+	assign_waiting_work(gpu, counters);
+	usage_flush(gpu, &counters->usage);
 }
 
-int64_t gpu_series_undecided_ns(const struct series *series)
+int64_t engine_counters_waiting_since_ns(const struct engine_counters *counters)
 {
-	return series->undecided_count ? series->undecided[0].as_dip.from_ns : INT64_MAX;
+	return counters->waiting.count ? counters->waiting.items[0].if_dip.from_ns : INT64_MAX;
 }

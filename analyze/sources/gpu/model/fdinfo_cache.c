@@ -2,11 +2,10 @@
 
 #include "format/base/bytes.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
-/* Moves a line out of @rest, which is not empty, and returns whether it is a field. */
-static bool take_line(struct span *rest, struct sheet_line *line, struct fdinfo_field *field)
+/* Takes the first line off @rest, which is not empty. Returns whether it is "KEY: VALUE". */
+static bool parse_next_line(struct span *rest, struct fdinfo_line *line, struct fdinfo_field *field)
 {
 	size_t before = rest->size;
 	struct span text;
@@ -21,26 +20,25 @@ static bool take_line(struct span *rest, struct sheet_line *line, struct fdinfo_
 	return true;
 }
 
-int sheet_load(struct sheet *sheet, struct span text)
+void fdinfo_cache_load(struct fdinfo_cache *cache, struct span text)
 {
 	struct span rest = text, line;
 	size_t count = 0;
 
-	sheet->line_count = sheet->change_count = sheet->quiet_lines = sheet->quiet_size = 0;
+	/* The changes point to the lines, so the array of lines must not move later. */
 	while (span_next_line(&rest, &line))
 		count++;
-	if (array_reserve(sheet->lines, sheet->line_capacity, count) < 0 ||
-	    array_reserve(sheet->changes, sheet->change_capacity, count) < 0 ||
-	    buffer_set(&sheet->text, text) < 0)
-		return -ENOMEM;
+	ARRAY_RESERVE(cache->lines, count);
+	ARRAY_RESERVE(cache->changes, count);
+	buffer_set(&cache->text, text);
+	cache->lines.count = cache->changes.count = 0;
 	while (text.size) {
-		struct sheet_change *change = &sheet->changes[sheet->change_count];
+		struct fdinfo_change *change = &cache->changes.items[cache->changes.count];
 
-		change->line = &sheet->lines[sheet->line_count++];
-		*change->line = (struct sheet_line){ 0 };
-		sheet->change_count += take_line(&text, change->line, &change->field);
+		change->line = &cache->lines.items[cache->lines.count++];
+		*change->line = (struct fdinfo_line){ 0 };
+		cache->changes.count += parse_next_line(&text, change->line, &change->field);
 	}
-	return 0;
 }
 
 static size_t common_prefix(struct span a, struct span b)
@@ -58,31 +56,26 @@ static size_t common_prefix(struct span a, struct span b)
 	return same;
 }
 
-static bool find_changes(struct sheet *sheet, struct span old, struct span text)
+/*
+ * Each round skips the lines in which @old and @text agree, and parses the value of the first line
+ * in which they differ. Returns false if the difference is not in the value of a line with a
+ * target.
+ */
+static bool find_changes(struct fdinfo_cache *cache, struct span old, struct span text)
 {
-	struct sheet_line *line = sheet->lines, *end = line + sheet->line_count;
-
-	if (text.size < sheet->quiet_size || memcmp(old.data, text.data, sheet->quiet_size))
-		sheet->quiet_lines = sheet->quiet_size = 0;
-	line += sheet->quiet_lines;
-	span_skip(&old, sheet->quiet_size);
-	span_skip(&text, sheet->quiet_size);
+	struct fdinfo_line *line = cache->lines.items, *end = line + cache->lines.count;
 
 	for (;; line++) {
 		size_t same = common_prefix(old, text), skipped = 0;
-		struct sheet_change *change;
+		struct fdinfo_change *change;
 		struct span value;
 
 		if (same == old.size && same == text.size)
 			return true;
 		for (; line < end && line->size <= same - skipped; line++)
 			skipped += line->size;
-		if (line == end || !line->user || same - skipped < line->key_size)
+		if (line == end || !line->target || same - skipped < line->key_size)
 			return false;
-		if (!sheet->change_count) {
-			sheet->quiet_lines = (size_t)(line - sheet->lines);
-			sheet->quiet_size += skipped;
-		}
 		span_skip(&old, skipped + line->size);
 		span_skip(&text, skipped + line->key_size);
 		line->size = line->key_size + text.size;
@@ -90,7 +83,7 @@ static bool find_changes(struct sheet *sheet, struct span old, struct span text)
 			return false;
 		line->size -= text.size;
 
-		change = &sheet->changes[sheet->change_count++];
+		change = &cache->changes.items[cache->changes.count++];
 		change->line = line;
 		fdinfo_parse_value(line->kind, value, &change->field);
 		if (change->field.valid != line->valid)
@@ -98,21 +91,22 @@ static bool find_changes(struct sheet *sheet, struct span old, struct span text)
 	}
 }
 
-bool sheet_patch(struct sheet *sheet, struct span text)
+bool fdinfo_cache_patch(struct fdinfo_cache *cache, struct span text)
 {
-	sheet->change_count = 0;
-	if (sheet->line_count && text.size &&
-	    find_changes(sheet, buffer_span(&sheet->text), text) &&
-	    buffer_set(&sheet->text, text) == 0)
+	cache->changes.count = 0;
+	if (cache->lines.count && text.size &&
+	    find_changes(cache, buffer_span(&cache->text), text)) {
+		buffer_set(&cache->text, text);
 		return true;
-	sheet->line_count = sheet->change_count = 0;
+	}
+	cache->lines.count = cache->changes.count = 0;
 	return false;
 }
 
-void sheet_free(struct sheet *sheet)
+void fdinfo_cache_free(struct fdinfo_cache *cache)
 {
-	buffer_free(&sheet->text);
-	free(sheet->lines);
-	free(sheet->changes);
-	*sheet = (struct sheet){ 0 };
+	buffer_free(&cache->text);
+	free(cache->lines.items);
+	free(cache->changes.items);
+	*cache = (struct fdinfo_cache){ 0 };
 }

@@ -1,37 +1,42 @@
-/* A client's last text, kept so that only the lines that change have to be parsed again. */
+/*
+ * Keeps a client's last fdinfo, so that only the lines that change have to be parsed again. From
+ * one sample to the next that is usually a counter or two among dozens of lines.
+ *
+ * The owner *loads* a text, which parses all of it, and gives each line a target: the place where
+ * it keeps that line's value. After that it tries to *patch* with each new text, which lists only
+ * the lines whose value changed. If anything else differs, the patch fails and it loads again.
+ */
 #pragma once
 
 #include "format/base/buffer.h"
 #include "format/gpu/fdinfo.h"
 
-struct sheet_line {
-	size_t size;	 /* with its end */
-	size_t key_size; /* with its colon */
+struct fdinfo_line {
+	size_t size;	 /* including the line break */
+	size_t key_size; /* including the colon */
 	enum fdinfo_kind kind;
 	bool valid;
-	void *user; /* for the sheet's owner. A line without one may not change in a patch */
+	void *target; /* set by the owner. If a line without one changes, the patch fails */
 };
 
-struct sheet_change {
-	struct sheet_line *line;
-	struct fdinfo_field field; /* points into the text that was given */
+struct fdinfo_change {
+	struct fdinfo_line *line;
+	struct fdinfo_field field; /* points into the text that the caller gave */
 };
 
 /* Starts as { 0 }. */
-struct sheet {
+struct fdinfo_cache {
 	struct buffer text;
-	struct sheet_line *lines;
-	struct sheet_change *changes;
-	size_t line_count, line_capacity, change_count, change_capacity;
-	/* What came before the first change last time. It seldom changes the next time either. */
-	size_t quiet_lines, quiet_size;
+	ARRAY(struct fdinfo_line) lines;
+	ARRAY(struct fdinfo_change) changes; /* the result of the last load or patch */
 };
 
-/* Parses all of @text, and lists each field in @changes. 0 or -ENOMEM. */
-int sheet_load(struct sheet *sheet, struct span text);
+/* Parses all of @text, and lists each of its fields in @changes. */
+void fdinfo_cache_load(struct fdinfo_cache *cache, struct span text);
 /*
- * If @text differs from the last only in the values of lines that have a user, lists those in
- * @changes, without key or name. Otherwise returns false, and the sheet is empty.
+ * If @text differs from the last one only in the values of lines that have a target, lists those
+ * lines in @changes. Their fields have no key or name. Otherwise empties the cache and returns
+ * false.
  */
-bool sheet_patch(struct sheet *sheet, struct span text);
-void sheet_free(struct sheet *sheet);
+bool fdinfo_cache_patch(struct fdinfo_cache *cache, struct span text);
+void fdinfo_cache_free(struct fdinfo_cache *cache);

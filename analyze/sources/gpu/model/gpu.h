@@ -1,9 +1,31 @@
 /*
- * The state that the parts of the GPU model share. docs/gpu.md gives the rules they follow.
+ * The GPU model turns the records of the gpu source into the tables of schema.sql. This file holds
+ * the state that its parts share. docs/gpu.md states the rules as a user sees them, and
+ * docs/glossary.md defines client, holder, engine, sample, interval and gap.
  *
- * A reading passes from its descriptor (holder.c) to the client behind it (client.c), whose text
- * (reading.c) feeds memory and other keys (levels.c) and one series for each engine (series.c). At
- * each sample the work found is settled, and placed in the samples it was done in (usage.c).
+ * Data flows down this list. A file includes and calls only files that are below it.
+ *
+ *   model.c            takes each frame, and hands each record to the file that understands it
+ *   totals.c           computes the totals and `summary` from the stored rows, at the end
+ *   visibility.c       follows which processes the recorder could not look into
+ *   holder.c           follows processes and descriptors, and finds the client of each fdinfo
+ *   client_fdinfo.c    hands each line of a client's fdinfo to an engine, a region or a key
+ *   client.c           creates clients, finds them again, and stores them when they are gone
+ *   fdinfo_cache.c     finds the lines of an fdinfo that changed
+ *   levels.c           stores a client's memory and other keys
+ *   -- Nothing below here parses fdinfo or knows of descriptors. --
+ *   accounting.c       decides which intervals a client's readings cover
+ *   engine_counters.c  turns the counters of one client and engine into an amount of work
+ *   usage.c            shares that work out among the intervals, and stores the rows
+ *   problems.c         words the `problems` rows
+ *   account.h          a client's accounting state, which the four files above share
+ *   device.c           devices, their engines and their sensors
+ *   busy_counter.c, ticks.c, sample_history.c, named.c: small helpers
+ *
+ * A *block* is a group of consecutive intervals that lie in one minute of the run and in one phase,
+ * and in which the recorder could see equally much (see stored_gpu_blocks). Sums are stored for
+ * each block, so that a query over hours need not visit every sample. A block is named by its
+ * start, `block_ns`.
  */
 #pragma once
 
@@ -11,46 +33,53 @@
 #include "analyze/sources/gpu/model/named.h"
 #include "analyze/sources/gpu/model/sample_history.h"
 
+#include <stdlib.h>
+
 struct gpu {
 	struct import *import;
-	const struct step *step; /* NULL in finish() */
-	bool failed;		 /* an allocation did; the step goes on, and then fails */
+	const struct step *step; /* the present frame; NULL after the last one */
 
-	/* No interval is open: this is the first sample, or the first after a gap. */
+	/*
+	 * The present frame is the first one, or the first after a gap. It closes no interval, so
+	 * its readings are only a starting point.
+	 */
 	bool starting;
-	int64_t now_ns;	     /* the present frame's time */
-	int64_t sample_ns;   /* the latest sample before that frame */
-	int64_t unbroken_ns; /* the first sample since the last gap */
-	struct timeline timeline;
+	int64_t now_ns;		   /* the time of the present frame */
+	int64_t sample_ns;	   /* the time of the latest sample before that frame */
+	int64_t unbroken_since_ns; /* the time of the first sample since the last gap */
+	struct sample_history history;
 
-	struct named_list devices;
+	struct named_list devices; /* of struct gpu_device */
 	struct sensors sensors;
-	unsigned sleepers; /* how many devices have a bit in timeline masks */
+	unsigned asleep_bits_used; /* how many devices have been given an asleep_bit */
 
 	struct map processes, holders, clients_by_key;
-	bool processes_changed;	 /* the frame holds more of /proc than fdinfo */
-	struct client **clients; /* in order of arrival, with those that left lately */
-	size_t client_count, client_capacity;
-	int64_t clients_made, parts_made, holders_made;
+	/* The present frame has a record under /proc that is not an fdinfo. */
+	bool processes_changed;
+	/* In order of arrival. A client stays here for a while after its last holder has gone. */
+	ARRAY(struct gpu_client *) clients;
+	/* The last numbers given out. Devices and engines are numbered together. */
+	int64_t clients_made, devices_and_engines_made, holders_made;
 
-	struct rows *work;
-	struct work_row *pending; /* for @work, until they are sorted */
-	size_t pending_count, pending_capacity;
+	struct rows *work_rows; /* inserts into stored_gpu_work */
 	struct buffer scratch;
 };
 
-/* Records whether an allocation worked, and says so. */
-static inline bool gpu_check(struct gpu *gpu, bool worked)
+/* Turns @number, which is unique in this run, into an id that is unique in the database. */
+static inline int64_t gpu_id(const struct gpu *gpu, int64_t number)
 {
-	gpu->failed |= !worked;
-	return worked;
+	return (gpu->import->recording - 1) * 1000000000 + number;
 }
 
-/* Number @n of this recording, as an id that is unique in the database. */
-static inline int64_t gpu_id(const struct gpu *gpu, int64_t n)
+/* Replaces the allocated string *@text, which may be NULL, unless @value is empty. */
+static inline void gpu_update_text(char **text, struct span value)
 {
-	return (gpu->import->recording - 1) * 1000000000 + n;
+	if (!value.size || (*text && span_is(value, *text)))
+		return;
+	free(*text);
+	*text = copy_text(value);
 }
 
+/* Adds a `problems` row for the time from @from_ns to @to_ns. The rest is as for printf(). */
 #define gpu_problem(gpu, kind, from_ns, to_ns, ...) \
 	import_problem((gpu)->import, SOURCE_GPU, kind, from_ns, (to_ns) - (from_ns), __VA_ARGS__)

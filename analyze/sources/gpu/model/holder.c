@@ -1,39 +1,38 @@
 #include "analyze/sources/gpu/model/holder.h"
 
-#include "analyze/sources/gpu/model/problems.h"
-#include "analyze/sources/gpu/model/reading.h"
+#include "analyze/sources/gpu/model/client_fdinfo.h"
 #include "format/gpu/process.h"
 
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-/* It exists while it has a holder. */
-struct process {
+/* A process is kept for as long as it has a holder. */
+struct gpu_process {
 	int pid;
-	int64_t parent, start_ns; /* or UNKNOWN. The first parent, not one that adopted it */
+	int64_t parent;	  /* the first one seen, not one that adopted it later; or UNKNOWN */
+	int64_t start_ns; /* CLOCK_BOOTTIME, or UNKNOWN */
 	char *comm, *cgroup;
-	struct holder *holders;
+	struct gpu_holder *holders;
 };
 
-struct descriptor {
+struct gpu_descriptor {
 	int pid, fd;
 };
 
-struct holder {
-	struct descriptor descriptor;
-	struct process *process;
-	struct holder *next, **link; /* in its process */
+struct gpu_holder {
+	struct gpu_descriptor descriptor;
+	struct gpu_process *process;
+	struct gpu_holder *next, **link; /* the process's list; *@link points to this holder */
 	int64_t serial, first_ns, last_ns;
 
 	/* From the recorder's note, which a recording written by hand does not have. */
 	bool has_node;
 	struct gpu_node node;
-	int64_t file;
-	struct device *device; /* NULL unless sysfs names it */
+	int64_t file;		   /* the recorder's number for the open file, or UNKNOWN */
+	struct gpu_device *device; /* NULL unless sysfs names it */
 
-	struct client *client; /* NULL until it is read, or its frame ends */
-	double work_before;    /* the client's, when this holder came */
+	struct gpu_client *client; /* NULL until its fdinfo comes or its first frame ends */
+	double work_before;	   /* the client's work_so_far when this holder came */
 };
 
 static struct span process_file(const struct gpu *gpu, int pid, const char *name)
@@ -46,7 +45,7 @@ static bool read_stat(const struct gpu *gpu, int pid, struct process_stat *stat)
 	return process_parse_stat(process_file(gpu, pid, "stat"), stat) == 0;
 }
 
-static void read_process(struct gpu *gpu, struct process *process)
+static void read_process(struct gpu *gpu, struct gpu_process *process)
 {
 	struct span comm = process_parse_comm(process_file(gpu, process->pid, "comm")), cgroup;
 	struct process_stat stat;
@@ -59,76 +58,70 @@ static void read_process(struct gpu *gpu, struct process *process)
 		if (!comm.size)
 			comm = stat.comm;
 	}
-	client_set_text(gpu, &process->comm, comm);
+	gpu_update_text(&process->comm, comm);
 	if (process_parse_cgroup(process_file(gpu, process->pid, "cgroup"), &cgroup))
-		client_set_text(gpu, &process->cgroup, cgroup);
+		gpu_update_text(&process->cgroup, cgroup);
 }
 
 static void process_free(void *pointer)
 {
-	struct process *process = pointer;
+	struct gpu_process *process = pointer;
 
 	free(process->comm);
 	free(process->cgroup);
 	free(process);
 }
 
-static void store_holder(struct gpu *gpu, const struct holder *holder)
+static void store_holder(struct gpu *gpu, const struct gpu_holder *holder)
 {
-	const struct process *process = holder->process;
-	struct client *client = holder->client;
+	const struct gpu_process *process = holder->process;
+	struct gpu_client *client = holder->client;
 	int64_t last_ns = MAX(holder->last_ns, gpu->sample_ns);
 	bool is_broker =
 		process->pid == 1 || (process->comm && process_is_broker(span_of(process->comm)));
 
 	db_run(gpu->import->db,
-	       "INSERT INTO stored_gpu_holders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       INT(gpu->import->recording), INT(client->id), INT(process->pid), TEXT(process->comm),
-	       INT(holder->descriptor.fd), INT(holder->first_ns), INT(last_ns),
+	       "INSERT INTO stored_gpu_holders (recording, client, pid, comm, fd, first_ns, last_ns,"
+	       " cgroup, parent, start_ns, is_broker, work_from, work_to)"
+	       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       INT(gpu->import->recording), INT(client->account.id), INT(process->pid),
+	       TEXT(process->comm), INT(holder->descriptor.fd), INT(holder->first_ns), INT(last_ns),
 	       TEXT(process->cgroup), INT(process->parent), INT(process->start_ns), INT(is_broker),
-	       REAL(holder->work_before), REAL(client->work));
+	       REAL(holder->work_before), REAL(client->account.work_so_far));
 	client->was_held = true;
-	client->last_ns = MAX(client->last_ns, last_ns);
+	client->account.last_ns = MAX(client->account.last_ns, last_ns);
 }
 
-static void unbind(struct holder *holder)
+static void detach_from_client(struct gpu_holder *holder)
 {
-	struct client *client = holder->client;
-
-	if (!client)
-		return;
-	client->holder_count--;
-	if (client->reader == holder)
-		client->reader = NULL;
+	if (holder->client)
+		gpu_client_remove_holder(holder->client, holder);
 	holder->client = NULL;
 }
 
-static void bind(struct gpu *gpu, struct holder *holder, struct client *client)
+static void attach_to_client(struct gpu *gpu, struct gpu_holder *holder, struct gpu_client *client)
 {
 	int64_t start_ns = holder->process->start_ns;
 
-	unbind(holder);
-	if (!client)
-		return;
+	detach_from_client(holder);
 	holder->client = client;
-	holder->work_before = client->work;
-	client->holder_count++;
-	client->first_ns = MIN(client->first_ns, holder->first_ns);
+	holder->work_before = client->account.work_so_far;
 	if (start_ns != UNKNOWN)
 		start_ns -= gpu->import->start_ns;
-	client->oldest_start_ns = MIN(client->oldest_start_ns, start_ns);
-	if (holder->has_node && !client->driver)
-		client_set_text(gpu, &client->driver,
-				gpu_node_driver(gpu->step->snapshot, holder->node));
+	gpu_client_add_holder(client, holder->first_ns, start_ns);
+	if (holder->has_node && !client->account.driver)
+		accounting_set_driver(&client->account,
+				      gpu_node_driver(gpu->step->snapshot, holder->node));
 }
 
-static void holder_close(struct gpu *gpu, struct holder *holder)
+/* Stores and frees the holder, and frees its process if that holds nothing else. */
+static void holder_close(struct gpu *gpu, struct gpu_holder *holder)
 {
-	struct process *process = holder->process;
+	struct gpu_process *process = holder->process;
 
 	if (holder->client)
 		store_holder(gpu, holder);
-	unbind(holder);
+	detach_from_client(holder);
 	if (gpu->step) {
 		char name[64];
 		struct entry *entry;
@@ -147,18 +140,21 @@ static void holder_close(struct gpu *gpu, struct holder *holder)
 		process_free(map_remove(&gpu->processes, MAP_KEY(process->pid)));
 }
 
-static void process_close(struct gpu *gpu, struct process *process)
+static void process_close(struct gpu *gpu, struct gpu_process *process)
 {
-	for (struct holder *holder = process->holders, *next; holder; holder = next) {
+	for (struct gpu_holder *holder = process->holders, *next; holder; holder = next) {
 		next = holder->next;
 		holder_close(gpu, holder);
 	}
 }
 
-/* The process that has this pid now. Across a gap, nothing else says that a pid was reused. */
-static struct process *process_find(struct gpu *gpu, int pid)
+/*
+ * The process that has this pid now, or NULL. If the start time has changed, the pid was reused and
+ * the old process is closed. Across a gap, nothing else would show that.
+ */
+static struct gpu_process *process_find(struct gpu *gpu, int pid)
 {
-	struct process *process = map_get(&gpu->processes, MAP_KEY(pid));
+	struct gpu_process *process = map_get(&gpu->processes, MAP_KEY(pid));
 	struct process_stat stat;
 
 	if (!process || process->start_ns == UNKNOWN || !read_stat(gpu, pid, &stat) ||
@@ -168,51 +164,46 @@ static struct process *process_find(struct gpu *gpu, int pid)
 	return NULL;
 }
 
-static struct process *process_get(struct gpu *gpu, int pid)
+static struct gpu_process *process_get(struct gpu *gpu, int pid)
 {
-	struct process *process = process_find(gpu, pid);
+	struct gpu_process *process = process_find(gpu, pid);
 
 	if (process)
 		return process;
-	process = malloc(sizeof(*process));
-	if (!gpu_check(gpu, process))
-		return NULL;
-	*process = (struct process){ pid, UNKNOWN, UNKNOWN };
-	if (!gpu_check(gpu, map_put(&gpu->processes, MAP_KEY(process->pid), process) == 0)) {
-		free(process);
-		return NULL;
-	}
+	process = allocate(sizeof(*process));
+	*process = (struct gpu_process){ .pid = pid, .parent = UNKNOWN, .start_ns = UNKNOWN };
+	map_put(&gpu->processes, MAP_KEY(process->pid), process);
 	read_process(gpu, process);
 	return process;
 }
 
-static struct holder *holder_new(struct gpu *gpu, struct descriptor descriptor)
+static struct gpu_holder *holder_new(struct gpu *gpu, struct gpu_descriptor descriptor)
 {
-	struct process *process = process_get(gpu, descriptor.pid);
-	struct holder *holder = process ? malloc(sizeof(*holder)) : NULL;
+	struct gpu_process *process = process_get(gpu, descriptor.pid);
+	struct gpu_holder *holder = allocate(sizeof(*holder));
 
-	if (!gpu_check(gpu, holder))
-		return NULL;
-	*holder = (struct holder){ descriptor,
-				   process,
-				   process->holders,
-				   &process->holders,
-				   .serial = ++gpu->holders_made,
-				   .first_ns = gpu->now_ns,
-				   .last_ns = gpu->now_ns,
-				   .file = UNKNOWN };
-	if (!gpu_check(gpu, map_put(&gpu->holders, MAP_KEY(holder->descriptor), holder) == 0)) {
-		free(holder);
-		return NULL;
-	}
+	*holder = (struct gpu_holder){
+		.descriptor = descriptor,
+		.process = process,
+		.next = process->holders,
+		.link = &process->holders,
+		.serial = ++gpu->holders_made,
+		.first_ns = gpu->now_ns,
+		.last_ns = gpu->now_ns,
+		.file = UNKNOWN,
+	};
+	map_put(&gpu->holders, MAP_KEY(holder->descriptor), holder);
 	if (holder->next)
 		holder->next->link = &holder->next;
 	process->holders = holder;
 	return holder;
 }
 
-/* Takes the note of its descriptor, if there is one. True if that is about another open file. */
-static bool take_note(struct gpu *gpu, struct holder *holder, struct span note)
+/*
+ * Takes the recorder's note about the descriptor, which may be empty. Returns true if the note is
+ * about another open file than the holder's, which means that the descriptor's number was reused.
+ */
+static bool apply_note(struct gpu *gpu, struct gpu_holder *holder, struct span note)
 {
 	int64_t file = UNKNOWN;
 	struct gpu_node node;
@@ -228,128 +219,139 @@ static bool take_note(struct gpu *gpu, struct holder *holder, struct span note)
 	holder->has_node = true;
 	holder->node = node;
 	holder->file = file;
-	holder->device = device_of_node(gpu, node);
+	holder->device = gpu_device_of_node(gpu, node);
 	return false;
 }
 
-static struct holder *holder_open(struct gpu *gpu, struct descriptor descriptor)
+static struct gpu_holder *holder_new_with_note(struct gpu *gpu, struct gpu_descriptor descriptor)
 {
-	struct holder *holder = holder_new(gpu, descriptor);
+	struct gpu_holder *holder = holder_new(gpu, descriptor);
 
-	if (holder)
-		take_note(gpu, holder,
-			  snapshot_data(gpu->step->snapshot, RECORD_NOTE, "/proc/%d/fd/%d",
-					descriptor.pid, descriptor.fd));
+	apply_note(gpu, holder,
+		   snapshot_data(gpu->step->snapshot, RECORD_NOTE, "/proc/%d/fd/%d", descriptor.pid,
+				 descriptor.fd));
 	return holder;
 }
 
-static struct holder *holder_find(struct gpu *gpu, struct descriptor descriptor)
+static struct gpu_holder *holder_find(struct gpu *gpu, struct gpu_descriptor descriptor)
 {
 	if (gpu->starting)
 		process_find(gpu, descriptor.pid);
 	return map_get(&gpu->holders, MAP_KEY(descriptor));
 }
 
-static struct device *find_device(struct gpu *gpu, const struct holder *holder,
-				  const struct fdinfo_summary *summary)
+static struct gpu_device *find_device(struct gpu *gpu, const struct gpu_holder *holder,
+				      const struct fdinfo_summary *summary)
 {
 	char name[32] = "unknown";
 
 	if (holder->device)
 		return holder->device;
 	if (summary->pdev.size || summary->driver.size)
-		return device_get(gpu, summary->pdev.size ? summary->pdev : summary->driver);
+		return gpu_device_get(gpu, summary->pdev.size ? summary->pdev : summary->driver);
 	if (holder->has_node)
 		snprintf(name, sizeof(name), "%u:%u", holder->node.major, holder->node.minor);
-	return device_get(gpu, span_of(name));
+	return gpu_device_get(gpu, span_of(name));
 }
 
-static struct client_key find_key(const struct holder *holder, const struct device *device,
-				  const struct fdinfo_summary *summary)
+static struct gpu_client_key client_key_of(const struct gpu_holder *holder,
+					   const struct gpu_device *device,
+					   const struct fdinfo_summary *summary)
 {
 	if (summary->has_id)
-		return (struct client_key){ device->id, IDENTITY_ID, summary->id };
+		return (struct gpu_client_key){ device->id, IDENTITY_ID, summary->id };
 	if (holder->file != UNKNOWN)
-		return (struct client_key){ device->id, IDENTITY_FILE, holder->file };
+		return (struct gpu_client_key){ device->id, IDENTITY_FILE, holder->file };
 	if (summary->has_pasid && summary->pasid)
-		return (struct client_key){ device->id, IDENTITY_PASID, summary->pasid };
-	return (struct client_key){ device->id, IDENTITY_HOLDER, holder->serial };
+		return (struct gpu_client_key){ device->id, IDENTITY_PASID, summary->pasid };
+	return (struct gpu_client_key){ device->id, IDENTITY_HOLDER, holder->serial };
 }
 
-/* Binds the holder to the client that a text describes. False if it holds another already. */
-static bool identify(struct gpu *gpu, struct holder *holder, const struct fdinfo_summary *summary)
+/*
+ * Attaches the holder to the client that an fdinfo describes. Returns false if the holder has been
+ * read as another client, which means that the descriptor's number was reused.
+ */
+static bool identify_client(struct gpu *gpu, struct gpu_holder *holder,
+			    const struct fdinfo_summary *summary)
 {
-	struct client *client = holder->client;
-	struct client_key key;
-	struct device *device;
+	struct gpu_client *client = holder->client;
+	struct gpu_client_key key;
+	struct gpu_device *device;
 
-	/* The keys vanish when a device is unplugged. */
-	if (client && client->has_text && !summary->has_drm_keys && !summary->old_amdgpu)
+	/* When a device is unplugged its keys vanish, but the client is still the same. */
+	if (client && client->was_read && !summary->has_drm_keys && !summary->old_amdgpu)
 		return true;
 	device = find_device(gpu, holder, summary);
-	if (!device)
-		return true;
-	key = find_key(holder, device, summary);
+	key = client_key_of(holder, device, summary);
 	if (client && !memcmp(&key, &client->key, sizeof(key)))
 		return true;
-	if (client && client->has_text)
+	if (client && client->was_read)
 		return false;
-	bind(gpu, holder,
-	     client ? client_identify(gpu, client, device, key) : client_get(gpu, device, key));
+	attach_to_client(gpu, holder,
+			 client ? gpu_client_identify(gpu, client, device, key)
+				: gpu_client_get(gpu, device, key));
 	return true;
 }
 
-static bool is_client(const struct holder *holder, const struct fdinfo_summary *summary)
+static bool is_client(const struct gpu_holder *holder, const struct fdinfo_summary *summary)
 {
 	return summary->has_drm_keys || summary->old_amdgpu ||
 	       (holder->has_node && !summary->foreign);
 }
 
-/* Takes a text that needs a full look. Returns the holder, or NULL if there is none any more. */
-static struct holder *load_text(struct gpu *gpu, struct holder *holder, const struct record *record)
+/*
+ * Parses an fdinfo in full. Returns the descriptor's holder: @holder, or a new one if the
+ * descriptor refers to another client now, or NULL if it refers to none.
+ */
+static struct gpu_holder *load_fdinfo(struct gpu *gpu, struct gpu_holder *holder,
+				      const struct record *record)
 {
-	struct descriptor descriptor = holder->descriptor;
+	struct gpu_descriptor descriptor = holder->descriptor;
 	struct fdinfo_summary summary;
-	struct client *client;
+	struct gpu_client *client;
 
 	fdinfo_summarize(record->data, &summary);
 	if (!is_client(holder, &summary)) {
 		if (!holder->has_node && fdinfo_mentions_drm(record->data))
-			explain_garbled(gpu, descriptor.pid);
+			gpu_problem_garbled_text(gpu, descriptor.pid);
 		holder_close(gpu, holder);
 		return NULL;
 	}
-	if (!identify(gpu, holder, &summary)) {
+	if (!identify_client(gpu, holder, &summary)) {
 		holder_close(gpu, holder);
-		holder = holder_open(gpu, descriptor);
-		if (!holder)
-			return NULL;
-		identify(gpu, holder, &summary);
+		holder = holder_new_with_note(gpu, descriptor);
+		identify_client(gpu, holder, &summary);
 	}
 	client = holder->client;
-	/* A snapshot also holds the stale first readings of the holders that are not read. */
-	if (client && record->time_ns >= client->read_ns)
-		client->reader = reading_load(gpu, client, record, &summary) ? holder : NULL;
+	/*
+	 * The recorder keeps reading a client through only one of its holders. A snapshot still has
+	 * the old fdinfo of the others, which must not replace a newer one.
+	 */
+	if (record->time_ns >= client->account.read_ns)
+		client->cached_holder =
+			client_fdinfo_load(gpu, client, record, &summary) ? holder : NULL;
 	return holder;
 }
 
-static struct holder *read_text(struct gpu *gpu, struct holder *holder,
-				const struct reading *reading)
+/* Takes an fdinfo in the cheapest way that fits it. Returns the same as load_fdinfo(). */
+static struct gpu_holder *read_holder_fdinfo(struct gpu *gpu, struct gpu_holder *holder,
+					     const struct reading *reading)
 {
-	struct client *client = holder->client;
-	bool is_reader = client && client->reader == holder;
+	struct gpu_client *client = holder->client;
+	bool is_cached = client && client->cached_holder == holder;
 
-	if (is_reader && !reading->changed)
-		reading_repeat(gpu, client, reading->record.time_ns);
-	else if (!is_reader || !reading_patch(gpu, client, &reading->record))
-		holder = load_text(gpu, holder, &reading->record);
+	if (is_cached && !reading->changed)
+		accounting_read_unchanged(gpu, &client->account, reading->record.time_ns);
+	else if (!is_cached || !client_fdinfo_patch(gpu, client, &reading->record))
+		holder = load_fdinfo(gpu, holder, &reading->record);
 	if (holder)
 		holder->last_ns = gpu->now_ns;
 	return holder;
 }
 
-/* Reads "/proc/PID/@folder/FD", spelled as the kernel does. */
-static bool parse_descriptor(const char *name, const char *folder, struct descriptor *descriptor)
+/* Parses "/proc/PID/@folder/FD". It refuses other spellings of the numbers, such as "007". */
+static bool parse_descriptor(const char *name, const char *folder,
+			     struct gpu_descriptor *descriptor)
 {
 	struct span rest;
 	char again[64];
@@ -364,13 +366,13 @@ static bool parse_descriptor(const char *name, const char *folder, struct descri
 }
 
 static void read_fdinfo(struct gpu *gpu, const struct reading *reading,
-			struct descriptor descriptor)
+			struct gpu_descriptor descriptor)
 {
-	struct holder *holder = holder_find(gpu, descriptor);
+	struct gpu_holder *holder = holder_find(gpu, descriptor);
 
 	if (reading->record.kind == RECORD_FILE) {
-		holder = holder ? holder : holder_open(gpu, descriptor);
-		holder = holder ? read_text(gpu, holder, reading) : NULL;
+		holder = read_holder_fdinfo(
+			gpu, holder ? holder : holder_new_with_note(gpu, descriptor), reading);
 		if (reading->entry)
 			reading->entry->user = holder;
 	} else if (holder && reading->record.kind == RECORD_GONE) {
@@ -378,26 +380,28 @@ static void read_fdinfo(struct gpu *gpu, const struct reading *reading,
 	}
 }
 
-static void read_note(struct gpu *gpu, const struct reading *reading, struct descriptor descriptor)
+static void read_note(struct gpu *gpu, const struct reading *reading,
+		      struct gpu_descriptor descriptor)
 {
-	struct holder *holder = holder_find(gpu, descriptor);
+	struct gpu_holder *holder = holder_find(gpu, descriptor);
 	const struct record *record = &reading->record;
 
-	if (holder && (record->kind == RECORD_GONE || take_note(gpu, holder, record->data))) {
+	if (holder && (record->kind == RECORD_GONE || apply_note(gpu, holder, record->data))) {
 		holder_close(gpu, holder);
 		holder = NULL;
 	}
-	if (!holder && record->kind == RECORD_NOTE && (holder = holder_new(gpu, descriptor)))
-		take_note(gpu, holder, record->data);
+	if (!holder && record->kind == RECORD_NOTE)
+		apply_note(gpu, holder_new(gpu, descriptor), record->data);
 }
 
-void holders_read(struct gpu *gpu, const struct reading *reading)
+void gpu_holders_read(struct gpu *gpu, const struct reading *reading)
 {
 	struct entry *entry = reading->entry;
-	struct descriptor descriptor;
+	struct gpu_descriptor descriptor;
 
+	/* The snapshot's entry for an fdinfo points to its holder, which saves parsing the name. */
 	if (entry && entry->user && reading->record.kind == RECORD_FILE && !gpu->starting) {
-		entry->user = read_text(gpu, entry->user, reading);
+		entry->user = read_holder_fdinfo(gpu, entry->user, reading);
 	} else if (parse_descriptor(reading->record.name, "fdinfo/", &descriptor)) {
 		read_fdinfo(gpu, reading, descriptor);
 	} else {
@@ -407,44 +411,48 @@ void holders_read(struct gpu *gpu, const struct reading *reading)
 	}
 }
 
-void holders_end_frame(struct gpu *gpu)
+void gpu_holders_end_frame(struct gpu *gpu)
 {
 	for (size_t i = 0; gpu->processes_changed && i < gpu->step->count; i++) {
 		const struct reading *reading = &gpu->step->readings[i];
 		const char *name = reading->record.name;
-		struct descriptor descriptor;
-		struct process *process;
-		struct holder *holder;
+		struct gpu_descriptor descriptor;
+		struct gpu_process *process;
+		struct gpu_holder *holder;
 		struct span rest;
 
 		if (!reading->entry || reading->entry->user)
 			continue;
 		if (parse_descriptor(name, "fd/", &descriptor)) {
 			holder = holder_find(gpu, descriptor);
+			/* No fdinfo came with the note, so its client has a stand-in key. */
 			if (holder && !holder->client)
-				identify(gpu, holder, &(struct fdinfo_summary){ 0 });
+				identify_client(gpu, holder, &(struct fdinfo_summary){ 0 });
 		} else if (process_parse_path(span_of(name), &descriptor.pid, &rest) &&
 			   (process = process_find(gpu, descriptor.pid))) {
-			/* Only now, or what an exec closed would be charged to the new name. */
+			/*
+			 * The process takes its new name only at the end of the frame, so that
+			 * descriptors which an exec closed are stored under the old name.
+			 */
 			read_process(gpu, process);
 		}
 	}
 	gpu->processes_changed = false;
 }
 
-void holders_finish(struct gpu *gpu)
+void gpu_holders_finish(struct gpu *gpu)
 {
-	struct holder *holder;
+	struct gpu_holder *holder;
 	size_t cursor = 0;
 
 	while ((holder = map_next(&gpu->holders, &cursor))) {
 		if (holder->client)
 			store_holder(gpu, holder);
-		unbind(holder);
+		detach_from_client(holder);
 	}
 }
 
-void holders_free(struct gpu *gpu)
+void gpu_holders_free(struct gpu *gpu)
 {
 	map_free(&gpu->holders, free);
 	map_free(&gpu->processes, process_free);

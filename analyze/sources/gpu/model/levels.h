@@ -1,32 +1,50 @@
-/* A client's memory and other keys: rows that last until a value changes. */
+/*
+ * A client's levels: its memory in each region (gpu_memory), and the keys that nothing else
+ * interprets (gpu_keys). A row lasts until its value changes, so it is stored only when it ends.
+ * Until then it is *open*.
+ */
 #pragma once
 
-#include "analyze/sources/gpu/model/client.h"
+#include "analyze/sources/gpu/model/gpu.h"
+#include "format/gpu/fdinfo.h"
 
+/* Total, resident, shared, active and purgeable bytes. */
 #define REGION_STATISTICS (FDINFO_OLD_RESIDENT - FDINFO_TOTAL)
 
-struct region {
+/* Both arrays are indexed by an enum fdinfo_kind less FDINFO_TOTAL. A value may be UNKNOWN. */
+struct memory_region {
 	const char *name;
-	/* By kind, from FDINFO_TOTAL, or UNKNOWN: in the latest text, and in the open row. */
-	int64_t values[REGION_STATISTICS + 1], shown[REGION_STATISTICS];
-	int64_t since_ns; /* UNKNOWN while no row is open */
+	int64_t values[REGION_STATISTICS + 1]; /* in the latest fdinfo, with FDINFO_OLD_RESIDENT */
+	int64_t open_values[REGION_STATISTICS];
+	int64_t open_since_ns; /* UNKNOWN while no row is open */
 };
 
-struct key {
+struct other_key {
 	const char *name;
-	struct buffer line, shown; /* "KEY: VALUE" or empty: likewise */
-	int64_t since_ns;
+	/* "KEY:VALUE" in the latest fdinfo and in the open row. Empty if there is none. */
+	struct buffer line, open_line;
+	int64_t open_since_ns;
 };
 
-/* NULL without memory. They start with no value. */
-struct region *region_new(struct gpu *gpu, struct client *client, struct span name);
-struct key *key_new(struct gpu *gpu, struct client *client, struct span name);
-void key_set(struct gpu *gpu, struct key *key, const struct fdinfo_field *field);
+/* Starts as { 0 }. */
+struct gpu_levels {
+	struct named_list regions, keys;
+	bool changed; /* whoever writes a value sets this */
+};
 
-/* Takes all values away, as before a text of a new shape. */
-void levels_clear(struct client *client);
-/* Ends and starts rows for what differs in the present frame. */
-void levels_commit(struct gpu *gpu, struct client *client);
-/* Ends every row at @end_ns. Whatever does not change in the present frame goes on from there. */
-void levels_break(struct gpu *gpu, struct client *client, int64_t end_ns);
-void levels_free(struct client *client);
+/* Both start with no value. */
+struct memory_region *gpu_levels_add_region(struct gpu_levels *levels, struct span name);
+struct other_key *gpu_levels_add_key(struct gpu_levels *levels, struct span name);
+void gpu_levels_set_key(struct other_key *key, const struct fdinfo_field *field);
+/* Removes all values: the client is gone, or the next fdinfo may lack some of them. */
+void gpu_levels_clear(struct gpu_levels *levels);
+
+/* For each value that differs from its open row, stores that row and opens a new one. */
+void gpu_levels_store_changes(struct gpu *gpu, struct gpu_levels *levels, int64_t client);
+/*
+ * At a gap or the end: stores every open row as ending at @end_ns, and opens it again from the
+ * present frame.
+ */
+void gpu_levels_break(struct gpu *gpu, struct gpu_levels *levels, int64_t client, int64_t end_ns);
+/* Drops the open rows, and leaves @levels empty. */
+void gpu_levels_free(struct gpu_levels *levels);

@@ -1,13 +1,16 @@
-/* Turns the gpu source's frames into samples and blocks, and hands each record to its reader. */
+/*
+ * The entry point of the GPU model. It hands each record of a frame to the file that understands
+ * it, and groups the intervals into blocks. gpu.h has a map of all the files.
+ */
 #include "analyze/sources/gpu/model/client.h"
 #include "analyze/sources/gpu/model/holder.h"
 #include "analyze/sources/gpu/model/totals.h"
 #include "analyze/sources/gpu/model/visibility.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
-/* How far back the first reading of a client that was found late can be spread. */
+/*
+ * The sample history reaches back at least this far. It limits how far back the first reading of a
+ * client that was found late can be spread.
+ */
 #define HISTORY_NS NS_PER_MINUTE
 
 static const char schema[] = {
@@ -16,13 +19,13 @@ static const char schema[] = {
 
 struct gpu_state {
 	struct gpu gpu;
-	struct sight sight;
-	bool has_begun;
+	struct visibility visibility;
+	bool has_begun; /* there has been a frame */
 
-	/* The open row of stored_gpu_blocks. */
-	int64_t block_ns;
+	/* The open block. */
+	int64_t block_ns; /* UNKNOWN if there is none */
 	size_t phase;
-	bool whole, has_own;
+	bool machine_visible, job_visible;
 };
 
 static int gpu_start(void *arg, struct import *import)
@@ -31,8 +34,8 @@ static int gpu_start(void *arg, struct import *import)
 
 	state->block_ns = UNKNOWN;
 	state->gpu.import = import;
-	state->gpu.work = rows_new(import->db, "stored_gpu_work");
-	return state->gpu.work ? 0 : -EIO;
+	state->gpu.work_rows = rows_new(import->db, "stored_gpu_work");
+	return 0;
 }
 
 static void end_block(struct gpu_state *state)
@@ -44,67 +47,72 @@ static void end_block(struct gpu_state *state)
 	db_run(gpu->import->db,
 	       "UPDATE stored_gpu_blocks SET end_ns = ? WHERE recording = ? AND block_ns = ?",
 	       INT(gpu->sample_ns), INT(gpu->import->recording), INT(state->block_ns));
-	devices_end_block(gpu, state->block_ns);
+	gpu_devices_end_block(gpu, state->block_ns);
 	state->block_ns = UNKNOWN;
 }
 
+/* Adds the interval that @step closes to the history, and to the open block or a new one. */
 static void add_interval(struct gpu_state *state, const struct step *step)
 {
-	bool whole = sight_is_whole(&state->sight), has_own = sight_has_own(&state->sight);
+	bool machine_visible = visibility_of_machine(&state->visibility),
+	     job_visible = visibility_of_job(&state->visibility);
 	struct gpu *gpu = &state->gpu;
-	struct stretch interval;
+	struct interval_group interval;
 
 	if (state->block_ns == UNKNOWN ||
 	    step->t_ns / NS_PER_MINUTE != state->block_ns / NS_PER_MINUTE ||
-	    step->phase != state->phase || whole != state->whole || has_own != state->has_own) {
+	    step->phase != state->phase || machine_visible != state->machine_visible ||
+	    job_visible != state->job_visible) {
 		end_block(state);
 		state->block_ns = step->t_ns;
 		state->phase = step->phase;
-		state->whole = whole;
-		state->has_own = has_own;
+		state->machine_visible = machine_visible;
+		state->job_visible = job_visible;
 		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_blocks VALUES (?, ?, NULL, ?, ?, ?)",
+		       "INSERT INTO stored_gpu_blocks (recording, block_ns, phase, whole, has_own)"
+		       " VALUES (?, ?, ?, ?, ?)",
 		       INT(gpu->import->recording), INT(step->t_ns), INT((int64_t)step->phase),
-		       INT(whole), INT(has_own));
-		timeline_trim(&gpu->timeline,
-			      MIN(step->t_ns - HISTORY_NS, clients_unsettled_ns(gpu)));
+		       INT(machine_visible), INT(job_visible));
+		sample_history_trim(&gpu->history, MIN(step->t_ns - HISTORY_NS,
+						       gpu_clients_pending_since_ns(gpu)));
 	}
-	interval = (struct stretch){ step->t_ns, step->now_ns, step->dt_ns, state->block_ns,
-				     devices_asleep(gpu) };
-	gpu_check(gpu, timeline_add(&gpu->timeline, &interval) == 0);
+	interval = (struct interval_group){ step->t_ns, step->now_ns, step->dt_ns, state->block_ns,
+					    gpu_devices_asleep(gpu) };
+	sample_history_add(&gpu->history, &interval);
 }
 
-/* Ends all that is open, at a gap or at the end. Levels go on from @resume_ns. */
-static void end_stretch(struct gpu_state *state, int64_t resume_ns)
+/* Stores every open row, at a gap or at the end. After a gap, levels go on from @resume_ns. */
+static void close_all_rows(struct gpu_state *state, int64_t resume_ns)
 {
 	struct gpu *gpu = &state->gpu;
 	int64_t end_ns = gpu->now_ns;
 
 	gpu->now_ns = resume_ns;
-	clients_break(gpu, end_ns);
+	gpu_clients_break(gpu, end_ns);
 	sensors_break(&gpu->sensors, gpu->import, end_ns, resume_ns);
-	sight_report(gpu, &state->sight, end_ns, true);
+	visibility_report(gpu, &state->visibility, end_ns, true);
 	end_block(state);
-	timeline_free(&gpu->timeline);
+	sample_history_free(&gpu->history);
 }
 
 static void read_records(struct gpu_state *state, const struct step *step)
 {
 	struct gpu *gpu = &state->gpu;
 
-	for (size_t i = 0; i < step->count && !gpu->failed; i++) {
+	for (size_t i = 0; i < step->count; i++) {
 		const struct reading *reading = &step->readings[i];
 		const char *name = reading->record.name;
 
+		/* Most records are under /proc, so this test is kept cheap. */
 		if (name[0] == '/' && name[1] == 'p')
-			holders_read(gpu, reading);
+			gpu_holders_read(gpu, reading);
 		else if (!strncmp(name, "/sys/", 5))
-			devices_read(gpu, reading);
+			gpu_devices_read(gpu, reading);
 		else if (!strcmp(name, "scan"))
-			sight_read(&state->sight, reading->record.data);
+			visibility_read_note(&state->visibility, reading->record.data);
 	}
-	holders_end_frame(gpu);
-	sight_widen(&state->sight, gpu->starting ? gpu->now_ns : gpu->sample_ns);
+	gpu_holders_end_frame(gpu);
+	visibility_end_frame(&state->visibility, gpu->starting ? gpu->now_ns : gpu->sample_ns);
 }
 
 static int gpu_step(void *arg, struct import *import UNUSED, const struct step *step)
@@ -115,27 +123,24 @@ static int gpu_step(void *arg, struct import *import UNUSED, const struct step *
 	gpu->step = step;
 	gpu->starting = !step->dt_ns && (!step->between || step->carried || !state->has_begun);
 	if (gpu->starting) {
-		end_stretch(state, step->now_ns);
-		gpu->unbroken_ns = step->now_ns;
+		close_all_rows(state, step->now_ns);
+		gpu->unbroken_since_ns = step->now_ns;
 	}
 	gpu->now_ns = step->now_ns;
 	read_records(state, step);
 
 	if (step->dt_ns)
 		add_interval(state, step);
-	if (gpu->failed)
-		return -ENOMEM;
-	clients_end_frame(gpu);
-	usage_store_pending(gpu);
+	gpu_clients_end_frame(gpu);
 	if (step->dt_ns)
-		devices_end_sample(gpu);
+		gpu_devices_end_sample(gpu);
 	if (step->dt_ns || gpu->starting) {
 		gpu->sample_ns = step->now_ns;
 		state->has_begun = true;
-		sight_report(gpu, &state->sight, step->now_ns, false);
+		visibility_report(gpu, &state->visibility, step->now_ns, false);
 	}
 	gpu->step = NULL;
-	return gpu->failed ? -ENOMEM : 0;
+	return 0;
 }
 
 static int gpu_finish(void *arg, struct import *import)
@@ -143,11 +148,11 @@ static int gpu_finish(void *arg, struct import *import)
 	struct gpu_state *state = arg;
 	struct gpu *gpu = &state->gpu;
 
-	holders_finish(gpu);
-	end_stretch(state, gpu->now_ns);
-	usage_store_pending(gpu);
-	rows_flush(gpu->work);
-	return gpu->failed ? -ENOMEM : gpu_totals_finish(import, !state->sight.only_pid);
+	gpu_holders_finish(gpu);
+	close_all_rows(state, gpu->now_ns);
+	rows_flush(gpu->work_rows);
+	gpu_totals_finish(import, !state->visibility.only_pid);
+	return 0;
 }
 
 static void gpu_free(void *arg)
@@ -155,14 +160,13 @@ static void gpu_free(void *arg)
 	struct gpu_state *state = arg;
 	struct gpu *gpu = &state->gpu;
 
-	holders_free(gpu);
+	gpu_holders_free(gpu);
 	gpu_clients_free(gpu);
 	sensors_free(&gpu->sensors);
 	gpu_devices_free(gpu);
-	timeline_free(&gpu->timeline);
+	sample_history_free(&gpu->history);
 	buffer_free(&gpu->scratch);
-	rows_free(gpu->work);
-	free(gpu->pending);
+	rows_free(gpu->work_rows);
 }
 
 const struct model gpu_model = {

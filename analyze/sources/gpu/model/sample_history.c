@@ -1,34 +1,33 @@
 #include "analyze/sources/gpu/model/sample_history.h"
 
-#include <errno.h>
+#include "analyze/base/memory.h"
+#include "format/base/macros.h"
+
 #include <stdlib.h>
 
-int timeline_add(struct timeline *timeline, const struct stretch *interval)
+void sample_history_add(struct sample_history *history, const struct interval_group *interval)
 {
-	if (timeline->count) {
-		struct stretch *last = &timeline->stretches[timeline->count - 1];
+	if (history->groups.count) {
+		struct interval_group *last = &history->groups.items[history->groups.count - 1];
 
 		if (last->dt_ns == interval->dt_ns && last->block_ns == interval->block_ns &&
 		    last->asleep == interval->asleep) {
 			last->to_ns = interval->to_ns;
-			return 0;
+			return;
 		}
 	}
-	if (array_reserve(timeline->stretches, timeline->capacity, timeline->count + 1) < 0)
-		return -ENOMEM;
-	timeline->stretches[timeline->count++] = *interval;
-	return 0;
+	*APPEND(history->groups) = *interval;
 }
 
-/* The index of the first stretch that ends after @ns. */
-static size_t find(const struct timeline *timeline, int64_t ns)
+/* The index of the first group that ends after @ns. */
+static size_t find_group(const struct sample_history *history, int64_t ns)
 {
-	size_t low = 0, high = timeline->count;
+	size_t low = 0, high = history->groups.count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (timeline->stretches[middle].to_ns > ns)
+		if (history->groups.items[middle].to_ns > ns)
 			high = middle;
 		else
 			low = middle + 1;
@@ -36,37 +35,37 @@ static size_t find(const struct timeline *timeline, int64_t ns)
 	return low;
 }
 
-void timeline_trim(struct timeline *timeline, int64_t ns)
+void sample_history_trim(struct sample_history *history, int64_t ns)
 {
-	size_t old = find(timeline, ns);
+	size_t old = find_group(history, ns);
 
 	if (!old)
 		return;
-	timeline->count -= old;
-	memmove(timeline->stretches, timeline->stretches + old,
-		timeline->count * sizeof(*timeline->stretches));
+	history->groups.count -= old;
+	memmove(history->groups.items, history->groups.items + old,
+		history->groups.count * sizeof(*history->groups.items));
 }
 
-void timeline_free(struct timeline *timeline)
+void sample_history_free(struct sample_history *history)
 {
-	free(timeline->stretches);
-	*timeline = (struct timeline){ 0 };
+	free(history->groups.items);
+	*history = (struct sample_history){ 0 };
 }
 
-bool timeline_next(const struct timeline *timeline, int64_t *from_ns, int64_t to_ns,
-		   struct stretch *stretch)
+bool sample_history_next(const struct sample_history *history, int64_t *from_ns, int64_t to_ns,
+			 struct interval_group *group)
 {
 	size_t index;
 
 	if (*from_ns >= to_ns)
 		return false;
-	index = find(timeline, *from_ns);
-	if (index == timeline->count || timeline->stretches[index].from_ns >= to_ns)
+	index = find_group(history, *from_ns);
+	if (index == history->groups.count || history->groups.items[index].from_ns >= to_ns)
 		return false;
-	*stretch = timeline->stretches[index];
-	if (*from_ns > stretch->from_ns)
-		stretch->from_ns = *from_ns - (*from_ns - stretch->from_ns) % stretch->dt_ns;
-	stretch->to_ns = MIN(stretch->to_ns, to_ns);
-	*from_ns = stretch->to_ns;
+	*group = history->groups.items[index];
+	if (*from_ns > group->from_ns)
+		group->from_ns = *from_ns - (*from_ns - group->from_ns) % group->dt_ns;
+	group->to_ns = MIN(group->to_ns, to_ns);
+	*from_ns = group->to_ns;
 	return true;
 }

@@ -10,14 +10,17 @@
 /* A fall that would mean a faster clock than this is a restart, not a wrap. */
 #define MAX_WRAPPING_HZ 1e8
 #define MAX_HZ 1e10
-/* A read keeps an xe device on for this long, so it cannot have slept between closer ones. */
+/* A read keeps an xe device awake for this long, so it cannot suspend between two closer reads. */
 #define AUTOSUSPEND_NS NS_PER_S
 #define CRYSTAL_TOLERANCE 0.001
 
 /* Intel's timestamp is one of these, divided by 1, 2, 4 or 8 (drm/xe/xe_gt_clock.c). */
 static const int64_t crystals_hz[] = { 19200000, 24000000, 25000000, 38400000 };
 
-/* A measured rate drifts as readings come in; the true one gives the same answers in any cut. */
+/*
+ * Returns the rate of the nearest crystal within @tolerance, or else @hz. A measured rate drifts as
+ * readings come in, whereas the exact one gives the same answers in any cut of the recording.
+ */
 static int64_t nearest_crystal(double hz, double tolerance)
 {
 	int64_t best = llround(hz);
@@ -57,13 +60,17 @@ void ticks_learn(struct tick_rate *rate, struct tick_reading before, struct tick
 		ticks = rate->ticks += ticks;
 		ns = rate->ns += ns;
 	} else if (rate->ns > 0 || ticks * 1e9 / ns <= (double)rate->hz) {
-		/* It may have slept unseen, which only lowers a rate: the highest is the best. */
+		/*
+		 * The device may have suspended unseen between readings this far apart, which
+		 * lowers the rate. Use them only if there are no closer ones, and then the highest
+		 * rate.
+		 */
 		return;
 	}
 	rate->hz = nearest_crystal(ticks * 1e9 / ns, CRYSTAL_TOLERANCE + (double)error_ns / ns);
 }
 
-/* Wraps for an absurd count, which leaves a difference right. */
+/* This wraps for an absurdly large count, but the difference of two results is still right. */
 static uint64_t count_to_ns(uint64_t count, uint64_t hz)
 {
 	return count / hz * NS_PER_S + count % hz * NS_PER_S / hz;

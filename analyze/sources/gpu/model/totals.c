@@ -1,10 +1,9 @@
 #include "analyze/sources/gpu/model/totals.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* One statement each, in which ?1 is the recording. */
+/* Each file holds one statement, in which ?1 is the run's number (the column `recording`). */
 static const char name_users[] = {
 #include "analyze/sources/gpu/model/queries/name_users.sql.inc"
 };
@@ -30,36 +29,44 @@ static const char memory_changes[] = {
 #include "analyze/sources/gpu/model/queries/memory_changes.sql.inc"
 };
 
-static const struct metrics {
-	const char *amount, *unit, *utilization;
-	bool of_program;
-} program_metrics = { "gpu_busy_ns", "ns", "gpu_utilization", true },
-  device_metrics = { "device_busy_ns", "ns", "device_utilization", false },
-  memory_metrics = { "gpu_peak_memory_bytes", "bytes", NULL, true };
+/* The metrics that `summary` has for one kind of subject. */
+struct gpu_metric_set {
+	const char *amount, *unit;
+	const char *utilization; /* NULL for a level, such as memory */
+	bool of_program;	 /* and not of a device */
+};
 
-struct block {
+static const struct gpu_metric_set program_metrics = { "gpu_busy_ns", "ns", "gpu_utilization",
+						       true };
+static const struct gpu_metric_set device_metrics = { "device_busy_ns", "ns", "device_utilization",
+						      false };
+static const struct gpu_metric_set memory_metrics = { "gpu_peak_memory_bytes", "bytes", NULL,
+						      true };
+
+struct gpu_block {
 	int64_t from_ns, to_ns;
 	size_t phase;
 };
 
-/* One subject's figures for a row of `summary`. */
-struct figures {
+/* One subject's figures for one row of `summary`. Row 0 is the whole run, and row N is phase N. */
+struct gpu_subject_figures {
 	double amount, utilization;
-	int64_t doubtful_ns;
+	int64_t unknown_ns;
 };
 
-struct totals {
+struct gpu_summarizer {
 	struct import *import;
-	struct block *blocks;
-	size_t block_count, block_capacity;
-	struct tally sampled, own_in_sight;
+	ARRAY(struct gpu_block) blocks;
+	struct tally sampled; /* the time that has intervals */
+	struct tally
+		job_visible; /* the part of it in which all of the job's processes were visible */
 
-	struct buffer subject; /* the one being gathered */
-	struct figures *rows;
-	size_t row_capacity;
+	/* The queries give their rows in order of subject. These two gather the present subject. */
+	struct buffer subject;
+	struct gpu_subject_figures *rows; /* import->phase_count of them */
 };
 
-static int load_blocks(struct totals *totals)
+static void load_blocks(struct gpu_summarizer *totals)
 {
 	struct db *db = totals->import->db;
 	sqlite3_stmt *query =
@@ -69,42 +76,38 @@ static int load_blocks(struct totals *totals)
 			 INT(totals->import->recording));
 
 	while (db_next(db, query)) {
-		struct block block = { column_int(query, 0), column_int(query, 1),
-				       (size_t)column_int(query, 2) };
+		struct gpu_block block = { column_int(query, 0), column_int(query, 1),
+					   (size_t)column_int(query, 2) };
 		int64_t dt_ns = block.to_ns - block.from_ns;
 
-		if (array_reserve(totals->blocks, totals->block_capacity,
-				  totals->block_count + 1) ||
-		    tally_add(&totals->sampled, block.phase, 0, 0, dt_ns) ||
-		    tally_add(&totals->own_in_sight, block.phase, 0, 0,
-			      column_int(query, 3) * dt_ns))
-			return -ENOMEM;
-		totals->blocks[totals->block_count++] = block;
+		tally_add(&totals->sampled, block.phase, 0, 0, dt_ns);
+		tally_add(&totals->job_visible, block.phase, 0, 0, column_int(query, 3) * dt_ns);
+		*APPEND(totals->blocks) = block;
 	}
-	return array_reserve(totals->rows, totals->row_capacity, totals->import->phase_count + 1);
 }
 
-/* Writes the gathered subject, which counts as idle where it has no figure, and starts afresh. */
-static void put_subject(struct totals *totals, const struct metrics *metrics)
+/*
+ * Stores the gathered subject in `summary`, if there is one, and clears it for the next. In a phase
+ * for which the query gave no row, the subject was idle.
+ */
+static void store_subject(struct gpu_summarizer *totals, const struct gpu_metric_set *metrics)
 {
-	const struct tally *covered =
-		metrics->of_program ? &totals->own_in_sight : &totals->sampled;
+	const struct tally *covered = metrics->of_program ? &totals->job_visible : &totals->sampled;
 	const char *subject = buffer_text(&totals->subject);
 	struct import *import = totals->import;
 
 	for (size_t row = 0; totals->subject.size && row < import->phase_count; row++) {
-		struct figures figures = totals->rows[row];
-		int64_t covered_ns = tally_get(covered, row).known_ns - figures.doubtful_ns;
+		struct gpu_subject_figures figures = totals->rows[row];
+		int64_t covered_ns = tally_get(covered, row).known_ns - figures.unknown_ns;
 		int64_t span_ns = summary_span_ns(import, row);
 		double coverage = 0;
 
 		if (covered_ns > 0 && span_ns > 0)
 			coverage = MIN((double)covered_ns / (double)span_ns, 1);
-		/* Only a level is known from a single sample. */
+		/* Without an interval nothing is known, except a level for the run as a whole. */
 		if (!tally_get(&totals->sampled, row).known_ns && (metrics->utilization || row))
 			figures.amount = figures.utilization = NAN;
-		/* Work that was seen is a lower bound at any coverage, but none at all says
-		 * nothing. */
+		/* At coverage 0, work that was seen is still a lower bound, but 0 says nothing. */
 		if (metrics->utilization && !coverage && !figures.amount)
 			figures.amount = figures.utilization = NAN;
 		summary_put(import, row, subject, metrics->amount, figures.amount, metrics->unit,
@@ -112,13 +115,14 @@ static void put_subject(struct totals *totals, const struct metrics *metrics)
 		if (metrics->utilization)
 			summary_put(import, row, subject, metrics->utilization, figures.utilization,
 				    "share", coverage);
-		totals->rows[row] = (struct figures){ 0 };
+		totals->rows[row] = (struct gpu_subject_figures){ 0 };
 	}
 	buffer_clear(&totals->subject);
 }
 
-/* @sql gives subject, row, busy time, utilization and time in doubt, in order of subject. */
-static int summarize_usage(struct totals *totals, const char *sql, const struct metrics *metrics)
+/* The columns of @sql are subject, row, busy time, utilization and unknown time. */
+static void summarize_usage(struct gpu_summarizer *totals, const char *sql,
+			    const struct gpu_metric_set *metrics)
 {
 	struct db *db = totals->import->db;
 	sqlite3_stmt *query = db_query(db, sql, INT(totals->import->recording));
@@ -127,26 +131,27 @@ static int summarize_usage(struct totals *totals, const char *sql, const struct 
 		struct span subject = span_of(column_text(query, 0));
 
 		if (!span_equal(subject, buffer_span(&totals->subject)))
-			put_subject(totals, metrics);
-		if (buffer_set(&totals->subject, subject) < 0)
-			return -ENOMEM;
+			store_subject(totals, metrics);
+		buffer_set(&totals->subject, subject);
 		totals->rows[column_int(query, 1)] =
-			(struct figures){ column_real(query, 2), column_real(query, 3),
-					  column_int(query, 4) };
+			(struct gpu_subject_figures){ column_real(query, 2), column_real(query, 3),
+						      column_int(query, 4) };
 	}
-	put_subject(totals, metrics);
-	return 0;
+	store_subject(totals, metrics);
 }
 
-static void raise_peak(struct totals *totals, size_t row, double bytes)
+static void raise_peak(struct gpu_summarizer *totals, size_t row, double bytes)
 {
 	totals->rows[row].amount = MAX(totals->rows[row].amount, bytes);
 }
 
-/* A level that was read at a mark counts for the phases on both sides. */
-static void add_level(struct totals *totals, int64_t from_ns, int64_t to_ns, double bytes)
+/*
+ * Counts a level of @bytes towards the peak of the run, and of each phase that it touches. A level
+ * that was read at a mark counts for the phases on both sides.
+ */
+static void add_level(struct gpu_summarizer *totals, int64_t from_ns, int64_t to_ns, double bytes)
 {
-	size_t low = 0, high = totals->block_count;
+	size_t low = 0, high = totals->blocks.count;
 
 	raise_peak(totals, 0, bytes);
 	if (totals->import->phase_count <= 1)
@@ -154,17 +159,20 @@ static void add_level(struct totals *totals, int64_t from_ns, int64_t to_ns, dou
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (totals->blocks[middle].to_ns >= from_ns)
+		if (totals->blocks.items[middle].to_ns >= from_ns)
 			high = middle;
 		else
 			low = middle + 1;
 	}
-	for (; low < totals->block_count && totals->blocks[low].from_ns < to_ns; low++)
-		raise_peak(totals, totals->blocks[low].phase, bytes);
+	for (; low < totals->blocks.count && totals->blocks.items[low].from_ns < to_ns; low++)
+		raise_peak(totals, totals->blocks.items[low].phase, bytes);
 }
 
-/* The peak of the sum over a program's clients, which need not have their peaks at one time. */
-static int summarize_memory(struct totals *totals)
+/*
+ * Stores the peak of each program's memory. Its clients need not peak at the same time, so this
+ * follows their sum through every change.
+ */
+static void summarize_memory(struct gpu_summarizer *totals)
 {
 	struct db *db = totals->import->db;
 	sqlite3_stmt *query = db_query(db, memory_changes, INT(totals->import->recording));
@@ -176,52 +184,51 @@ static int summarize_memory(struct totals *totals)
 		int64_t t_ns = column_int(query, 1);
 
 		if (!span_equal(subject, buffer_span(&totals->subject))) {
-			put_subject(totals, &memory_metrics);
-			if (buffer_set(&totals->subject, subject) < 0)
-				return -ENOMEM;
+			store_subject(totals, &memory_metrics);
+			buffer_set(&totals->subject, subject);
 		} else if (t_ns > since_ns && bytes) {
 			add_level(totals, since_ns, t_ns, (double)bytes);
 		}
 		since_ns = t_ns;
 		bytes += (uint64_t)column_int(query, 2);
 	}
-	put_subject(totals, &memory_metrics);
-	return 0;
+	store_subject(totals, &memory_metrics);
 }
 
-static void fill_tables(struct totals *totals)
+static void fill_tables(struct gpu_summarizer *totals)
 {
 	struct import *import = totals->import;
 	struct value recording = INT(import->recording);
 
 	for (size_t row = 0; row < import->phase_count; row++)
-		db_run(import->db, "INSERT INTO stored_gpu_phases VALUES (?, ?, ?)", recording,
-		       INT((int64_t)row), INT(tally_get(&totals->sampled, row).known_ns));
+		db_run(import->db,
+		       "INSERT INTO stored_gpu_phases (recording, phase, sampled_ns) VALUES (?, ?, ?)",
+		       recording, INT((int64_t)row),
+		       INT(tally_get(&totals->sampled, row).known_ns));
 	db_run(import->db, name_users, recording);
 	db_run(import->db, fill_minutes, recording);
 	db_run(import->db, fill_totals, recording, INT(tally_get(&totals->sampled, 0).known_ns),
-	       INT(tally_get(&totals->own_in_sight, 0).known_ns), INT(summary_span_ns(import, 0)));
+	       INT(tally_get(&totals->job_visible, 0).known_ns), INT(summary_span_ns(import, 0)));
 	db_run(import->db, fill_engine_blocks, recording);
 	db_run(import->db, revise_engine_blocks, recording);
 }
 
-int gpu_totals_finish(struct import *import, bool all_clients)
+void gpu_totals_finish(struct import *import, bool all_clients)
 {
-	struct totals totals = { import };
-	int r = load_blocks(&totals);
+	struct gpu_summarizer totals = {
+		.import = import,
+		.rows = allocate((import->phase_count + 1) * sizeof(*totals.rows)),
+	};
 
-	if (r == 0) {
-		fill_tables(&totals);
-		r = summarize_usage(&totals, program_usage, &program_metrics);
-	}
-	if (r == 0 && all_clients)
-		r = summarize_usage(&totals, device_usage, &device_metrics);
-	if (r == 0)
-		r = summarize_memory(&totals);
-	free(totals.blocks);
+	load_blocks(&totals);
+	fill_tables(&totals);
+	summarize_usage(&totals, program_usage, &program_metrics);
+	if (all_clients)
+		summarize_usage(&totals, device_usage, &device_metrics);
+	summarize_memory(&totals);
+	free(totals.blocks.items);
 	free(totals.rows);
 	tally_free(&totals.sampled);
-	tally_free(&totals.own_in_sight);
+	tally_free(&totals.job_visible);
 	buffer_free(&totals.subject);
-	return r;
 }

@@ -1,7 +1,10 @@
-/* What is worked out once from the stored rows: users, roll-ups, gpu_totals and summary. */
+/*
+ * What is computed once, at the end of a run, from the stored rows: each client's likeliest user,
+ * the sums for each minute, gpu_totals and `summary`.
+ */
 #pragma once
 
 #include "analyze/replay/model.h"
 
-/* Without @all_clients, as under -p, devices have no figure in `summary`. 0 or -ENOMEM. */
-int gpu_totals_finish(struct import *import, bool all_clients);
+/* If the recorder did not look for @all_clients, as with -p, devices get no row in `summary`. */
+void gpu_totals_finish(struct import *import, bool all_clients);

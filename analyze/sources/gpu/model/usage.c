@@ -1,59 +1,56 @@
 #include "analyze/sources/gpu/model/usage.h"
 
-#include "analyze/sources/gpu/model/problems.h"
+#include <assert.h>
 
-#include <stdlib.h>
-
-#define MAX_PENDING 16384
-#define WORK_KEY_COLUMNS 4
-
-/* A row of stored_gpu_work. */
-struct work_row {
-	int64_t columns[7];
+/* Says which intervals get a share of some work, and how far the sharing has come. */
+struct sharing {
+	int64_t from_ns;    /* no interval before this gets a share */
+	uint64_t skip_mask; /* nor does one whose @asleep has this bit */
+	int64_t total_ns;   /* the length of all the intervals that get one */
+	int64_t done_ns;    /* the length of those that have had theirs */
 };
 
-/* The time over which work is shared out, and how much of it has had its share. */
-struct window {
-	int64_t from_ns; /* nothing goes before this */
-	uint64_t asleep; /* nor into intervals that have this bit */
-	int64_t total_ns, done_ns;
-};
-
-void usage_flush(struct gpu *gpu, struct usage *usage)
+void usage_flush(struct gpu *gpu, struct usage_writer *usage)
 {
-	struct work *span = &usage->span;
+	struct gpu_work *span = &usage->span;
 
 	if (span->from_ns == span->to_ns)
 		return;
 	db_run(gpu->import->db,
-	       "INSERT INTO stored_gpu_spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       INT(gpu->import->recording), INT(usage->block_ns), INT(usage->client->id),
+	       "INSERT INTO stored_gpu_spans (recording, block_ns, client, engine_id, from_ns, to_ns,"
+	       " busy_ns, cycles, peak, capacity, peak_hz) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       INT(gpu->import->recording), INT(usage->block_ns), INT(usage->account->id),
 	       INT(usage->engine->id), INT(span->from_ns), INT(span->to_ns), INT(span->busy_ns),
-	       INT(span->cycles), REAL(usage->peak), INT(span->capacity), INT(span->peak_hz));
-	explain_doubt(gpu, usage->client, usage->engine, span);
+	       INT(span->cycles), REAL(usage->peak_utilization), INT(span->capacity),
+	       INT(span->peak_hz));
+	gpu_problem_unknown_work(gpu, usage->account, usage->engine, span->unknown_reason,
+				 span->from_ns, span->to_ns);
 	span->from_ns = span->to_ns = -1;
 }
 
-/* Makes the open span cover @stretch, which is as known or unknown as @work. */
-static void extend_span(struct gpu *gpu, struct usage *usage, const struct stretch *stretch,
-			const struct work *work)
+/*
+ * Makes the open span cover @group, whose intervals are known or unknown as @work is. Starts a new
+ * span if the open one differs from @work in anything but its amounts.
+ */
+static void extend_span(struct gpu *gpu, struct usage_writer *usage,
+			const struct interval_group *group, const struct gpu_work *work)
 {
-	struct work *span = &usage->span;
+	struct gpu_work *span = &usage->span;
 
-	if (span->to_ns != stretch->from_ns || span->from_ns == span->to_ns ||
-	    usage->block_ns != stretch->block_ns || span->doubt != work->doubt ||
+	if (span->to_ns != group->from_ns || span->from_ns == span->to_ns ||
+	    usage->block_ns != group->block_ns || span->unknown_reason != work->unknown_reason ||
 	    (span->busy_ns == UNKNOWN) != (work->busy_ns == UNKNOWN) ||
 	    (span->cycles == UNKNOWN) != (work->cycles == UNKNOWN) ||
 	    span->capacity != work->capacity || span->peak_hz != work->peak_hz) {
 		usage_flush(gpu, usage);
 		*span = *work;
-		span->from_ns = stretch->from_ns;
-		span->busy_ns = MIN(work->busy_ns, 0);
-		span->cycles = MIN(work->cycles, 0);
-		usage->block_ns = stretch->block_ns;
-		usage->peak = 0;
+		span->from_ns = group->from_ns;
+		span->busy_ns = work->busy_ns == UNKNOWN ? UNKNOWN : 0;
+		span->cycles = work->cycles == UNKNOWN ? UNKNOWN : 0;
+		usage->block_ns = group->block_ns;
+		usage->peak_utilization = 0;
 	}
-	span->to_ns = stretch->to_ns;
+	span->to_ns = group->to_ns;
 }
 
 static void add_amount(int64_t *sum, int64_t amount)
@@ -62,158 +59,141 @@ static void add_amount(int64_t *sum, int64_t amount)
 		*sum = INT64_MAX;
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-	const struct work_row *a = left, *b = right;
-
-	for (int i = 0; i < WORK_KEY_COLUMNS; i++)
-		if (a->columns[i] != b->columns[i])
-			return a->columns[i] < b->columns[i] ? -1 : 1;
-	return 0;
-}
-
-/* SQLite appends a row much faster than it inserts one. */
-void usage_store_pending(struct gpu *gpu)
-{
-	if (gpu->pending_count > 1)
-		qsort(gpu->pending, gpu->pending_count, sizeof(*gpu->pending), compare_rows);
-	for (size_t i = 0; i < gpu->pending_count; i++)
-		rows_add(gpu->work, gpu->pending[i].columns);
-	gpu->pending_count = 0;
-}
-
-static void add_row(struct gpu *gpu, const struct work_row *row)
-{
-	if (gpu->pending_count == MAX_PENDING)
-		usage_store_pending(gpu);
-	if (gpu_check(gpu, array_reserve(gpu->pending, gpu->pending_capacity,
-					 gpu->pending_count + 1) == 0))
-		gpu->pending[gpu->pending_count++] = *row;
-}
-
-/* Stores the part of @work that falls in one interval of the open span. */
-static void store_interval(struct gpu *gpu, struct usage *usage, const struct work *work,
+/* Stores @busy_ns and @cycles, the part of @work that falls in one interval of the open span. */
+static void store_interval(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work,
 			   int64_t t_ns, int64_t dt_ns, int64_t busy_ns, int64_t cycles)
 {
-	double elapsed_ns = (double)work->elapsed_ns, full_ns;
+	double elapsed_ns = (double)work->elapsed_ns;
+	double full_ns; /* the busy time that would be 100 % */
 
 	if (busy_ns <= 0 && cycles <= 0)
 		return;
 	if (dt_ns != work->to_ns - work->from_ns)
 		elapsed_ns = elapsed_ns * (double)dt_ns / (double)(work->to_ns - work->from_ns);
 	full_ns = MIN(MAX(elapsed_ns, 1) * (double)work->capacity, 0x1p62);
-	add_row(gpu, &(struct work_row){ { gpu->import->recording, t_ns, usage->engine->id,
-					   usage->client->id, busy_ns, cycles,
-					   (int64_t)full_ns - dt_ns } });
+	rows_add(gpu->work_rows,
+		 (int64_t[]){ gpu->import->recording, t_ns, usage->engine->id, usage->account->id,
+			      busy_ns, cycles, (int64_t)full_ns - dt_ns });
 	add_amount(&usage->span.busy_ns, busy_ns);
 	add_amount(&usage->span.cycles, cycles);
 	if (busy_ns <= 0)
 		return;
-	usage->peak = MAX(usage->peak, (double)busy_ns / full_ns);
+	usage->peak_utilization = MAX(usage->peak_utilization, (double)busy_ns / full_ns);
 	if (gpu->step && gpu->step->dt_ns && t_ns == gpu->step->t_ns)
-		usage->engine->load += (double)busy_ns / full_ns;
+		usage->engine->utilization += (double)busy_ns / full_ns;
 	else
-		engine_revise(gpu, usage->engine, usage->block_ns);
+		gpu_engine_mark_revised(gpu, usage->engine, usage->block_ns);
 }
 
 /*
- * A suspended device does no work. What is found as it resumes is what woke it, if that fits and
- * no job kept it awake before. Anything else may have been done at any time that it was awake.
+ * Chooses the intervals in which @work can have been done, given that a suspended device does none:
+ *
+ * 1. Those since the device last resumed, if the work fits in them, and if the device had suspended
+ *    so soon after the earlier reading that it cannot have had a job before.
+ * 2. Otherwise, all those in which the device was awake.
+ * 3. If there are none, all of them: it must have woken and slept again between two samples.
  */
-static struct window find_window(const struct gpu *gpu, const struct usage *usage,
-				 const struct work *work)
+static struct sharing choose_intervals(const struct gpu *gpu, const struct usage_writer *usage,
+				       const struct gpu_work *work)
 {
-	struct window awake = { work->from_ns, usage->client->device->asleep_bit };
-	struct window resumed = awake;
-	struct stretch stretch;
+	const struct gpu_device *device = usage->account->device;
+	struct sharing awake = { work->from_ns, device->asleep_bit };
+	struct sharing since_resume = awake;
+	struct interval_group group;
 	int64_t at = work->from_ns;
 
-	/* In a cut, the earlier read may lie before the first sample. That time keeps its share. */
-	awake.total_ns = awake.done_ns = MAX(gpu->timeline.stretches[0].from_ns - at, 0);
-	while (timeline_next(&gpu->timeline, &at, work->to_ns, &stretch)) {
-		if (stretch.asleep & awake.asleep) {
-			resumed.from_ns = stretch.to_ns;
-			resumed.total_ns = 0;
+	/*
+	 * In a cut, the earlier reading may lie before the first sample. The time before the cut
+	 * still gets its share, which is dropped, so that the cut has the same rates as the whole.
+	 */
+	awake.total_ns = awake.done_ns = MAX(sample_history_oldest(&gpu->history)->from_ns - at, 0);
+	while (sample_history_next(&gpu->history, &at, work->to_ns, &group)) {
+		if (group.asleep & device->asleep_bit) {
+			since_resume.from_ns = group.to_ns;
+			since_resume.total_ns = 0;
 		} else {
-			awake.total_ns += stretch.to_ns - stretch.from_ns;
-			resumed.total_ns += stretch.to_ns - stretch.from_ns;
+			awake.total_ns += group.to_ns - group.from_ns;
+			since_resume.total_ns += group.to_ns - group.from_ns;
 		}
 	}
-	if (resumed.from_ns > work->from_ns && resumed.total_ns &&
-	    work->busy_ns / work->capacity <= resumed.total_ns &&
-	    is_prompt_sleep(gpu, usage->client->device->slept_ns - work->from_ns))
-		return resumed;
+	if (since_resume.from_ns > work->from_ns && since_resume.total_ns &&
+	    work->busy_ns / work->capacity <= since_resume.total_ns &&
+	    gpu_slept_promptly(gpu, device->last_suspend_ns - work->from_ns))
+		return since_resume;
 	if (awake.total_ns > awake.done_ns)
 		return awake;
-	/* It woke and slept again between two samples. */
-	awake.asleep = 0;
+	awake.skip_mask = 0;
 	awake.total_ns = work->to_ns - work->from_ns;
 	return awake;
 }
 
-/* The part of @amount that is due after @ns of the window. Differences of it add up exactly. */
-static int64_t due(int64_t amount, const struct window *window, int64_t ns)
+/* The part of @amount that belongs to the first @ns of the chosen intervals. */
+static int64_t amount_up_to(int64_t amount, const struct sharing *sharing, int64_t ns)
 {
-	if (ns >= window->total_ns)
+	if (ns >= sharing->total_ns)
 		return amount;
-	return MIN((int64_t)((double)amount * (double)ns / (double)window->total_ns), amount);
+	return MIN((int64_t)((double)amount * (double)ns / (double)sharing->total_ns), amount);
 }
 
-static int64_t share(int64_t amount, const struct window *window, int64_t dt_ns)
+/* The share of the next interval. It is a difference of two sums, so the shares add up exactly. */
+static int64_t next_share(int64_t amount, const struct sharing *sharing, int64_t dt_ns)
 {
 	if (amount <= 0)
 		return amount;
-	return due(amount, window, window->done_ns + dt_ns) - due(amount, window, window->done_ns);
+	return amount_up_to(amount, sharing, sharing->done_ns + dt_ns) -
+	       amount_up_to(amount, sharing, sharing->done_ns);
 }
 
-static void spread(struct gpu *gpu, struct usage *usage, const struct work *work)
+/* Assigns work that covers several intervals, or an earlier one than the latest. */
+static void share_out(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work)
 {
-	struct window window = find_window(gpu, usage, work);
+	struct sharing sharing = choose_intervals(gpu, usage, work);
+	/* Even if the work is unknown, a suspended device was idle, unless the key is absent. */
+	bool idle_if_asleep = work->busy_ns == UNKNOWN && work->unknown_reason != REASON_KEY_ABSENT;
 	int64_t at = work->from_ns;
-	struct stretch stretch;
-	struct work idle = *work;
+	struct interval_group group;
+	struct gpu_work idle = *work;
 
 	idle.busy_ns = 0;
-	idle.cycles = work->peak_hz == 0 ? 0 : MIN(work->cycles, 0);
-	idle.doubt = DOUBT_NONE;
-	while (timeline_next(&gpu->timeline, &at, work->to_ns, &stretch)) {
-		bool asleep = stretch.asleep & usage->client->device->asleep_bit;
+	idle.cycles = work->peak_hz != 0 && work->cycles == UNKNOWN ? UNKNOWN : 0;
+	idle.unknown_reason = REASON_NONE;
+	while (sample_history_next(&gpu->history, &at, work->to_ns, &group)) {
+		bool asleep = group.asleep & usage->account->device->asleep_bit;
 
-		extend_span(gpu, usage, &stretch,
-			    asleep && work->busy_ns == UNKNOWN && work->doubt != DOUBT_ABSENT
-				    ? &idle
-				    : work);
-		if ((work->busy_ns <= 0 && work->cycles <= 0) || usage->span.doubt != work->doubt ||
-		    (stretch.asleep & window.asleep) || stretch.from_ns < window.from_ns)
+		extend_span(gpu, usage, &group, asleep && idle_if_asleep ? &idle : work);
+		if ((work->busy_ns <= 0 && work->cycles <= 0) ||
+		    usage->span.unknown_reason != work->unknown_reason ||
+		    (group.asleep & sharing.skip_mask) || group.from_ns < sharing.from_ns)
 			continue;
-		for (int64_t t_ns = stretch.from_ns; t_ns < stretch.to_ns; t_ns += stretch.dt_ns) {
-			store_interval(gpu, usage, work, t_ns, stretch.dt_ns,
-				       share(work->busy_ns, &window, stretch.dt_ns),
-				       share(work->cycles, &window, stretch.dt_ns));
-			window.done_ns += stretch.dt_ns;
+		for (int64_t t_ns = group.from_ns; t_ns < group.to_ns; t_ns += group.dt_ns) {
+			store_interval(gpu, usage, work, t_ns, group.dt_ns,
+				       next_share(work->busy_ns, &sharing, group.dt_ns),
+				       next_share(work->cycles, &sharing, group.dt_ns));
+			sharing.done_ns += group.dt_ns;
 		}
 	}
 }
 
-void usage_place(struct gpu *gpu, struct usage *usage, const struct work *work)
+void usage_assign(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work)
 {
-	struct stretch latest;
+	struct interval_group latest;
 
-	if (!gpu->timeline.count)
+	if (!gpu->history.groups.count)
 		return;
-	latest = gpu->timeline.stretches[gpu->timeline.count - 1];
+	latest = *sample_history_newest(&gpu->history);
 	latest.from_ns = latest.to_ns - latest.dt_ns;
 	if (work->from_ns != latest.from_ns || work->to_ns != latest.to_ns) {
-		spread(gpu, usage, work);
+		share_out(gpu, usage, work);
 		return;
 	}
 	extend_span(gpu, usage, &latest, work);
 	store_interval(gpu, usage, work, latest.from_ns, latest.dt_ns, work->busy_ns, work->cycles);
 }
 
-void usage_place_past(struct gpu *gpu, struct usage *usage, const struct work *work)
+void usage_assign_past(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work)
 {
 	struct db *db = gpu->import->db;
+	/* All intervals of a block start within one minute, which bounds the search. */
 	sqlite3_stmt *blocks = db_query(
 		db,
 		"SELECT max(block_ns, ?2), min(coalesce(end_ns, ?3), ?3), block_ns"
@@ -221,10 +201,11 @@ void usage_place_past(struct gpu *gpu, struct usage *usage, const struct work *w
 		" AND block_ns < ?3 AND coalesce(end_ns, ?3) > ?2 ORDER BY block_ns",
 		INT(gpu->import->recording), INT(work->from_ns), INT(work->to_ns));
 
+	assert(work->busy_ns <= 0 && work->cycles <= 0);
 	while (db_next(db, blocks)) {
-		struct stretch stretch = { column_int(blocks, 0), column_int(blocks, 1),
-					   .block_ns = column_int(blocks, 2) };
+		struct interval_group group = { column_int(blocks, 0), column_int(blocks, 1),
+						.block_ns = column_int(blocks, 2) };
 
-		extend_span(gpu, usage, &stretch, work);
+		extend_span(gpu, usage, &group, work);
 	}
 }

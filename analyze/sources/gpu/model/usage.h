@@ -1,42 +1,42 @@
-/* Places one client's work on one engine in samples: the rows behind gpu_usage. */
+/*
+ * Assigns one client's work on one engine to intervals, and stores the rows behind gpu_usage.
+ *
+ * Most intervals are idle, so they get no row of their own. Two tables hold the result:
+ *
+ * - A *span*, in stored_gpu_spans, is a group of consecutive intervals of one block that are all
+ *   known, or all unknown for one reason. It also has their sums.
+ * - stored_gpu_work has a row for each interval in which there was work.
+ *
+ * For example, five intervals with 0, 30, 0, unknown and 0 ms of work become three spans (known
+ * with 30 ms, unknown, known with 0 ms) and one row of work.
+ */
 #pragma once
 
-#include "analyze/sources/gpu/model/device.h"
+#include "analyze/sources/gpu/model/problems.h"
 
-struct client;
-
-/* Why an amount is unknown. */
-enum doubt {
-	DOUBT_NONE,
-	DOUBT_ABSENT, /* the driver did not print it */
-	DOUBT_ZEROS,  /* it printed 0, which it also does while it is not counting */
-	DOUBT_RESET,
-	DOUBT_FELL, /* the readings ended before they told a dip from a restart */
-	DOUBT_UNREAD,
-};
-
-/* What was done in the intervals from @from_ns to @to_ns. An amount may be UNKNOWN. */
-struct work {
+/* What an engine did for a client in the intervals from @from_ns to @to_ns. */
+struct gpu_work {
 	int64_t from_ns, to_ns;
-	int64_t elapsed_ns; /* between the two reads */
-	int64_t busy_ns, cycles;
-	int64_t capacity, peak_hz;
-	enum doubt doubt;
+	int64_t elapsed_ns;	 /* between the two reads */
+	int64_t busy_ns, cycles; /* either may be UNKNOWN */
+	int64_t capacity;
+	/* The engine's highest clock, or UNKNOWN. It is 0 if cycles are ticks of a fixed clock. */
+	int64_t peak_hz;
+	enum unknown_reason unknown_reason;
 };
 
-/* The row of stored_gpu_spans that is still growing. It is empty while its times are equal. */
-struct usage {
-	int64_t block_ns;
-	struct work span;
-	double peak;
-	struct client *client;
-	struct engine *engine;
+struct usage_writer {
+	struct account *account;
+	struct gpu_engine *engine;
+	/* The span that is still growing. There is none while its two times are equal. */
+	struct gpu_work span;
+	int64_t block_ns;	 /* the block of that span */
+	double peak_utilization; /* of any one interval in it */
 };
 
-/* Work must be given in order of time. */
-void usage_place(struct gpu *gpu, struct usage *usage, const struct work *work);
-/* Likewise for idle or unknown time that the timeline may no longer hold. */
-void usage_place_past(struct gpu *gpu, struct usage *usage, const struct work *work);
-void usage_flush(struct gpu *gpu, struct usage *usage);
-/* Stores the rows of work that were placed since the last call. */
-void usage_store_pending(struct gpu *gpu);
+/* Shares @work out among its intervals. Calls must come in order of time. */
+void usage_assign(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work);
+/* Likewise for idle or unknown intervals that may be too old to be in the sample history. */
+void usage_assign_past(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work);
+/* Stores the open span, with a `problems` row if it is unknown. */
+void usage_flush(struct gpu *gpu, struct usage_writer *usage);

@@ -12,37 +12,43 @@ static int64_t note_count(struct span note, const char *key)
 	return MAX(count, 0);
 }
 
-void sight_read(struct sight *sight, struct span note)
+void visibility_read_note(struct visibility *visibility, struct span note)
 {
 	int64_t own = note_count(note, "unreadable_own");
 	struct span value;
 
-	sight->spots[BLIND_UNREADABLE].count = note_count(note, "unreadable");
-	sight->spots[BLIND_HIDDEN].count = span_field(note, "hidden", &value);
-	if (sight->spots[BLIND_HIDDEN].count)
-		span_copy(value, sight->hidden_by, sizeof(sight->hidden_by));
-	sight->only_pid |= span_field(note, "only_pid", &value);
+	visibility->spots[BLIND_UNREADABLE].count = note_count(note, "unreadable");
+	visibility->spots[BLIND_HIDDEN].count = span_field(note, "hidden", &value);
+	if (visibility->spots[BLIND_HIDDEN].count)
+		span_copy(value, visibility->hidden_by, sizeof(visibility->hidden_by));
+	visibility->only_pid |= span_field(note, "only_pid", &value);
 
-	/* Every desktop has a few, such as ssh-agent. Only -p says that those belong to the job. */
-	if (!sight->only_pid)
-		sight->fewest_own = sight->has_note ? MIN(sight->fewest_own, own) : own;
-	sight->has_note = true;
-	sight->spots[BLIND_OWN].count = MAX(own - sight->fewest_own, 0);
+	/*
+	 * Every desktop user has a few unreadable processes, such as ssh-agent, so only a rise in
+	 * their number is a blind spot. With -p, all that the recorder counts belong to the job.
+	 */
+	if (!visibility->only_pid)
+		visibility->fewest_own =
+			visibility->has_note ? MIN(visibility->fewest_own, own) : own;
+	visibility->has_note = true;
+	visibility->spots[BLIND_OWN].count = MAX(own - visibility->fewest_own, 0);
 }
 
-void sight_widen(struct sight *sight, int64_t since_ns)
+void visibility_end_frame(struct visibility *visibility, int64_t since_ns)
 {
-	for (struct blind_spot *spot = sight->spots; spot < sight->spots + BLIND_KINDS; spot++) {
-		if (!spot->most)
+	for (struct blind_spot *spot = visibility->spots; spot < visibility->spots + BLIND_KINDS;
+	     spot++) {
+		if (!spot->peak_count)
 			spot->since_ns = since_ns;
-		spot->most = MAX(spot->most, spot->count);
+		spot->peak_count = MAX(spot->peak_count, spot->count);
 	}
 }
 
-static void report(struct gpu *gpu, const struct sight *sight, enum blind_kind kind, int64_t end_ns)
+static void report_spot(struct gpu *gpu, const struct visibility *visibility,
+			enum blind_spot_kind kind, int64_t end_ns)
 {
-	const struct blind_spot *spot = &sight->spots[kind];
-	const char *noun = spot->most == 1 ? "process" : "processes";
+	const struct blind_spot *spot = &visibility->spots[kind];
+	const char *noun = spot->peak_count == 1 ? "process" : "processes";
 
 	if (kind == BLIND_UNREADABLE)
 		gpu_problem(gpu, "unreadable", spot->since_ns, end_ns,
@@ -50,14 +56,14 @@ static void report(struct gpu *gpu, const struct sight *sight, enum blind_kind k
 			    " %s could not be read, so GPU clients may be missing and device "
 			    "totals are lower bounds. Reading them takes root with "
 			    "CAP_SYS_PTRACE.",
-			    spot->most, noun);
+			    spot->peak_count, noun);
 	else if (kind == BLIND_HIDDEN)
 		gpu_problem(
 			gpu, "hidden", spot->since_ns, end_ns,
 			"/proc hid some processes (%s), so GPU clients may be missing and device "
 			"totals are lower bounds. Record on the host as root with CAP_SYS_PTRACE, "
 			"or give the host's /proc with --root.",
-			sight->hidden_by);
+			visibility->hidden_by);
 	else
 		gpu_problem(
 			gpu, "unreadable_own", spot->since_ns, end_ns,
@@ -65,17 +71,17 @@ static void report(struct gpu *gpu, const struct sight *sight, enum blind_kind k
 			" of the recording user's own processes became unreadable (setuid, "
 			"or not dumpable), so any program's total may be short. Reading them takes "
 			"root with CAP_SYS_PTRACE.",
-			spot->most);
+			spot->peak_count);
 }
 
-void sight_report(struct gpu *gpu, struct sight *sight, int64_t end_ns, bool all)
+void visibility_report(struct gpu *gpu, struct visibility *visibility, int64_t end_ns, bool all)
 {
 	for (int kind = 0; kind < BLIND_KINDS; kind++) {
-		struct blind_spot *spot = &sight->spots[kind];
+		struct blind_spot *spot = &visibility->spots[kind];
 
-		if (spot->most && (all || !spot->count)) {
-			report(gpu, sight, kind, end_ns);
-			spot->most = 0;
+		if (spot->peak_count && (all || !spot->count)) {
+			report_spot(gpu, visibility, kind, end_ns);
+			spot->peak_count = 0;
 		}
 	}
 }

@@ -1,43 +1,50 @@
-/* The processes that the recorder could not look into, from its `scan` note. */
+/*
+ * Follows which processes the recorder could not look into, from its `scan` note. Any of them may
+ * hold a client that the recording lacks. A *blind spot* is a time in which there were such
+ * processes of one kind. It lowers coverage, and gets a `problems` row when it ends.
+ */
 #pragma once
 
 #include "analyze/sources/gpu/model/gpu.h"
 
-enum blind_kind {
-	BLIND_UNREADABLE,
-	BLIND_HIDDEN,
-	/* Unreadable ones that may be part of the job being measured. */
-	BLIND_OWN,
+enum blind_spot_kind {
+	BLIND_UNREADABLE, /* /proc lists the process, but denies access to its descriptors */
+	BLIND_HIDDEN,	  /* /proc does not list every process, as with hidepid */
+	BLIND_OWN,	  /* an unreadable process may be part of the job that is being measured */
 	BLIND_KINDS,
 };
 
 struct blind_spot {
-	int64_t count, most; /* now, and at any time since it began */
+	int64_t count;	    /* of processes, in the latest note; 0 or 1 for BLIND_HIDDEN */
+	int64_t peak_count; /* since @since_ns; 0 if no blind spot of this kind is open */
 	int64_t since_ns;
 };
 
 /* Starts as { 0 }. */
-struct sight {
+struct visibility {
 	struct blind_spot spots[BLIND_KINDS];
-	char hidden_by[32];
-	bool only_pid, has_note;
+	char hidden_by[32]; /* the recorder's word for what hides processes */
+	bool only_pid;	    /* it was told with -p to look at one process tree only */
+	bool has_note;
+	/* The fewest unreadable processes that the recording user has had so far; 0 with -p. */
 	int64_t fewest_own;
 };
 
-void sight_read(struct sight *sight, struct span note);
-/* Call after each frame's records: what was out of sight then was so from @since_ns. */
-void sight_widen(struct sight *sight, int64_t since_ns);
-/* Reports the blind spots that are over at @end_ns, or with @all every one. */
-void sight_report(struct gpu *gpu, struct sight *sight, int64_t end_ns, bool all);
+void visibility_read_note(struct visibility *visibility, struct span note);
+/* Call after each frame's records. A blind spot that the frame reveals began at @since_ns. */
+void visibility_end_frame(struct visibility *visibility, int64_t since_ns);
+/* Reports and closes the blind spots that are over at @end_ns, or with @all every one. */
+void visibility_report(struct gpu *gpu, struct visibility *visibility, int64_t end_ns, bool all);
 
-/* Whether the open interval has seen all of the machine's processes, and all of the job's. */
-static inline bool sight_is_whole(const struct sight *sight)
+/* Whether the recorder saw every process of the machine throughout the open interval. */
+static inline bool visibility_of_machine(const struct visibility *visibility)
 {
-	return !sight->spots[BLIND_UNREADABLE].most && !sight->spots[BLIND_HIDDEN].most &&
-	       !sight->only_pid;
+	return !visibility->spots[BLIND_UNREADABLE].peak_count &&
+	       !visibility->spots[BLIND_HIDDEN].peak_count && !visibility->only_pid;
 }
 
-static inline bool sight_has_own(const struct sight *sight)
+/* Likewise for every process that may be part of the job that is being measured. */
+static inline bool visibility_of_job(const struct visibility *visibility)
 {
-	return !sight->spots[BLIND_OWN].most;
+	return !visibility->spots[BLIND_OWN].peak_count;
 }

@@ -1,4 +1,6 @@
--- DRIVER/ENGINE for each row of `summary`. Several devices add their time and average their load.
+-- The figures of each subject DRIVER/ENGINE for each row of `summary`: row 0 is the whole run, and
+-- any other number is a phase. If a driver has several devices, their busy times are added and
+-- their utilizations are averaged.
 WITH by_phase AS MATERIALIZED (
 	SELECT engine_id, phase AS row, total(busy_ns) AS busy_ns, total(load_ns) AS load_ns,
 		sum(known_ns) AS known_ns, sum(end_ns - block_ns - complete_ns) AS doubtful_ns

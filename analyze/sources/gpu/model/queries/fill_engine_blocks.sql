@@ -1,4 +1,6 @@
--- A row for every engine in every block: one that no client showed was idle.
+-- Sums all clients' spans for every engine in every block. An engine for which no client has a span
+-- was idle. This assumes that the whole block is known; if a span is not, it sets `revised`, and
+-- revise_engine_blocks.sql corrects the row.
 INSERT INTO stored_gpu_engine_blocks
 SELECT ?1, block_ns, engine_id, CAST(total(busy_ns) AS INTEGER), total(load_ns),
 	sum(known_ns), sum(complete_ns), 0, NULL, max(is_unknown)

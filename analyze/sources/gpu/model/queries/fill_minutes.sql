@@ -1,5 +1,7 @@
--- Here and in the other queries, amounts are summed as reals, which are exact up to 104 days of
--- work: an integer sum that overflowed on absurd counters would fail the import.
+-- Sums each client's spans for each engine and minute, for gpu_usage_by_minute.
+--
+-- Here and in the other queries, amounts are summed as reals, because an integer sum that
+-- overflowed on absurd counters would fail the import. Reals are exact up to 104 days of work.
 INSERT INTO stored_gpu_minutes
 SELECT recording, min(from_ns),
 	coalesce(sum(CASE WHEN busy_ns IS NOT NULL THEN to_ns - from_ns END), sum(to_ns - from_ns)),

@@ -1,4 +1,5 @@
--- ?2 is the time that was sampled, ?3 the part of it with the job in sight, and ?4 the duration.
+-- Sums each client's spans for each engine, for gpu_totals. ?2 is the time that was sampled, ?3 is
+-- the part of it in which all of the job's processes were visible, and ?4 is the run's duration.
 UPDATE stored_gpu_totals AS t
 SET busy_ns = s.busy_ns, cycles = s.cycles, utilization = s.load_ns / (?2 - s.unknown_ns),
 	coverage = (s.busy_ns IS NOT NULL) * max(0, ?3 - s.unknown_ns) * 1.0 / ?4

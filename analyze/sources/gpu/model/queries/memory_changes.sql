@@ -1,5 +1,7 @@
--- Each rise and fall of COMM/REGION's resident bytes, or of its total where the driver prints no
--- other. The levels at the last sample are made to last a moment longer, so that they count.
+-- Lists the changes in the memory of each subject COMM/REGION, in order of time. Each stored level
+-- gives two: a rise at its start, and an equal fall at its end. Memory means resident bytes, or
+-- total bytes where the driver prints no resident figure. A level that still held at the last
+-- sample is made to last 1 ns longer, so that it counts even if it began there.
 SELECT coalesce(comm, 'unknown') || '/' || region AS subject,
 	t_ns + is_fall * (dt_ns + is_last) AS at_ns,
 	coalesce(resident_bytes, total_bytes) * (1 - 2 * is_fall) AS change

@@ -1,5 +1,5 @@
--- COMM/ENGINE for each row of `summary`: 0 is the whole run, and any other number a phase.
--- Every join is on a table's key, so none depends on an automatic index.
+-- The figures of each subject COMM/ENGINE for each row of `summary`: row 0 is the whole run, and
+-- any other number is a phase. Every join is on a table's key, so none needs an automatic index.
 WITH spans AS NOT MATERIALIZED (
 	SELECT p.*, b.phase FROM stored_gpu_spans p
 	CROSS JOIN stored_gpu_blocks b USING (recording, block_ns)
@@ -40,8 +40,9 @@ WITH spans AS NOT MATERIALIZED (
 	)
 	GROUP BY subject, row
 )
--- A client that was seen only once costs its program one interval's coverage. It makes no figure
--- NULL, and no subject of its own, since either would leave every gate without a verdict.
+-- A "glimpse" is a client that was seen only once and has no known work. It costs its program one
+-- interval of coverage. But it must not make a figure NULL, and a program that has only glimpses
+-- gets no subject. Either would leave every gate without a verdict.
 SELECT subject, row, iif(only_glimpses, 0, busy_ns), iif(only_glimpses, 0, utilization), unknown_ns
 FROM (SELECT *, min(only_glimpses) OVER (PARTITION BY subject) AS is_left_out FROM figures)
 WHERE NOT is_left_out ORDER BY subject, row

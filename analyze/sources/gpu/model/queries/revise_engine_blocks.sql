@@ -1,8 +1,10 @@
--- Where a client was unknown, or work was placed late, only the samples tell the whole. These are
--- sums over gpu_device_usage, but that view searches the block's unknown spans for each sample.
+-- Corrects the blocks in which a client was unknown, or work was assigned to an interval that had
+-- already passed. Their known time and their peak can only be found by visiting each sample. The
+-- result equals sums over gpu_device_usage, but that view is slower: it searches the block's
+-- unknown spans again for each sample.
 UPDATE stored_gpu_engine_blocks AS b
 SET (known_ns, complete_ns, peak) = (
-	WITH unknown AS ( -- each span, less what earlier ones cover
+	WITH unknown AS ( -- each unknown span, without the part that earlier ones cover
 		SELECT max(from_ns, coalesce(max(to_ns) OVER earlier, 0)) AS from_ns, to_ns
 		FROM stored_gpu_spans INDEXED BY stored_gpu_unknown_spans
 		WHERE recording = ?1 AND block_ns = b.block_ns AND engine_id = b.engine_id

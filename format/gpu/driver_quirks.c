@@ -1,0 +1,24 @@
+#include "format/gpu/driver_quirks.h"
+
+static const struct driver_quirks driver_quirks[] = {
+	/* It prints only the header if a signal interrupts its wait for a lock. */
+	{ "amdgpu", .omits_unused_engines = true, .may_print_only_header = true },
+	/* The first versions with counters had their switch in debugfs, as dri/N/profile. */
+	{ "panfrost", .profiling_value = 1, .prints_zero_while_off = true },
+	/* The value is a mask: 1 counts cycles, and 2 counts time. */
+	{ "panthor", .profiling_value = 3 },
+	/* PowerVR's vendor module. Some builds of it crash. */
+	{ "pvrsrvkm", .read_can_crash = true },
+	/* See show_run_ticks() in drm/xe/xe_drm_client.c. */
+	{ "xe", .read_wakes_device = true },
+	{ 0 },
+};
+
+const struct driver_quirks *driver_quirks_find(struct span driver)
+{
+	const struct driver_quirks *quirks = driver_quirks;
+
+	while (quirks->driver && !span_is(driver, quirks->driver))
+		quirks++;
+	return quirks;
+}

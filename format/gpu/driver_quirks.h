@@ -1,0 +1,33 @@
+/*
+ * The ways in which single GPU drivers differ from Documentation/gpu/drm-usage-stats.rst in Linux.
+ * Code that must treat one driver specially tests a field of this table, never the driver's name.
+ * (The sensors of each driver are in sensors.c.)
+ */
+#pragma once
+
+#include "format/base/span.h"
+
+struct driver_quirks {
+	const char *driver; /* drm-driver in fdinfo, or DRIVER in the device's uevent */
+	/*
+	 * Reading fdinfo resumes the device and restarts its idle timer. The recorder therefore
+	 * reads an idle client seldom, and not at all while the device is suspended.
+	 */
+	bool read_wakes_device;
+	/* Reading fdinfo can crash the kernel, so the recorder never does. */
+	bool read_can_crash;
+	/* The driver prints no line for an engine until the client has used that engine. */
+	bool omits_unused_engines;
+	/* A text can end after the header, with no engine or memory line. It is not a reading. */
+	bool may_print_only_header;
+	/*
+	 * The driver prints busy time only while this value is in the device's sysfs file
+	 * `profiling`. It is 0 for a driver that always counts.
+	 */
+	int profiling_value;
+	/* Versions that lack that file print a busy time of 0 while they are not counting. */
+	bool prints_zero_while_off;
+};
+
+/* Never NULL: for a driver that is not in the table, every field is false, 0 or NULL. */
+const struct driver_quirks *driver_quirks_find(struct span driver);

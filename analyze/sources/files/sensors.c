@@ -75,15 +75,15 @@ static void put_row(const struct sensor_state *sensor, struct import *import, in
 		       TEXT(buffer_text(&sensor->name)), value, TEXT(sensor->unit));
 }
 
-int sensors_set(struct sensors *sensors, struct import *import, const char *path,
-		const struct sensor_label *label, int64_t now_ns, struct value value)
+void sensors_set(struct sensors *sensors, struct import *import, const char *path,
+		 const struct sensor_label *label, int64_t now_ns, struct value value)
 {
 	struct sensor_state *sensor = sensor_get(sensors, path, label);
 
 	if (!sensor->error && value.type == sensor->value.type &&
 	    value.integer == sensor->value.integer && value.real == sensor->value.real &&
 	    span_equal(value.bytes, sensor->value.bytes))
-		return 0;
+		return;
 	if (now_ns > sensor->since_ns)
 		put_row(sensor, import, now_ns, sensor->value);
 	buffer_set(&sensor->text, value.bytes);
@@ -91,11 +91,10 @@ int sensors_set(struct sensors *sensors, struct import *import, const char *path
 	sensor->value = value;
 	sensor->value.bytes = buffer_span(&sensor->text);
 	sensor->since_ns = now_ns;
-	return 0;
 }
 
-int sensors_count(struct sensors *sensors, struct import *import, const char *path,
-		  const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count)
+void sensors_count(struct sensors *sensors, struct import *import, const char *path,
+		   const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count)
 {
 	struct sensor_state *sensor = sensor_get(sensors, path, label);
 
@@ -106,23 +105,21 @@ int sensors_count(struct sensors *sensors, struct import *import, const char *pa
 	sensor->count = count;
 	sensor->read_ns = read_ns;
 	sensor->since_ns = now_ns;
-	return 0;
 }
 
-int sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,
-		 int error)
+void sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,
+		  int error)
 {
 	struct sensor_state *sensor =
 		sensor_get(sensors, path, &(struct sensor_label){ .name = path });
 
 	if (error == sensor->error)
-		return 0;
+		return;
 	if (now_ns > sensor->since_ns)
 		put_row(sensor, import, now_ns, sensor->value);
 	sensor->error = error;
 	sensor->value = (struct value){ 0 };
 	sensor->since_ns = now_ns;
-	return 0;
 }
 
 void sensors_drop(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns)

@@ -23,17 +23,17 @@ struct sensor_label {
 struct value sensor_parse(struct span content);
 
 /* The sensor has @value from @now_ns on. */
-int sensors_set(struct sensors *sensors, struct import *import, const char *path,
-		const struct sensor_label *label, int64_t now_ns, struct value value);
+void sensors_set(struct sensors *sensors, struct import *import, const char *path,
+		 const struct sensor_label *label, int64_t now_ns, struct value value);
 /*
  * For a file that holds a running total, such as energy. It held @count when it was read at
  * @read_ns. This writes a row that ends at @now_ns, with the rise per second since the last read.
  */
-int sensors_count(struct sensors *sensors, struct import *import, const char *path,
-		  const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count);
+void sensors_count(struct sensors *sensors, struct import *import, const char *path,
+		   const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count);
 /* From @now_ns on, reading the file fails with errno @error. That time gets a `problems` row. */
-int sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,
-		 int error);
+void sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,
+		  int error);
 /* The sensor, if there is one, is unknown from @now_ns. */
 void sensors_drop(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns);
 /*

@@ -414,18 +414,18 @@ class ThisMachine(Case):
     def check_swaps_show_within_ten_seconds(self, *args, **options):
         """A running process replaces descriptors, so their number gives no hint of the change.
         Before Linux 6.2 that holds for any open. With 2,000 descriptors, the process is walked as
-        seldom as any process is."""
+        seldom as any process is. The swaps go on for 12 s, so one comes just after a walk."""
         _, node = start_crowd(self, 0, 0)
         pid, ask = self.holder(node)
         ask("open_many()")
         recorder = self.recorder("-p", pid, *args, **options)
-        for fd in range(100, 110):
+        for fd in range(100, 160):
             ask(f"os.close(os.dup2(new := hold(), {fd}) and new)")
             recorder.mark(fd)
             self.step_while_running(recorder, ask, 200 * MS)
         self.step_while_running(recorder, ask, 10 * SECOND)
         recording = recorder.stop()
-        for fd in range(100, 110):
+        for fd in range(100, 160):
             self.assertFoundBy(recording, pid, fd, recording.marks[str(fd)] + 9.9)
 
     def test_a_replaced_descriptor_is_found_within_ten_seconds(self):

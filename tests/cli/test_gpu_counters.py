@@ -105,7 +105,8 @@ class Falls(GpuCase):
         for name, readings, expected in [
             ("pastes in the wrong order", [busy(14288864723), busy(9288864723)], [None]),
             ("the same with a light load", [busy(9 * S), busy(9 * S - 50 * MS)], [None]),
-            ("one interval is idle either way", [busy(n * S) for n in (13, 14, 9, 9, 10)], [S, None, 0, None]),
+            ("one interval is idle either way", [busy(n * S) for n in (13, 14, 9, 9, 10)],
+             [S, None, 0, None]),
             ("the key vanishes", [busy(14 * S), busy(9 * S), MEMORY], [None, None]),
             ("it nearly recovers", [busy(14 * S), busy(9 * S), busy(14 * S - 5)], [0, 0]),
         ]:

@@ -1,20 +1,12 @@
 #include "analyze/base/arena.h"
 
-#include "analyze/base/message.h"
-
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static void *keep(struct arena *arena, void *block)
-{
-	need_memory(block);
-	*OLD_APPEND(arena->blocks, arena->count, arena->capacity) = block;
-	return block;
-}
-
 void *arena_alloc(struct arena *arena, size_t size)
 {
-	return keep(arena, calloc(1, size));
+	return *APPEND(arena->blocks) = allocate(size);
 }
 
 char *arena_printf(struct arena *arena, const char *format, ...)
@@ -25,13 +17,13 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 	va_start(args, format);
 	need_memory(vasprintf(&text, format, args) >= 0);
 	va_end(args);
-	return keep(arena, text);
+	return *APPEND(arena->blocks) = text;
 }
 
 void arena_free(struct arena *arena)
 {
-	for (size_t i = 0; i < arena->count; i++)
-		free(arena->blocks[i]);
-	free(arena->blocks);
+	for (size_t i = 0; i < arena->blocks.count; i++)
+		free(arena->blocks.items[i]);
+	free(arena->blocks.items);
 	*arena = (struct arena){ 0 };
 }

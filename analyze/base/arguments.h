@@ -1,12 +1,12 @@
 /* pcap-an's command line, and its subcommands. */
 #pragma once
 
+#include "format/base/array.h"
+
 #include <stdbool.h>
-#include <stddef.h>
 
 struct word_list {
-	const char **items;
-	size_t count, capacity;
+	ARRAY(const char *);
 };
 
 /* Options are as typed, and NULL if not given. A subcommand gets only those it accepts. */

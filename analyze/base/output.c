@@ -1,5 +1,6 @@
 #include "analyze/base/output.h"
 
+#include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "analyze/input/file_type.h"
 #include "format/ring.h"
@@ -13,12 +14,17 @@
 
 static const char *volatile unfinished;
 
-static void remove_unfinished(int number)
+static void remove_unfinished(void)
 {
 	const char *path = unfinished;
 
 	if (path)
 		unlink(path);
+}
+
+static void end_by_signal(int number)
+{
+	remove_unfinished();
 	raise(number);
 }
 
@@ -79,9 +85,9 @@ int output_create(struct output *output, const char *path, mode_t mode)
 
 	umask(mask);
 	output->path = path;
-	if (asprintf(&output->temporary, "%s.XXXXXX", path) < 0)
-		return fail(-ENOMEM, "out of memory");
-	output_catch_signals(remove_unfinished);
+	need_memory(asprintf(&output->temporary, "%s.XXXXXX", path) >= 0);
+	output_catch_signals(end_by_signal);
+	atexit(remove_unfinished);
 	fd = mkstemp(output->temporary);
 	if (fd >= 0) {
 		fchmod(fd, mode & ~mask);
@@ -120,7 +126,7 @@ int output_open(struct output *output, const char *path, bool replace,
 	}
 	if (S_ISBLK(status.st_mode))
 		return fail(-EINVAL, "%s is a disk; name a file", path);
-	/* What a link's file holds must outlast a failure, as any other file's does. */
+	/* A link's target is replaced like any other file, so that a failure leaves it whole. */
 	if (S_ISREG(status.st_mode) && status.st_size && is_link(path) &&
 	    realpath(path, output->target))
 		path = output->target;

@@ -16,13 +16,15 @@ struct output {
 };
 
 /*
- * "-" is stdout. An input is never replaced, and an existing recording or database only with
- * --force; nor is any other file, unless @replace, which is for reports. Without it the file
- * holds recorded data, and gets mode 0600. Failures here have been reported.
+ * Opens @path for writing; "-" is stdout. Failures have been reported.
+ *
+ * An input is never replaced. Another file that is not empty is replaced only with --force, except
+ * that a report or a trace (@replace) may replace a file that is no recording or database. Without
+ * @replace the file holds recorded data, and gets mode 0600.
  */
 int output_open(struct output *output, const char *path, bool replace,
 		const struct arguments *arguments);
-/* Its last step, from { 0 }: a temporary file beside @path, whatever is there now. */
+/* Without those checks: starts a temporary file beside @path. @output starts as { 0 }. */
 int output_create(struct output *output, const char *path, mode_t mode);
 /* Checks every write and, if @keep, moves the file into place. Follows an open that worked. */
 int output_close(struct output *output, bool keep);

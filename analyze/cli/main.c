@@ -128,14 +128,6 @@ static void show_command_help(const struct command *command)
 	       command->example);
 }
 
-static int add_word(struct word_list *list, const char *word)
-{
-	if (array_reserve(list->items, list->capacity, list->count + 1) < 0)
-		return fail(-ENOMEM, "out of memory");
-	list->items[list->count++] = word;
-	return 0;
-}
-
 static int take_option(const struct command *command, const struct option_row *row,
 		       struct arguments *arguments)
 {
@@ -147,8 +139,8 @@ static int take_option(const struct command *command, const struct option_row *r
 	if (row->type != FLAG && !*optarg)
 		return fail(-EINVAL, "--%s: %s is empty", row->name, row->value);
 	if (row->type == LIST)
-		return add_word(field, optarg);
-	if (row->type == FLAG)
+		*APPEND(*(struct word_list *)field) = optarg;
+	else if (row->type == FLAG)
 		*(bool *)field = true;
 	else
 		*(const char **)field = optarg;
@@ -162,12 +154,12 @@ static bool takes_operand(const struct command *command)
 	return !span_eat(&usage, "INPUT") && !span_eat(&usage, "TEXT") && !span_eat(&usage, "-");
 }
 
-static int take_word(const struct command *command, const char *word, struct arguments *arguments)
+static void take_word(const struct command *command, const char *word, struct arguments *arguments)
 {
-	if (!takes_operand(command) || arguments->operand)
-		return add_word(&arguments->inputs, word);
-	arguments->operand = word;
-	return 0;
+	if (takes_operand(command) && !arguments->operand)
+		arguments->operand = word;
+	else
+		*APPEND(arguments->inputs) = word;
 }
 
 static int check_arguments(const struct command *command, const struct arguments *arguments,
@@ -208,19 +200,19 @@ static int parse(const struct command *command, int argc, char **argv, struct ar
 				 command->name);
 		} else if (value == '?' && strchr(typed, '\n')) {
 			/* A query that starts with a comment. */
-			r = take_word(command, typed, arguments);
+			take_word(command, typed, arguments);
 		} else if (value == '?') {
 			r = fail(-EINVAL, "unknown option '%s'; see pcap-an %s --help", typed,
 				 command->name);
 		} else if (value == 1) {
-			r = take_word(command, optarg, arguments);
+			take_word(command, optarg, arguments);
 		} else {
 			r = take_option(command, row, arguments);
 			has_required = has_required || !strcmp(row->name, command->required);
 		}
 	}
 	for (; !r && optind < argc; optind++)
-		r = take_word(command, argv[optind], arguments);
+		take_word(command, argv[optind], arguments);
 	return r ? r : check_arguments(command, arguments, has_required);
 }
 

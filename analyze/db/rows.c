@@ -16,13 +16,13 @@ static sqlite3_stmt *prepare_insert(struct rows *rows, const char *table, size_t
 {
 	sqlite3_stmt *statement = NULL;
 	struct buffer sql = { 0 };
-	int code = SQLITE_NOMEM;
+	int code = SQLITE_ERROR;
 
 	buffer_printf(&sql, "INSERT OR FAIL INTO %s VALUES (?", table);
 	for (size_t i = 1; i < count * rows->columns; i++)
 		buffer_printf(&sql, i % rows->columns ? ",?" : "),(?");
 	buffer_printf(&sql, ")");
-	if (!sql.failed)
+	if (!rows->db->failed)
 		code = sqlite3_prepare_v2(rows->db->handle, sql.data, -1, &statement, NULL);
 	if (code != SQLITE_OK)
 		db_fail(rows->db, code);
@@ -32,28 +32,22 @@ static sqlite3_stmt *prepare_insert(struct rows *rows, const char *table, size_t
 
 struct rows *rows_new(struct db *db, const char *table)
 {
-	int64_t columns = db_int(db, "SELECT count(*) FROM pragma_table_info(?)", TEXT(table));
-	struct rows *rows;
+	int64_t found = db_int(db, "SELECT count(*) FROM pragma_table_info(?)", TEXT(table));
+	size_t columns = MAX(found, 0);
+	struct rows *rows =
+		allocate(sizeof(*rows) + ROWS_PER_STATEMENT * columns * sizeof(*rows->values));
 
-	if (db->failed)
-		return NULL;
-	rows = calloc(1, sizeof(*rows) + ROWS_PER_STATEMENT * columns * sizeof(*rows->values));
-	if (!rows) {
-		db_fail(db, SQLITE_NOMEM);
-		return NULL;
-	}
 	rows->db = db;
 	rows->columns = columns;
 	rows->one = prepare_insert(rows, table, 1);
 	rows->many = prepare_insert(rows, table, ROWS_PER_STATEMENT);
-	if (!db->failed)
-		return rows;
-	rows_free(rows);
-	return NULL;
+	return rows;
 }
 
 static void insert(struct rows *rows, sqlite3_stmt *statement, const int64_t *values, size_t count)
 {
+	if (!statement)
+		return;
 	for (size_t i = 0; i < count * rows->columns; i++) {
 		if (values[i] == UNKNOWN)
 			sqlite3_bind_null(statement, (int)i + 1);

@@ -10,7 +10,7 @@
 #define BUSY_WAIT_MS 30000
 #define SORTER_LEAST_PAGES 64
 
-struct cached {
+struct cached_statement {
 	sqlite3_stmt *statement;
 	char sql[];
 };
@@ -21,6 +21,7 @@ int db_fail(struct db *db, int code)
 	/* SQLite does not say which of its files it means. */
 	bool of_any_file = code == SQLITE_FULL || code == SQLITE_CANTOPEN;
 
+	need_memory(code != SQLITE_NOMEM);
 	if (!db->failed)
 		message("%s: %s%s", db->name,
 			detailed ? sqlite3_errmsg(db->handle) : sqlite3_errstr(code),
@@ -45,8 +46,6 @@ int db_open(struct db *db, const char *path, int flags)
 	*db = (struct db){ .name = *path ? path : "the temporary database" };
 	/* Otherwise "file:x" and ":memory:" would not be the files of those names. */
 	buffer_printf(&db->scratch, "%s%s", *path && *path != '/' ? "./" : "", path);
-	if (db->scratch.failed)
-		return db_fail(db, SQLITE_NOMEM);
 	code = sqlite3_open_v2(db->scratch.data, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
 	if (code != SQLITE_OK)
 		return db_fail(db, code);
@@ -58,7 +57,7 @@ int db_open(struct db *db, const char *path, int flags)
 
 static void free_cached(void *pointer)
 {
-	struct cached *cached = pointer;
+	struct cached_statement *cached = pointer;
 
 	sqlite3_finalize(cached->statement);
 	free(cached);
@@ -116,21 +115,18 @@ void db_tune_for_queries(struct db *db)
 static int prepare(struct db *db, const char *sql, sqlite3_stmt **statement)
 {
 	struct span text = span_of(sql);
-	struct cached *cached = map_get(&db->statements, text);
+	struct cached_statement *cached = map_get(&db->statements, text);
 	int code;
 
 	if (!cached) {
-		cached = calloc(1, sizeof(*cached) + text.size + 1);
-		if (!cached)
-			return SQLITE_NOMEM;
+		cached = allocate(sizeof(*cached) + text.size + 1);
 		memcpy(cached->sql, sql, text.size);
 		code = sqlite3_prepare_v2(db->handle, sql, -1, &cached->statement, NULL);
-		if (code == SQLITE_OK && map_put(&db->statements, span_of(cached->sql), cached) < 0)
-			code = SQLITE_NOMEM;
 		if (code != SQLITE_OK) {
 			free_cached(cached);
 			return code;
 		}
+		map_put(&db->statements, span_of(cached->sql), cached);
 	}
 	*statement = cached->statement;
 	sqlite3_reset(*statement);
@@ -150,8 +146,6 @@ static int bind_value(struct db *db, sqlite3_stmt *statement, int place, const s
 					   SQLITE_TRANSIENT);
 	buffer_clear(&db->scratch);
 	escape_invalid(&db->scratch, value->bytes);
-	if (db->scratch.failed)
-		return SQLITE_NOMEM;
 	return sqlite3_bind_text(statement, place, buffer_text(&db->scratch), (int)db->scratch.size,
 				 SQLITE_TRANSIENT);
 }

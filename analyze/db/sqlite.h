@@ -50,7 +50,10 @@ int db_fail(struct db *db, int code);
 /* Runs any number of statements without parameters. 0 or -EIO. */
 int db_script(struct db *db, const char *sql);
 
-/* Roomy suits storing rows. Tight sends to temporary files what queries sort and gather. */
+/*
+ * An import switches between these. The first has a large page cache. The second saves memory, by
+ * having SQLite sort and group in temporary files.
+ */
 void db_tune_for_inserts(struct db *db);
 void db_tune_for_queries(struct db *db);
 
@@ -82,7 +85,7 @@ const char *column_text(sqlite3_stmt *statement, int column);
 /* Inserts rows of integers many to a statement, which is four times as fast as one by one. */
 struct rows;
 
-/* For every column of @table, in order. NULL on failure. */
+/* Each row has a value for every column of @table, in order. */
 struct rows *rows_new(struct db *db, const char *table);
 void rows_add(struct rows *rows, const int64_t *values);
 /* Rows are in the table only after this. */

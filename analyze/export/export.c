@@ -2,8 +2,10 @@
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
 #include "analyze/export/perfetto.h"
+#include "analyze/export/trace_query.h"
 #include "analyze/input/database.h"
 #include "analyze/input/window.h"
+#include "analyze/module.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,15 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define INTERVALS " WHERE recording = ?1 AND t_ns >= ?2 AND t_ns < ?3"
-#define LEVELS " WHERE recording = ?1 AND t_ns < ?3 AND t_ns + dt_ns > ?2"
-#define BY_TIME " ORDER BY t_ns"
-#define CLIENT_WORK                                                               \
-	"SELECT t_ns, dt_ns, utilization * 100, '%',"                             \
-	" printf('GPU %s %s busy, client %d', device, engine, client), pid, comm" \
-	" FROM gpu_usage" INTERVALS
-#define PARTLY_KNOWN " (SELECT client FROM gpu_totals WHERE recording = ?1 AND coverage < 1)"
-
+/* The columns of a struct trace_query. */
 enum {
 	AT_T,
 	AT_DT,
@@ -30,53 +24,7 @@ enum {
 	AT_COMM
 };
 
-/* The columns are those above; one with a pid makes tracks of that process. Names stand alone. */
-static const struct counters {
-	const char *query;
-	bool levels; /* rows may reach beyond the window */
-	bool sparse; /* no row means 0, not unknown */
-} counters[] = {
-	{ "SELECT t_ns, dt_ns, utilization * 100, '%', printf('GPU %s %s busy', device, engine)"
-	  " FROM gpu_device_usage" INTERVALS BY_TIME },
-
-	{ "SELECT t_ns, dt_ns, freq_hz, 'Hz', printf('GPU %s %s clock', device, engine)"
-	  " FROM gpu_device_usage" INTERVALS " AND freq_hz IS NOT NULL" BY_TIME },
-
-	/* Most rows are idle ones, which are needed only to tell them from unknown time. */
-	{ CLIENT_WORK " AND busy_ns > 0 AND +client NOT IN" PARTLY_KNOWN BY_TIME, .sparse = true },
-
-	{ CLIENT_WORK " AND +client IN" PARTLY_KNOWN " AND (+client, +engine) IN"
-		      " (SELECT client, engine FROM gpu_totals WHERE busy_ns > 0)" BY_TIME },
-
-	{ "SELECT t_ns, dt_ns, coalesce(resident_bytes, total_bytes), 'bytes',"
-	  " printf('GPU %s %s memory, client %d', device, region, client), pid, comm"
-	  " FROM gpu_memory" LEVELS " AND (+client, +region) IN (SELECT client, region"
-	  " FROM gpu_memory" LEVELS " AND coalesce(resident_bytes, total_bytes) > 0)" BY_TIME,
-	  .levels = true },
-
-	{ "SELECT t_ns, dt_ns, value, unit, coalesce(device || ' ', '') || name"
-	  " FROM sensors" LEVELS " AND typeof(value) IN ('integer', 'real')" BY_TIME,
-	  .levels = true },
-
-	{ "SELECT t_ns, dt_ns, bytes_per_s, 'bytes/s',"
-	  " printf('PCIe die %s %s', coalesce(die, 'unknown'), direction)"
-	  " FROM pcie_die_bandwidth" INTERVALS BY_TIME },
-
-	{ "SELECT t_ns, dt_ns, bytes_per_s, 'bytes/s',"
-	  " printf('PCIe die %s %s%s %s', coalesce(die, 'unknown'),"
-	  " coalesce(root_port, root_bus || ' ' || pmu, pmu), ' (' || nullif(labels, '') || ')', flow)"
-	  " FROM pcie_links" INTERVALS BY_TIME },
-
-	{ "SELECT t_ns, dt_ns, value * iif(unit = 'share', 100, 1),"
-	  " iif(unit = 'share', '%', unit), printf('Mali %s %s', device, metric)"
-	  " FROM mali_metrics" INTERVALS BY_TIME },
-
-	{ "SELECT t_ns, max(dt_ns), iif(count(per_s) = count(*), total(per_s), NULL),"
-	  " coalesce(unit, '') || '/s', 'perf ' || event"
-	  " FROM pmu_counts" INTERVALS " GROUP BY t_ns, event" BY_TIME },
-};
-
-struct track {
+struct exported_track {
 	uint64_t id;
 	int64_t end_ns; /* of its last row */
 	double value;
@@ -94,42 +42,37 @@ struct export
 	struct buffer key;
 };
 
-/* Finds the track whose key is in @export, or makes one whose id is 0. NULL without memory. */
-static struct track *find_track(struct export *export, struct map *tracks)
+/* Finds the track whose key is in @export, or makes one whose id is 0. */
+static struct exported_track *find_track(struct export *export, struct map *tracks)
 {
 	struct span key = buffer_span(&export->key);
-	struct track *track = map_get(tracks, key);
+	struct exported_track *track = map_get(tracks, key);
 
-	if (track)
-		return track;
-	track = export->key.failed ? NULL : calloc(1, sizeof(*track) + key.size);
-	if (track) {
+	if (!track) {
+		track = allocate(sizeof(*track) + key.size);
 		memcpy(track->name, key.data, key.size);
-		if (map_put(tracks, (struct span){ track->name, key.size }, track) >= 0)
-			return track;
+		map_put(tracks, (struct span){ track->name, key.size }, track);
 	}
-	free(track);
-	export->trace.failed = true;
-	return NULL;
+	return track;
 }
 
 static uint64_t process_of(struct export *export, sqlite3_stmt *row, int64_t ns)
 {
 	int64_t pid = sqlite3_column_count(row) > AT_PID ? column_int(row, AT_PID) : 0;
-	struct track *process;
+	struct exported_track *process;
 
 	if (pid <= 0)
 		return 0;
 	buffer_clear(&export->key);
 	buffer_printf(&export->key, "%" PRId64 " %s", pid, column_text(row, AT_COMM));
 	process = find_track(export, &export->processes);
-	if (process && !process->id)
+	if (!process->id)
 		process->id = trace_process(&export->trace, ns, pid, column_text(row, AT_COMM));
-	return process ? process->id : 0;
+	return process->id;
 }
 
 /* Perfetto draws a counter at its last value, so only changes are written. NaN is unknown. */
-static void set_value(struct export *export, struct track *track, int64_t ns, double value)
+static void set_value(struct export *export, struct exported_track *track, int64_t ns, double value)
 {
 	if (track->started && (value == track->value || (isnan(value) && isnan(track->value))))
 		return;
@@ -138,40 +81,38 @@ static void set_value(struct export *export, struct track *track, int64_t ns, do
 	track->started = true;
 }
 
-static void export_row(struct export *export, const struct counters *source, struct map *tracks,
+static void export_row(struct export *export, const struct trace_query *query, struct map *tracks,
 		       sqlite3_stmt *row)
 {
 	int64_t from_ns = column_int(row, AT_T), to_ns = from_ns + column_int(row, AT_DT);
 	const char *name = column_text(row, AT_NAME);
-	struct track *track;
+	struct exported_track *track;
 
 	from_ns = export->start_ns + MAX(from_ns, export->window.from_ns);
-	to_ns = export->start_ns + (source->levels ? MIN(to_ns, export->window.to_ns) : to_ns);
+	to_ns = export->start_ns + (query->levels ? MIN(to_ns, export->window.to_ns) : to_ns);
 	buffer_clear(&export->key);
 	buffer_add(&export->key, name, strlen(name));
 	track = find_track(export, tracks);
-	if (!track)
-		return;
 	if (!track->id)
 		track->id = trace_counter(&export->trace, process_of(export, row, from_ns), name,
 					  column_text(row, AT_UNIT));
 	else if (from_ns > track->end_ns)
-		set_value(export, track, track->end_ns, source->sparse ? 0 : NAN);
+		set_value(export, track, track->end_ns, query->sparse ? 0 : NAN);
 	set_value(export, track, from_ns, column_real(row, AT_VALUE));
 	track->end_ns = to_ns;
 }
 
-static void export_counters(struct export *export, const struct counters *source)
+static void export_counters(struct export *export, const struct trace_query *query)
 {
 	const struct window *window = &export->window;
-	sqlite3_stmt *row = db_query(export->db, source->query, INT(window->recording),
+	sqlite3_stmt *row = db_query(export->db, query->sql, INT(window->recording),
 				     INT(window->from_ns), INT(window->to_ns));
 	struct map tracks = { 0 };
-	struct track *track;
+	struct exported_track *track;
 	size_t cursor = 0;
 
 	while (db_next(export->db, row))
-		export_row(export, source, &tracks, row);
+		export_row(export, query, &tracks, row);
 	while ((track = map_next(&tracks, &cursor)))
 		trace_value(&export->trace, track->id, track->end_ns, 0);
 	map_free(&tracks, free);
@@ -208,7 +149,10 @@ static void export_slices(struct export *export, const char *title, const char *
 	}
 }
 
-/* One snapshot, at the start: Perfetto converts no earlier time, and refuses a step back. */
+/*
+ * Tells Perfetto how the clocks relate, once, at the start of the trace. It cannot convert a time
+ * before that, and it would refuse a later entry in which a clock has stepped back.
+ */
 static void export_clocks(struct export *export)
 {
 	sqlite3_stmt *row =
@@ -224,6 +168,7 @@ static void export_clocks(struct export *export)
 
 static int write_trace(struct db *db, const struct window *window, FILE *file)
 {
+	struct module_rows queries = MODULE_ROWS(trace_queries);
 	struct export export = { db, *window, .trace = { file } };
 	sqlite3_stmt *row = db_query(db, "SELECT start_ns, run FROM recordings WHERE recording = ?",
 				     INT(window->recording));
@@ -235,22 +180,21 @@ static int write_trace(struct db *db, const struct window *window, FILE *file)
 	export_clocks(&export);
 	export_slices(&export, "Phases",
 		      "SELECT t_ns, dt_ns, phase, 'units of work: ' || work"
-		      " FROM phases" LEVELS BY_TIME);
+		      " FROM phases" TRACE_LEVELS BY_TIME);
 	export_slices(
 		&export, "Problems",
 		"SELECT coalesce(t_ns, ?2), coalesce(dt_ns, 0), source || ': ' || kind, detail"
 		" FROM problems WHERE recording = ?1 AND coalesce(t_ns <= ?3 AND"
 		" (t_ns >= ?2 OR t_ns + dt_ns > ?2), t_ns IS NULL) ORDER BY 1, 3, 4");
-	for (size_t i = 0, count = COUNT_OF(counters); i < count; i++) {
-		progress("exporting", (double)i / count);
-		export_counters(&export, &counters[i]);
+	for (size_t i = 0; i < queries.count; i++) {
+		progress("exporting", (double)i / queries.count);
+		export_counters(&export, queries.items[i].row);
 	}
+	free(queries.items);
 	progress_end();
 	map_free(&export.processes, free);
 	buffer_free(&export.key);
 	trace_free(&export.trace);
-	if (export.trace.failed)
-		return fail(-ENOMEM, "out of memory");
 	return db->failed ? -EIO : 0;
 }
 

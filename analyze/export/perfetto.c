@@ -101,7 +101,6 @@ static void put_bytes(struct buffer *out, enum field field, struct span bytes)
 static void put_message(struct buffer *out, enum field field, struct buffer *inner)
 {
 	put_bytes(out, field, buffer_span(inner));
-	out->failed |= inner->failed;
 	buffer_clear(inner);
 }
 
@@ -113,7 +112,6 @@ static void write_packet(struct trace *trace, enum field field, int64_t ns)
 	put_integer(&trace->packet, PACKET_SEQUENCE_ID, SEQUENCE_ID);
 	put_message(&trace->packet, field, &trace->message);
 	put_message(&trace->message, TRACE_PACKET, &trace->packet);
-	trace->failed |= trace->message.failed;
 	fwrite(buffer_text(&trace->message), 1, trace->message.size, trace->file);
 	buffer_clear(&trace->message);
 }

@@ -11,7 +11,6 @@ struct trace {
 	uint64_t seed;
 	uint64_t tracks;
 	struct buffer packet, message, part;
-	bool failed; /* out of memory */
 };
 
 void trace_clocks(struct trace *trace, int64_t boottime_ns, int64_t monotonic_ns, int64_t unix_ns);

@@ -1,17 +1,18 @@
 #include "analyze/gate/comparison.h"
 
 #include "analyze/base/message.h"
+#include "analyze/module.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char figures_sql[] = {
-#include "analyze/gate/figures.sql.inc"
+static const char saturation_sql[] = {
+#include "analyze/gate/saturation.sql.inc"
 };
 
+/* The queries here start with the columns that name an item, and have two numbers after them. */
 enum figure_column {
 	PHASE,
 	SUBJECT,
@@ -19,33 +20,28 @@ enum figure_column {
 	UNIT,
 	VALUE,
 	COVERAGE,
-	LOAD,
-	FLAT_OUT,
+	LOAD = VALUE,
+	SATURATED_SHARE,
 };
 
 static void section_free(void *section)
 {
-	free(((struct section *)section)->name);
+	free(((struct compared_phase *)section)->name);
 	free(section);
 }
 
-static struct section *get_section(struct comparison *comparison, const char *name)
+static struct compared_phase *get_section(struct comparison *comparison, const char *name)
 {
-	struct section *section = map_get(&comparison->sections, span_of(name));
+	struct compared_phase *section = map_get(&comparison->sections, span_of(name));
 
 	if (section)
 		return section;
-	section = calloc(1, sizeof(*section) + comparison->run_count * sizeof(section->runs[0]));
-	if (!section)
-		return NULL;
+	section = allocate(sizeof(*section) + comparison->run_count * sizeof(section->runs[0]));
 	section->order = comparison->sections.count;
 	for (size_t run = 0; run < comparison->run_count; run++)
 		section->runs[run].work = NAN;
-	section->name = strdup(name);
-	if (!section->name || map_put(&comparison->sections, span_of(section->name), section) < 0) {
-		section_free(section);
-		return NULL;
-	}
+	section->name = copy_text(span_of(name));
+	map_put(&comparison->sections, span_of(section->name), section);
 	return section;
 }
 
@@ -55,81 +51,117 @@ static void item_free(void *item)
 	free(item);
 }
 
-/* Keys differ in the unit too, since figures in two units cannot be compared. */
+/* The unit is a part of the key, since figures in two units cannot be compared. */
 static struct item *get_item(struct comparison *comparison, sqlite3_stmt *row)
 {
-	struct item *item =
-		calloc(1, sizeof(*item) + comparison->run_count * sizeof(item->runs[0]));
-	struct item *known;
+	struct buffer key = { 0 };
+	struct known_metric known;
+	struct item *item;
 
-	if (!item)
-		return NULL;
-	buffer_printf(&item->key, "%s%c%s%c%s%c%s", column_text(row, SUBJECT), 0,
+	buffer_printf(&key, "%s%c%s%c%s%c%s", column_text(row, SUBJECT), 0,
 		      column_text(row, METRIC), 0, column_text(row, UNIT), 0,
 		      column_text(row, PHASE));
-	known = item->key.failed ? NULL : map_get(&comparison->by_key, buffer_span(&item->key));
-	if (known || item->key.failed ||
-	    array_reserve(comparison->items, comparison->capacity, comparison->count + 1) < 0 ||
-	    map_put(&comparison->by_key, buffer_span(&item->key), item) < 0) {
-		item_free(item);
-		return known;
+	item = map_get(&comparison->by_key, buffer_span(&key));
+	if (item) {
+		buffer_free(&key);
+		return item;
 	}
-	item->subject = item->key.data;
+	item = allocate(sizeof(*item) + comparison->run_count * sizeof(item->runs[0]));
+	item->key = key;
+	item->subject = key.data;
 	item->name = item->subject + strlen(item->subject) + 1;
 	item->unit = item->name + strlen(item->name) + 1;
-	item->metric = metric_find(item->name, item->unit);
-	comparison->items[comparison->count++] = item;
+	item->section = get_section(comparison, column_text(row, PHASE));
+	known = metric_find(item->name, item->unit);
+	item->metric = known.metric;
+	item->source = known.source;
+	item->rank = known.rank;
+	map_put(&comparison->by_key, buffer_span(&key), item);
+	return *APPEND(*comparison) = item;
+}
+
+static const struct item *add_figure(struct comparison *comparison, size_t run, sqlite3_stmt *row)
+{
+	struct phase_of_run *extent = &get_section(comparison, column_text(row, PHASE))->runs[run];
+	struct item *item = get_item(comparison, row);
+	double value = column_real(row, VALUE);
+
+	item->runs[run] = (struct figure){ true, value, fmax(column_real(row, COVERAGE), 0) };
+	extent->present = true;
+	if (!strcmp(item->name, "duration_ns"))
+		extent->duration_ns = value;
+	else if (!strcmp(item->name, "work"))
+		extent->work = value;
+	else if (item->metric->traits & METRIC_OF_PROCESS && !isnan(value))
+		extent->has_processes = true;
 	return item;
 }
 
-static int add_figure(struct comparison *comparison, size_t run, sqlite3_stmt *row)
+static void add_loads(struct comparison *comparison, size_t run, struct db *db, int64_t recording,
+		      const struct comparison_queries *queries)
 {
-	struct section *section = get_section(comparison, column_text(row, PHASE));
-	struct item *item = section ? get_item(comparison, row) : NULL;
-	double value = column_real(row, VALUE);
+	struct buffer sql = { 0 };
+	sqlite3_stmt *row;
 
-	if (!item)
-		return -ENOMEM;
-	item->section = section;
-	item->runs[run] = (struct figure){ true, value, fmax(column_real(row, COVERAGE), 0),
-					   fmax(column_real(row, LOAD), 0),
-					   fmax(column_real(row, FLAT_OUT), 0) };
-	section->runs[run].present = true;
-	if (!strcmp(item->name, "duration_ns"))
-		section->runs[run].duration_ns = value;
-	else if (!strcmp(item->name, "work"))
-		section->runs[run].work = value;
-	else if (item->metric->traits & METRIC_OF_PROCESS && !isnan(value))
-		section->runs[run].has_gpu = true;
-	return 0;
+	buffer_printf(&sql, "WITH samples AS (%s), %s %s", queries->samples, saturation_sql,
+		      queries->loads);
+	row = db_query(db, sql.data, INT(recording), REAL(SATURATED));
+	while (db_next(db, row)) {
+		struct figure *figure = &get_item(comparison, row)->runs[run];
+
+		figure->load = fmax(column_real(row, LOAD), 0);
+		figure->saturated_share = fmax(column_real(row, SATURATED_SHARE), 0);
+	}
+	buffer_free(&sql);
 }
 
-int comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording)
+static void add_unlisted(struct comparison *comparison, size_t run, struct db *db,
+			 int64_t recording, const char *query)
+{
+	struct buffer sql = { 0 };
+	sqlite3_stmt *row;
+
+	buffer_printf(&sql, "SELECT '', *, NULL, 0 FROM (%s)", query);
+	row = db_query(db, sql.data, INT(recording));
+	while (db_next(db, row))
+		add_figure(comparison, run, row);
+	buffer_free(&sql);
+}
+
+void comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording)
 {
 	sqlite3_stmt *row = db_query(
 		db, "SELECT phase FROM phases WHERE recording = ? ORDER BY t_ns", INT(recording));
+	bool has_figures[SOURCE_KNOWN + 1] = { false };
 
-	if (!get_section(comparison, ""))
-		return -ENOMEM;
+	get_section(comparison, "");
 	while (db_next(db, row))
-		if (!get_section(comparison, column_text(row, 0)))
-			return -ENOMEM;
-	row = db_query(db, figures_sql, INT(recording), REAL(SATURATED));
+		get_section(comparison, column_text(row, 0));
+	row = db_query(db,
+		       "SELECT phase, subject, metric, unit, value, iif(value IS NULL, 0, coverage)"
+		       " FROM summary WHERE recording = ?",
+		       INT(recording));
 	while (db_next(db, row))
-		if (add_figure(comparison, run, row) < 0)
-			return -ENOMEM;
-	return 0;
+		has_figures[add_figure(comparison, run, row)->source] = true;
+	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
+		const struct comparison_queries *queries = modules[source]->comparing;
+
+		if (queries && queries->loads && has_figures[source])
+			add_loads(comparison, run, db, recording, queries);
+		if (queries && queries->unlisted)
+			add_unlisted(comparison, run, db, recording, queries->unlisted);
+	}
 }
 
-/* By section, then as the table of metrics is ordered, then by name. */
+/* By section, then as the modules list the metrics, then by name. */
 static int compare_items(const void *left, const void *right)
 {
 	const struct item *a = *(struct item *const *)left, *b = *(struct item *const *)right;
 
 	if (a->section != b->section)
 		return a->section->order < b->section->order ? -1 : 1;
-	if (a->metric != b->metric)
-		return a->metric < b->metric ? -1 : 1;
+	if (a->rank != b->rank)
+		return a->rank < b->rank ? -1 : 1;
 	return strcmp(a->subject, b->subject) ?: strcmp(a->name, b->name) ?: strcmp(a->unit, b->unit);
 }
 

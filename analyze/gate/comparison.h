@@ -5,30 +5,31 @@
 #include "analyze/db/sqlite.h"
 #include "analyze/gate/metric.h"
 
-/* An engine this busy sets the pace: slower work means less of it, not more busy time. */
+/* On an engine this busy, slower work shows as less work done, not as more busy time. */
 #define SATURATED 0.9
 
 /* One run's value of an item. */
 struct figure {
 	bool present;
-	double value;	 /* NaN if unknown */
-	double coverage; /* 0 if unknown */
-	double load;	 /* how busy the GPU engine behind it was, or 0 if there is none */
-	double flat_out; /* the share of that engine's work that it did in saturated seconds */
+	double value;		/* NaN if unknown */
+	double coverage;	/* 0 if unknown */
+	double load;		/* how busy the engine behind it was, or 0 if there is none */
+	double saturated_share; /* the share of that engine's work that it did in saturated seconds
+				 */
 };
 
 /* One run's part in a section. */
-struct extent {
+struct phase_of_run {
 	bool present;
 	double duration_ns, work; /* work is NaN if none was given */
-	bool has_gpu;		  /* some GPU figure is known */
+	bool has_processes;	  /* the cost of some process is known */
 };
 
 /* A phase, or the whole run. */
-struct section {
+struct compared_phase {
 	char *name;
 	size_t order;
-	struct extent runs[];
+	struct phase_of_run runs[];
 };
 
 enum verdict {
@@ -42,10 +43,12 @@ enum verdict {
 
 /* A subject's metric in a section. */
 struct item {
-	const struct section *section;
+	const struct compared_phase *section;
 	struct buffer key; /* holds the three texts below */
 	const char *subject, *name, *unit;
 	const struct metric *metric;
+	enum source_id source; /* and @rank: as metric_find() gave them */
+	size_t rank;
 	struct item *next_phase; /* the same metric in each phase, starting from the whole run's */
 	bool selected, gated;
 
@@ -62,12 +65,11 @@ struct item {
 struct comparison {
 	size_t run_count;
 	struct map sections, by_key;
-	struct item **items;
-	size_t count, capacity;
+	ARRAY(struct item *);
 };
 
-/* Adds the figures of run number @run. 0 or -ENOMEM; the caller checks the db. */
-int comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording);
+/* Adds the figures of run number @run. The caller checks db->failed. */
+void comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording);
 /* Follows the last load. Orders the items by section, and links each to its phases. */
 void comparison_finish(struct comparison *comparison);
 /* Applies --metric. False, reported, if one of @globs matches nothing. */

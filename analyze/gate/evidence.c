@@ -1,10 +1,12 @@
 #include "analyze/gate/evidence.h"
 
 #include "analyze/base/message.h"
+#include "analyze/module.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 bool recording_is_sound(struct db *db, int64_t recording, const char *name)
 {
@@ -27,36 +29,6 @@ void recording_say_problems(struct db *db, int64_t recording, const char *name)
 	while (db_next(db, row))
 		message("%s: %s: %s", name, column_text(row, 0), column_text(row, 1));
 }
-
-/* Words in a rule, and the metric of `summary` that tells how well their figures are known. */
-static const struct {
-	const char *glob, *metric;
-} measured[] = {
-	{ "gpu_usage*", "gpu_busy_ns" },
-	{ "gpu_totals", "gpu_busy_ns" },
-	{ "gpu_busy_ns", "gpu_busy_ns" },
-	{ "gpu_utilization", "gpu_busy_ns" },
-	{ "gpu_device_usage*", "device_busy_ns" },
-	{ "device_busy_ns", "device_busy_ns" },
-	{ "device_utilization", "device_busy_ns" },
-	{ "gpu_memory*", "gpu_peak_memory_bytes" },
-	{ "gpu_peak_memory_bytes", "gpu_peak_memory_bytes" },
-	{ "pcie_*bandwidth*", "pcie_bytes" },
-	{ "pcie_links*", "pcie_bytes" },
-	{ "pcie_bytes*", "pcie_bytes" },
-	{ "mali_*counters", "mali_total" },
-	{ "mali_metrics*", "mali_total" },
-	{ "mali_total", "mali_total" },
-	{ "mali_mean", "mali_total" },
-	{ "pmu_count*", "pmu_count" },
-	{ "pmu_per_s", "pmu_count" },
-	{ "pmu_totals", "pmu_count" },
-	{ "pmu_ipc", "pmu_count" },
-	{ "pmu_latency", "pmu_count" },
-	{ "pmu_mean", "pmu_mean" },
-	{ "duration_ns", "duration_ns" },
-	{ "recorder_cpu_ns", "duration_ns" },
-};
 
 static bool mentions(const struct query *query, const char *glob)
 {
@@ -120,28 +92,35 @@ static bool is_known(const struct query *query, const char *metric, bool in_phas
 	return false;
 }
 
-bool rule_has_evidence(const struct query *query)
+static bool has_evidence(const struct query *query, struct module_rows rows)
 {
 	bool reads_summary = mentions(query, "summary"), names_any = false;
 	bool in_phases = reads_summary || mentions(query, "phases");
 
-	/* A phase that lost its end is only a part, however well that part is known. */
+	/* The figures of a phase whose end was lost cover only a part of it. */
 	if (in_phases && !is_known(query, "duration_ns", true))
 		return false;
-	for (size_t i = 0; i < COUNT_OF(measured); i++) {
-		const char *glob = measured[i].glob, *metric = measured[i].metric;
+	for (size_t i = 0; i < rows.count; i++) {
+		const struct evidence *row = rows.items[i].row;
 
-		/* One of Mali's metrics has this name too. */
-		if (!mentions(query, glob) ||
-		    (!strcmp(glob, "gpu_utilization") && mentions(query, "mali_*")))
+		if (!mentions(query, row->word) || (row->unless && mentions(query, row->unless)))
 			continue;
-		if (!is_held(query, metric) || !is_known(query, metric, in_phases))
+		if (!is_held(query, row->metric) || !is_known(query, row->metric, in_phases))
 			return false;
 		names_any = true;
 	}
-	/* Picking rows by subject, or by a pattern, it may mean any figure. */
-	for (size_t i = 0; reads_summary && !names_any && i < COUNT_OF(measured); i++)
-		if (!is_known(query, measured[i].metric, true))
+	/* A rule that picks rows of `summary` by subject, or by a pattern, may read any metric. */
+	for (size_t i = 0; reads_summary && !names_any && i < rows.count; i++)
+		if (!is_known(query, ((const struct evidence *)rows.items[i].row)->metric, true))
 			return false;
 	return true;
+}
+
+bool rule_has_evidence(const struct query *query)
+{
+	struct module_rows rows = MODULE_ROWS(evidence);
+	bool result = has_evidence(query, rows);
+
+	free(rows.items);
+	return result;
 }

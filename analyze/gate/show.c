@@ -4,7 +4,6 @@
 #include "format/base/escape.h"
 #include "format/base/units.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -38,7 +37,7 @@ static void add_value(struct buffer *cell, double value, const struct item *item
 		add_scaled(cell, value, (const char *[]){ "n", "u", "m", "" }, "s");
 	else if (!strcmp(unit, "share"))
 		buffer_printf(cell, "%.1f %%", value * 100);
-	else if (!strcmp(item->name, "gpu_peak_memory_bytes"))
+	else if (item->metric->traits & METRIC_BINARY_SIZE)
 		buffer_printf(cell, "%s", units_size(value).text);
 	else if (!strcmp(unit, "bytes") || !strcmp(unit, "bytes/s"))
 		add_scaled(cell, value, decimal, strchr(unit, '/') ? "B/s" : "B");
@@ -113,7 +112,7 @@ static bool is_shown(const struct item *item)
 	return fabs(change_of(item)) >= LEAST_CHANGE_SHOWN;
 }
 
-static void start_section(struct page *page, const struct section *section)
+static void start_section(struct page *page, const struct compared_phase *section)
 {
 	static const char *const headers[] = { "subject", "metric", "base",   "spread",
 					       "new",	  "change", "verdict" };
@@ -127,13 +126,12 @@ static void start_section(struct page *page, const struct section *section)
 			table_text(&page->table, headers[i]);
 }
 
-int comparison_show(const struct comparison *comparison, bool gating)
+void comparison_show(const struct comparison *comparison, bool gating)
 {
 	struct page page = { gating, comparison->run_count > 2 };
 	bool started = false;
-	int r = 0;
 
-	for (size_t i = 0; i < comparison->count && r == 0; i++) {
+	for (size_t i = 0; i < comparison->count; i++) {
 		const struct item *item = comparison->items[i];
 		bool last = i + 1 == comparison->count ||
 			    comparison->items[i + 1]->section != item->section;
@@ -151,5 +149,4 @@ int comparison_show(const struct comparison *comparison, bool gating)
 		}
 	}
 	buffer_free(&page.cell);
-	return r;
 }

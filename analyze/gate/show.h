@@ -2,5 +2,5 @@
 
 #include "analyze/gate/comparison.h"
 
-/* Prints a table for each section, with verdicts if @gating. 0 or -ENOMEM. */
-int comparison_show(const struct comparison *comparison, bool gating);
+/* Prints a table for each section, with verdicts if @gating. */
+void comparison_show(const struct comparison *comparison, bool gating);

@@ -1,4 +1,4 @@
-/* Our database: making one, and reading any INPUT as one. */
+/* Reading any INPUT as a database. */
 #pragma once
 
 #include "analyze/base/arguments.h"
@@ -12,5 +12,8 @@
 int database_load(struct db *db, const struct word_list *inputs, const struct arguments *arguments);
 /* A temporary database with the schema and no rows. 0 or a negative errno, reported. */
 int database_empty(struct db *db);
-/* Creates the database at @path or adds to it, all or nothing. Returns an exit status. */
-int database_import(const char *path, const struct arguments *arguments);
+/*
+ * Opens a new database and begins a transaction without a journal. That is safe for a temporary
+ * database (@path is ""), and for a file that nobody else sees until it is whole.
+ */
+int database_begin_private(struct db *db, const char *path);

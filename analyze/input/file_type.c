@@ -1,5 +1,6 @@
 #include "analyze/input/file_type.h"
 
+#include "analyze/db/schema.h"
 #include "format/container/layout.h"
 
 #include <fcntl.h>

@@ -4,8 +4,6 @@
 #include "format/base/span.h"
 
 #define FILE_HEAD_SIZE 4096
-#define DATABASE_APPLICATION_ID 0x50435245 /* "PCRE" */
-#define DATABASE_VERSION 1
 
 enum file_type {
 	FILE_UNKNOWN, /* perhaps a recording whose start is damaged */

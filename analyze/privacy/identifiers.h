@@ -1,26 +1,41 @@
-/* The names in a recording that may identify a machine, a person or their work. */
+/* Identifiers: the names in a recording that may identify a machine, a person or their work. */
 #pragma once
 
+#include "analyze/base/memory.h"
 #include "format/base/map.h"
 #include "format/record.h"
 
-#define TELLTALE_KINDS 11
-#define TELLTALE_MAX_NAMES 500
+enum identifier_place {
+	IS_DATA,  /* the record's data is the name */
+	IN_LINES, /* in the data, a name follows each @after, up to the end of the line */
+	IS_PATH,  /* the record's name is the name */
+	IN_PATH,  /* in the record's name, a name follows @after, up to a slash */
+};
 
-/* In order of first appearance. */
-struct telltale_list {
-	const char *names[TELLTALE_MAX_NAMES];
-	size_t count;
-	bool more; /* than fit */
+/* One kind of name that `pcap-an info` lists, and where a source's records hold it. */
+struct identifier {
+	int order; /* see module_rows() */
+	const char *title;
+	const char *records; /* a glob for their names, whose * also matches a slash */
+	enum identifier_place place;
+	const char *after;
+};
+
+/* The names of one kind that were found, in order of first appearance. */
+struct identifier_list {
+	const struct identifier *kind;
+	enum source_id source;
+	ARRAY(const char *) names;
+	bool more; /* there were too many to keep them all */
 	struct map seen;
 };
 
-/* Starts as { 0 }. */
-struct telltales {
-	struct telltale_list kinds[TELLTALE_KINDS];
+struct identifiers {
+	ARRAY(struct identifier_list);
 };
 
-const char *telltale_title(size_t kind);
-/* 0 or -ENOMEM. */
-int telltales_find(struct telltales *telltales, unsigned source, const struct record *record);
-void telltales_free(struct telltales *telltales);
+/* Returns an empty list for each kind. */
+struct identifiers identifiers_new(void);
+void identifiers_find(struct identifiers *identifiers, unsigned source,
+		      const struct record *record);
+void identifiers_free(struct identifiers *identifiers);

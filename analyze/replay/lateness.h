@@ -1,24 +1,34 @@
 /*
- * Amounts lie between reads, but are booked between deadlines. That evens out, except where sums
- * are split: at a mark, and at either end of a source's unbroken intervals.
+ * A counter's rise covers the time between two reads. Rows are labelled by sample deadlines, and a
+ * read can come later than its deadline. That delay is the sample's *lag*.
+ *
+ * Mostly a lag does no harm: work that lands one interval early is missing from the next, and the
+ * sum is right. It does harm where sums are *split*: at a mark, at a gap, and at either end of the
+ * run. Suppose that the sample due at 10.0 s is read at 12.0 s, and a phase starts at 10.5 s. Then
+ * 1.5 s of that phase's work would be counted in the phase before. Such an interval is dropped, and
+ * so is the one after it.
  */
 #pragma once
 
-#include "format/record.h"
+#include "analyze/replay/model.h"
 
-/* One source's. Starts as { 0 }. */
+/* One for each source. Starts as { 0 }. */
 struct lateness {
-	int64_t lag_ns;	      /* of the last sample's counters */
-	int64_t start_lag_ns; /* of the last sample that closed no known interval */
+	int64_t lag_ns;	      /* of the last sample */
+	int64_t start_lag_ns; /* of the sample at which the present unbroken intervals start */
 	bool was_beyond;      /* the last sample was read well after a split */
 };
 
+/* The splits around a sample. */
 struct splits {
-	int64_t inner_mark_ns; /* the first after the last sample, or INT64_MAX */
-	int64_t next_mark_ns;  /* the first at or after this sample, or INT64_MAX */
-	int64_t end_ns;
+	int64_t inner_mark_ns; /* the first mark after the sample before, or INT64_MAX */
+	int64_t next_mark_ns;  /* the first mark at or after this sample, or INT64_MAX */
+	int64_t end_ns;	       /* of the run */
 };
 
-/* Takes each sample. Returns whether its interval, if it @closes one, cannot be trusted. */
-bool lateness_take(struct lateness *lateness, const struct frame *sample, struct splits splits,
-		   bool closes);
+/*
+ * Is called with each sample of a source. @closes says that the sample would close an interval.
+ * Returns true if that interval cannot be trusted.
+ */
+bool lateness_spoils(struct lateness *lateness, const struct model *model,
+		     const struct frame *sample, struct splits splits, bool closes);

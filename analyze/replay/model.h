@@ -1,17 +1,17 @@
 /*
- * A model turns one source's records into rows. It sees that source's frames in order, each once,
- * however the input was cut, joined or damaged.
+ * A model turns one source's records into rows of its module's tables. The replay calls its step()
+ * with each of that source's frames, in order and once, however the input was cut, joined or
+ * damaged. The replay also finds the gaps, so a model only has to obey step->dt_ns.
  *
- * Its schema holds tables named stored_*, whose rows go when a run is replaced if they have a
- * `recording` column, and the public views over them. analyze/sources/run/schema.sql shows the
- * style.
+ * A model for a counter file, for example, remembers the last value. In each step it stores the
+ * difference as a row for step->t_ns and step->dt_ns, unless step->dt_ns is 0.
  */
 #pragma once
 
 #include "analyze/db/sqlite.h"
 #include "format/snapshot.h"
 
-/* A record of the present frame. */
+/* A record of the present frame, and what it did to the snapshot. */
 struct reading {
 	struct record record;
 	/* NULL if the record does not last, or if its name went later in the frame. */
@@ -53,20 +53,24 @@ struct phase {
 struct import {
 	struct db *db;
 	int64_t recording;
-	int64_t interval_ns;		 /* 0 if the recording does not say */
-	int64_t start_ns;		 /* CLOCK_BOOTTIME at the start of the run */
-	int64_t first_ns, last_ns;	 /* the first and the latest sample of any source */
-	const struct snapshot *run;	 /* the run source's: host name, kernel release */
-	const struct pcie_map *pcie_map; /* --pcie-map, or NULL */
+	int64_t interval_ns;	    /* 0 if the recording does not say */
+	int64_t start_ns;	    /* CLOCK_BOOTTIME at the start of the run */
+	int64_t first_ns, last_ns;  /* the first and the latest sample of any source */
+	const struct snapshot *run; /* the run source's: host name, kernel release */
+	void *const *settings;	    /* by source, from each module's read_settings() */
 	struct phase *phases;
 	size_t phase_count;
 	struct map problems; /* private */
 };
 
-/* Failures are negative errno; all but -ENOMEM have been reported. The db's are checked for it. */
+/* The calls return 0, or a negative errno after a message. They need not check db->failed. */
 struct model {
-	enum source_id source;
-	const char *schema;
+	/*
+	 * Whether a record holds counters, whose rise since the last reading is an amount. If such
+	 * a record was read late, the replay may have to drop its interval (lateness.h). NULL for a
+	 * source that has only levels.
+	 */
+	bool (*holds_amounts)(const struct record *record);
 	size_t size; /* of the state that the calls share, which starts zeroed */
 	/* Optional; called before the first step, and only if the run has this source. */
 	int (*start)(void *state, struct import *import);
@@ -76,8 +80,8 @@ struct model {
 	void (*free)(void *state);
 };
 
-/* One row each in the table of models. */
-extern const struct model gpu_model, pcie_model, mali_model, pmu_model, files_model;
+/* A holds_amounts() for sources whose counters are perf readings or dumps. */
+bool record_holds_counts(const struct record *record);
 
 /*
  * Adds a `problems` row: what could not be known from @t_ns for @dt_ns, why, and what to do.
@@ -94,12 +98,11 @@ struct tally_sum {
 };
 
 struct tally {
-	struct tally_sum *phases;
-	size_t capacity;
+	ARRAY(struct tally_sum); /* indexed by phase, up to the capacity */
 };
 
-/* Adds to the sums of a phase; its peak is the largest amount added. 0 or -ENOMEM. */
-int tally_add(struct tally *tally, size_t phase, double amount, double weight, int64_t known_ns);
+/* Adds to the sums of a phase; its peak is the largest amount added. */
+void tally_add(struct tally *tally, size_t phase, double amount, double weight, int64_t known_ns);
 /* The sums for a row of `summary`: the whole run for 0, else that phase. */
 struct tally_sum tally_get(const struct tally *tally, size_t row);
 void tally_free(struct tally *tally);

@@ -2,15 +2,14 @@
 
 #include "format/base/escape.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* The first stands for the start of the run. */
+/* A mark, and the phase up to the next one. The first mark stands for the start of the run. */
 struct mark {
 	int64_t t_ns, work; /* work is UNKNOWN until some is given */
 	size_t phase;
-	bool partial;
+	bool partial;  /* some of its work may be missing from the input */
 	bool lost_end; /* the next mark is only where a gap began */
 };
 
@@ -19,92 +18,77 @@ struct named_phase {
 	char name[];
 };
 
-static int find_phase(struct phases *phases, struct import *import, struct span name, size_t *index)
+static size_t find_phase(struct phases *phases, struct import *import, struct span name)
 {
 	struct named_phase *named = map_get(&phases->by_name, name);
 
 	if (!named) {
-		if (array_reserve(import->phases, phases->name_capacity, import->phase_count + 1) <
-		    0)
-			return -ENOMEM;
-		named = malloc(sizeof(*named) + name.size + 1);
-		if (!named)
-			return -ENOMEM;
+		named = allocate(sizeof(*named) + name.size + 1);
 		span_copy(name, named->name, name.size + 1);
-		if (map_put(&phases->by_name, span_of(named->name), named) < 0) {
-			free(named);
-			return -ENOMEM;
-		}
-		named->index = import->phase_count++;
-		import->phases[named->index].name = named->name;
+		map_put(&phases->by_name, span_of(named->name), named);
+		named->index = phases->named.count;
+		*APPEND(phases->named) = (struct phase){ named->name };
+		import->phases = phases->named.items;
+		import->phase_count = phases->named.count;
 	}
-	*index = named->index;
-	return 0;
+	return named->index;
 }
 
-static int add_mark(struct phases *phases, struct import *import, struct span name, int64_t t_ns)
+static void add_mark(struct phases *phases, struct import *import, struct span name, int64_t t_ns)
 {
-	struct mark mark = { t_ns, UNKNOWN };
-
-	if (find_phase(phases, import, name, &mark.phase) < 0 ||
-	    array_reserve(phases->marks, phases->capacity, phases->count + 1) < 0)
-		return -ENOMEM;
-	phases->marks[phases->count++] = mark;
-	return 0;
+	*APPEND(phases->marks) = (struct mark){ t_ns, UNKNOWN, find_phase(phases, import, name) };
 }
 
-int phases_start(struct phases *phases, struct import *import)
+void phases_start(struct phases *phases, struct import *import)
 {
-	return add_mark(phases, import, span_of(""), -1);
+	add_mark(phases, import, span_of(""), -1);
 }
 
-int phases_mark(struct phases *phases, struct import *import, const struct record *mark,
-		bool after_gap)
+void phases_mark(struct phases *phases, struct import *import, const struct record *mark,
+		 bool after_gap)
 {
-	struct mark *last = &phases->marks[phases->count - 1];
+	struct mark *last = &phases->marks.items[phases->marks.count - 1];
 	struct span text = mark->data;
 	struct buffer name = { 0 };
-	int r;
 
 	if (mark->time_ns <= last->t_ns)
-		return 0; /* carried, and known already */
-	/* Only a gap's last mark is carried, so the time before that belongs to no known phase. */
+		return; /* carried, and known already */
+	/* Of the marks in a gap only the last is carried, so the time before it has no known phase.
+	 */
 	if (after_gap && last->phase && import->last_ns < mark->time_ns) {
 		last->lost_end = true;
-		if (add_mark(phases, import, span_of(""), MAX(import->last_ns, last->t_ns)) < 0)
-			return -ENOMEM;
+		add_mark(phases, import, span_of(""), MAX(import->last_ns, last->t_ns));
 	}
-	span_eat_suffix(&text, "\n"); /* as the text form leaves it, on a line of its own */
+	span_eat_suffix(&text, "\n"); /* the text form ends a mark's line with one */
 	escape_invalid(&name, text.size ? text : span_of("unnamed"));
-	r = name.failed ? -ENOMEM : add_mark(phases, import, buffer_span(&name), mark->time_ns);
+	add_mark(phases, import, buffer_span(&name), mark->time_ns);
 	buffer_free(&name);
-	return r;
 }
 
 void phases_work(struct phases *phases, uint64_t count)
 {
-	struct mark *mark = &phases->marks[phases->count - 1];
+	struct mark *mark = &phases->marks.items[phases->marks.count - 1];
 
 	mark->partial |= __builtin_add_overflow(MAX(mark->work, 0), count, &mark->work);
 }
 
-void phases_lose_track(struct phases *phases)
+void phases_mark_partial(struct phases *phases)
 {
-	phases->marks[phases->count - 1].partial = true;
+	phases->marks.items[phases->marks.count - 1].partial = true;
 }
 
 size_t phases_at(const struct phases *phases, size_t *cursor, int64_t t_ns)
 {
-	while (*cursor + 1 < phases->count && phases->marks[*cursor + 1].t_ns <= t_ns)
+	while (*cursor + 1 < phases->marks.count && phases->marks.items[*cursor + 1].t_ns <= t_ns)
 		++*cursor;
-	return phases->marks[*cursor].phase;
+	return phases->marks.items[*cursor].phase;
 }
 
 int64_t phases_next_mark_ns(const struct phases *phases, size_t cursor, int64_t t_ns)
 {
-	while (cursor < phases->count && phases->marks[cursor].t_ns < t_ns)
+	while (cursor < phases->marks.count && phases->marks.items[cursor].t_ns < t_ns)
 		cursor++;
-	return cursor < phases->count ? phases->marks[cursor].t_ns : INT64_MAX;
+	return cursor < phases->marks.count ? phases->marks.items[cursor].t_ns : INT64_MAX;
 }
 
 /* @lost counts the lost ends as its amount, and the marks with lost work as its weight. */
@@ -123,15 +107,14 @@ static void summarize(struct import *import, const struct tally *work, const str
 	}
 }
 
-int phases_finish(struct phases *phases, struct import *import)
+void phases_finish(struct phases *phases, struct import *import)
 {
 	struct tally work = { 0 }, lost = { 0 };
-	int r = 0;
 
-	for (size_t i = 0; i < phases->count && r >= 0; i++) {
-		const struct mark *mark = &phases->marks[i];
+	for (size_t i = 0; i < phases->marks.count; i++) {
+		const struct mark *mark = &phases->marks.items[i];
 		int64_t from_ns = MAX(mark->t_ns, import->first_ns);
-		int64_t to_ns = i + 1 < phases->count ? mark[1].t_ns : INT64_MAX;
+		int64_t to_ns = i + 1 < phases->marks.count ? mark[1].t_ns : INT64_MAX;
 		int64_t dt_ns = MAX(MIN(to_ns, import->last_ns) - from_ns, 0);
 		/* Work counts for a whole phase, so it says nothing of a part. */
 		bool partial = (mark->partial || (i && mark->t_ns < import->first_ns)) &&
@@ -139,11 +122,12 @@ int phases_finish(struct phases *phases, struct import *import)
 
 		import->phases[mark->phase].dt_ns += dt_ns;
 		if (mark->work != UNKNOWN)
-			r = tally_add(&work, mark->phase, mark->work, 1, 0);
-		if (r >= 0)
-			r = tally_add(&lost, mark->phase, mark->lost_end, partial, 0);
+			tally_add(&work, mark->phase, mark->work, 1, 0);
+		tally_add(&lost, mark->phase, mark->lost_end, partial, 0);
 		if (mark->phase && to_ns > from_ns)
-			db_run(import->db, "INSERT INTO stored_phases VALUES (?, ?, ?, ?, ?)",
+			db_run(import->db,
+			       "INSERT INTO stored_phases (recording, t_ns, dt_ns, phase, work) "
+			       "VALUES (?, ?, ?, ?, ?)",
 			       INT(import->recording), INT(from_ns), INT(dt_ns),
 			       TEXT(import->phases[mark->phase].name),
 			       INT(partial ? UNKNOWN : mark->work));
@@ -151,12 +135,11 @@ int phases_finish(struct phases *phases, struct import *import)
 	summarize(import, &work, &lost);
 	tally_free(&work);
 	tally_free(&lost);
-	return r;
 }
 
-void phases_free(struct phases *phases, struct import *import)
+void phases_free(struct phases *phases)
 {
-	free(phases->marks);
-	free(import->phases);
+	free(phases->marks.items);
+	free(phases->named.items);
 	map_free(&phases->by_name, free);
 }

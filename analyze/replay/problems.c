@@ -7,27 +7,29 @@
 #define STALE_NS (60 * NS_PER_S)
 
 /* A row that may still grow. */
-struct problem {
+struct growing_problem {
 	int64_t row, t_ns, end_ns;
 	char key[];
 };
 
-static void store(struct import *import, const struct problem *problem)
+static void store(struct import *import, const struct growing_problem *problem)
 {
 	db_run(import->db, "UPDATE stored_problems SET t_ns = ?, dt_ns = ? WHERE rowid = ?",
 	       INT(problem->t_ns), INT(problem->end_ns - problem->t_ns), INT(problem->row));
 }
 
-/* Keeps at most half of the rows open, so that this runs rarely. */
+/* Closes the rows that end before @t_ns. At most half of MAX_OPEN stay, so that this runs rarely.
+ */
 static void close_before(struct import *import, int64_t t_ns)
 {
 	struct map kept = { 0 };
-	struct problem *problem;
+	struct growing_problem *problem;
 
 	for (size_t cursor = 0; (problem = map_next(&import->problems, &cursor));) {
-		if (problem->end_ns >= t_ns && kept.count < MAX_OPEN / 2 &&
-		    map_put(&kept, span_of(problem->key), problem) >= 0)
+		if (problem->end_ns >= t_ns && kept.count < MAX_OPEN / 2) {
+			map_put(&kept, span_of(problem->key), problem);
 			continue;
+		}
 		store(import, problem);
 		free(problem);
 	}
@@ -40,26 +42,22 @@ void problems_close(struct import *import)
 	close_before(import, INT64_MAX);
 }
 
-static struct problem *track(struct import *import, struct span key)
+static struct growing_problem *open_problem(struct import *import, struct span key)
 {
-	struct problem *problem = calloc(1, sizeof(*problem) + key.size + 1);
+	struct growing_problem *problem = allocate(sizeof(*problem) + key.size + 1);
 
 	if (import->problems.count >= MAX_OPEN)
 		close_before(import, import->last_ns - STALE_NS);
-	if (problem) {
-		memcpy(problem->key, key.data, key.size);
-		if (map_put(&import->problems, span_of(problem->key), problem) >= 0)
-			return problem;
-	}
-	free(problem);
-	return NULL;
+	memcpy(problem->key, key.data, key.size);
+	map_put(&import->problems, span_of(problem->key), problem);
+	return problem;
 }
 
 void import_problem(struct import *import, unsigned source, const char *kind, int64_t t_ns,
 		    int64_t dt_ns, const char *format, ...)
 {
 	struct buffer key = { 0 };
-	struct problem *problem;
+	struct growing_problem *problem;
 	size_t detail;
 	va_list args;
 
@@ -77,13 +75,10 @@ void import_problem(struct import *import, unsigned source, const char *kind, in
 	}
 	if (problem)
 		store(import, problem);
-	else if (!key.failed)
-		problem = track(import, span_of(key.data));
-	if (!problem || key.failed) {
-		db_fail(import->db, SQLITE_NOMEM);
-		goto out;
-	}
-	db_run(import->db, "INSERT INTO stored_problems VALUES (?, NULL, NULL, ?, ?, ?)",
+	else
+		problem = open_problem(import, span_of(key.data));
+	db_run(import->db,
+	       "INSERT INTO stored_problems (recording, source, kind, detail) VALUES (?, ?, ?, ?)",
 	       INT(import->recording), TEXT(source_name(source)), TEXT(kind),
 	       TEXT(key.data + detail));
 	problem->row = sqlite3_last_insert_rowid(import->db->handle);

@@ -5,13 +5,12 @@
 
 /* Starts as { 0 }. */
 struct readings {
-	struct reading *items;
-	size_t count, capacity;
+	ARRAY(struct reading);
 	struct record_list vanished; /* names that a carried frame no longer has */
 	bool any_gone;
 	int unknown_kind; /* of a record that was left out; 0 if none was */
 };
 
-/* 0 or -ENOMEM. */
+/* Returns 0, or -E2BIG if the snapshot has outgrown its limit. */
 int readings_apply(struct readings *readings, struct snapshot *snapshot, const struct frame *frame);
 void readings_free(struct readings *readings);

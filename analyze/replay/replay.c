@@ -2,6 +2,7 @@
 
 #include "analyze/base/message.h"
 #include "analyze/input/input.h"
+#include "analyze/module.h"
 #include "analyze/replay/lateness.h"
 #include "analyze/replay/problems.h"
 #include "analyze/replay/readings.h"
@@ -9,10 +10,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-
-static const struct model *const models[] = {
-	&gpu_model, &pcie_model, &mali_model, &pmu_model, &files_model,
-};
 
 struct gap {
 	const char *kind, *detail;
@@ -39,16 +36,16 @@ static const struct gap late_gap = {
 	"cannot be put on either side. A read blocked, or the recorder was held up."
 };
 
-/* One source's progress. */
-struct track {
+/* The frames of one source on their way to its model. */
+struct feed {
 	const struct model *model;
 	void *state;
 	struct snapshot snapshot;
 	bool seen;
 	int64_t stretch_ns, frame_ns; /* where its unbroken stretch starts, and its last frame */
 	int64_t sample_ns;	      /* its last sample; -1 before the first */
-	int64_t slept_ns;	      /* before that sample's reads */
-	const struct gap *gap;	      /* since that sample */
+	int64_t slept_ns;	      /* the time suspended so far, before that sample's reads */
+	const struct gap *gap;	      /* what has interrupted it since that sample, or NULL */
 	int64_t samples, first_missed, missed;
 	size_t phase_cursor;
 	struct lateness lateness;
@@ -58,96 +55,87 @@ struct replay {
 	const struct run_info *run;
 	struct import *import;
 	bool clock_only, any_frame, any_sample, any_gap, missing, told_unknown;
-	int64_t alive_ns; /* the latest new frame: the run's own go on if every source is stuck */
+	int64_t alive_ns; /* the latest sign of life; the run source writes even if all others hang
+			   */
 	struct run_model run_model;
-	struct track tracks[SOURCE_KNOWN];
+	struct feed feeds[SOURCE_KNOWN];
 	struct readings readings;
 	struct rows *samples;
 };
 
 volatile sig_atomic_t replay_interrupted;
 
-int replay_create_schema(struct db *db)
+static int start_model(struct replay *replay, struct feed *feed, const struct model *model)
 {
-	int r = db_script(db, run_schema);
-
-	for (size_t i = 0; i < COUNT_OF(models) && r >= 0; i++)
-		if (models[i]->schema)
-			r = db_script(db, models[i]->schema);
-	return r;
+	if (!model || replay->clock_only)
+		return 0;
+	feed->state = allocate(model->size);
+	feed->model = model;
+	return model->start ? model->start(feed->state, replay->import) : 0;
 }
 
-static int start_model(struct replay *replay, struct track *track, unsigned source)
+static void store_stretch(struct replay *replay, const struct feed *feed)
 {
-	for (size_t i = 0; i < COUNT_OF(models) && !replay->clock_only; i++) {
-		if (models[i]->source != source)
-			continue;
-		track->state = calloc(1, models[i]->size);
-		if (!track->state)
-			return -ENOMEM;
-		track->model = models[i];
-		return models[i]->start ? models[i]->start(track->state, replay->import) : 0;
-	}
-	return 0;
+	db_run(replay->import->db,
+	       "INSERT INTO stored_stretches (recording, source, from_ns, to_ns) VALUES (?, ?, ?, ?)",
+	       INT(replay->import->recording), INT(feed - replay->feeds), INT(feed->stretch_ns),
+	       INT(feed->frame_ns));
 }
 
-static void store_stretch(struct replay *replay, const struct track *track)
+static void note_break(struct replay *replay, struct feed *feed, const struct frame *frame)
 {
-	db_run(replay->import->db, "INSERT INTO stored_stretches VALUES (?, ?, ?, ?)",
-	       INT(replay->import->recording), INT(track - replay->tracks), INT(track->stretch_ns),
-	       INT(track->frame_ns));
-}
-
-static void note_break(struct replay *replay, struct track *track, const struct frame *frame)
-{
-	store_stretch(replay, track);
-	track->stretch_ns = frame->t_ns;
+	store_stretch(replay, feed);
+	feed->stretch_ns = frame->t_ns;
 	if (frame->flags & FRAME_DROPPED)
-		track->gap = &dropped_gap;
+		feed->gap = &dropped_gap;
 	else
-		track->gap = replay->run->damaged ? &damage_gap : &missing_gap;
-	replay->missing |= track->gap == &missing_gap;
+		feed->gap = replay->run->damaged ? &damage_gap : &missing_gap;
+	replay->missing |= feed->gap == &missing_gap;
 }
 
-static bool is_late(const struct replay *replay, struct track *track, const struct frame *frame)
+static bool is_late(const struct replay *replay, struct feed *feed, const struct frame *frame)
 {
+	const struct model *model = modules[frame->source]->model;
 	const struct phases *phases = &replay->run_model.phases;
 	struct splits splits = { INT64_MAX,
-				 phases_next_mark_ns(phases, track->phase_cursor, frame->t_ns),
+				 phases_next_mark_ns(phases, feed->phase_cursor, frame->t_ns),
 				 replay->run->last_ns };
 
-	/* A recorder samples at each mark, unless it is held up. Typed text need not. */
+	if (!model || !model->holds_amounts)
+		return false;
+	/* A recorder samples at each mark unless it is held up. A typed text form need not. */
 	if (replay->import->interval_ns)
 		splits.inner_mark_ns =
-			phases_next_mark_ns(phases, track->phase_cursor, track->sample_ns + 1);
-	return lateness_take(&track->lateness, frame, splits, track->sample_ns >= 0 && !track->gap);
+			phases_next_mark_ns(phases, feed->phase_cursor, feed->sample_ns + 1);
+	return lateness_spoils(&feed->lateness, model, frame, splits,
+			       feed->sample_ns >= 0 && !feed->gap);
 }
 
 /* Decides whether a sample closes a known interval, or a gap. */
-static void close_interval(struct replay *replay, struct track *track, const struct frame *frame,
+static void close_interval(struct replay *replay, struct feed *feed, const struct frame *frame,
 			   struct step *step)
 {
 	struct import *import = replay->import;
-	int64_t t_ns = track->sample_ns, dt_ns = frame->t_ns - t_ns;
+	int64_t t_ns = feed->sample_ns, dt_ns = frame->t_ns - t_ns;
 
-	if (!track->gap && frame->slept_after_ns != track->slept_ns)
-		track->gap = &suspend_gap;
-	if (is_late(replay, track, frame) && !track->gap)
-		track->gap = &late_gap;
-	if (t_ns >= 0 && track->gap) {
-		import_problem(import, frame->source, track->gap->kind, t_ns, dt_ns, "%s",
-			       track->gap->detail);
-		replay->any_gap |= track->gap == &damage_gap;
+	if (!feed->gap && frame->slept_after_ns != feed->slept_ns)
+		feed->gap = &suspend_gap;
+	if (is_late(replay, feed, frame) && !feed->gap)
+		feed->gap = &late_gap;
+	if (t_ns >= 0 && feed->gap) {
+		import_problem(import, frame->source, feed->gap->kind, t_ns, dt_ns, "%s",
+			       feed->gap->detail);
+		replay->any_gap |= feed->gap == &damage_gap;
 	} else if (t_ns >= 0) {
 		step->t_ns = t_ns;
 		step->dt_ns = dt_ns;
 		rows_add(replay->samples,
 			 (int64_t[]){ import->recording, frame->source, t_ns, dt_ns });
 	}
-	track->gap = NULL;
-	track->sample_ns = frame->t_ns;
-	track->slept_ns = frame->slept_before_ns;
-	track->samples++;
+	feed->gap = NULL;
+	feed->sample_ns = frame->t_ns;
+	feed->slept_ns = frame->slept_before_ns;
+	feed->samples++;
 
 	import->first_ns = replay->any_sample ? MIN(import->first_ns, frame->t_ns) : frame->t_ns;
 	import->last_ns = replay->any_sample ? MAX(import->last_ns, frame->t_ns) : frame->t_ns;
@@ -166,13 +154,13 @@ static void note_unknown(struct replay *replay, const char *what, unsigned numbe
 	replay->told_unknown = true;
 }
 
-static int take_frame(struct replay *replay, const struct frame *frame)
+static int replay_frame(struct replay *replay, const struct frame *frame)
 {
-	struct track *track = &replay->tracks[frame->source];
-	struct step step = { &track->snapshot, .now_ns = frame->t_ns, .t_ns = frame->t_ns,
+	struct feed *feed = &replay->feeds[frame->source];
+	struct step step = { &feed->snapshot, .now_ns = frame->t_ns, .t_ns = frame->t_ns,
 			     .between = frame->flags & FRAME_BETWEEN,
 			     .carried = frame->flags & FRAME_CARRIED };
-	int r = readings_apply(&replay->readings, &track->snapshot, frame);
+	int r = readings_apply(&replay->readings, &feed->snapshot, frame);
 
 	if (r < 0)
 		return r;
@@ -181,31 +169,32 @@ static int take_frame(struct replay *replay, const struct frame *frame)
 	step.readings = replay->readings.items;
 	step.count = replay->readings.count;
 
-	if (!track->seen) {
-		track->stretch_ns = frame->t_ns;
-		track->first_missed = frame->missed;
-		track->sample_ns = -1;
+	if (!feed->seen) {
+		feed->stretch_ns = frame->t_ns;
+		feed->first_missed = frame->missed;
+		feed->sample_ns = -1;
 	} else if (step.carried) {
-		note_break(replay, track, frame);
+		note_break(replay, feed, frame);
 	}
-	track->frame_ns = frame->t_ns;
+	feed->frame_ns = frame->t_ns;
 	if (!step.carried)
 		replay->alive_ns = MAX(replay->alive_ns, frame->t_ns);
-	track->missed = frame->missed - track->first_missed;
+	feed->missed = frame->missed - feed->first_missed;
 	if (frame->source != SOURCE_RUN && !step.between)
-		close_interval(replay, track, frame, &step);
-	step.phase = phases_at(&replay->run_model.phases, &track->phase_cursor,
-			       step.between ? track->sample_ns : step.t_ns);
-	if (!track->seen)
-		r = start_model(replay, track, frame->source);
-	track->seen = true;
+		close_interval(replay, feed, frame, &step);
+	step.phase = phases_at(&replay->run_model.phases, &feed->phase_cursor,
+			       step.between ? feed->sample_ns : step.t_ns);
+	if (!feed->seen)
+		r = start_model(replay, feed, modules[frame->source]->model);
+	feed->seen = true;
 
 	if (frame->source == SOURCE_RUN)
-		return run_step(&replay->run_model, replay->import, &step);
-	return r < 0 || !track->model ? r : track->model->step(track->state, replay->import, &step);
+		run_step(&replay->run_model, replay->import, &step);
+	return r < 0 || !feed->model ? r : feed->model->step(feed->state, replay->import, &step);
 }
 
-/* Damage at either end of a run is between no two samples. */
+/* close_interval() reports damage between two samples. This reports any at either end of the run.
+ */
 static void report_damage(struct replay *replay)
 {
 	const struct run_info *run = replay->run;
@@ -230,18 +219,18 @@ static void report_damage(struct replay *replay)
 			       "where.");
 }
 
-/* A source that never came back from a read leaves no trace but its absence. */
+/* If a read hangs for good, its source simply has no more frames, while the run goes on. */
 static void report_silence(struct replay *replay, unsigned source)
 {
-	const struct track *track = &replay->tracks[source];
+	const struct feed *feed = &replay->feeds[source];
 	struct import *import = replay->import;
 	int64_t from_ns =
-		track->seen ? track->frame_ns
-			    : MAX(import->first_ns, run_source_opened_ns(import->run, source));
+		feed->seen ? feed->frame_ns
+			   : MAX(import->first_ns, run_source_opened_ns(import->run, source));
 	int64_t end_ns = replay->alive_ns;
 	struct span status;
 
-	if (!track->seen && run_source_error(import->run, source, &status))
+	if (!feed->seen && run_source_error(import->run, source, &status))
 		return;
 	if (!import->interval_ns || end_ns - from_ns <= 2 * import->interval_ns + NS_PER_S)
 		return;
@@ -256,28 +245,28 @@ static int finish(struct replay *replay)
 	const struct run_info *run = replay->run;
 	struct run_totals totals = { run_name(&run->run),
 				     .complete = run->ended && !run->damaged && !replay->missing };
-	int r;
+	int r = 0;
 
 	rows_flush(replay->samples);
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
-		const struct track *track = &replay->tracks[source];
+		const struct feed *feed = &replay->feeds[source];
 
-		totals.samples = MAX(totals.samples, track->samples);
-		totals.missed = MAX(totals.missed, track->missed);
-		if (track->seen)
-			store_stretch(replay, track);
+		totals.samples = MAX(totals.samples, feed->samples);
+		totals.missed = MAX(totals.missed, feed->missed);
+		if (feed->seen)
+			store_stretch(replay, feed);
 		if (source != SOURCE_RUN)
 			report_silence(replay, source);
 	}
 	report_damage(replay);
-	r = run_finish(&replay->run_model, replay->import, &totals);
-	for (struct track *track = replay->tracks; track < replay->tracks + SOURCE_KNOWN; track++)
-		if (r >= 0 && track->model && track->model->finish)
-			r = track->model->finish(track->state, replay->import);
+	run_finish(&replay->run_model, replay->import, &totals);
+	for (struct feed *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++)
+		if (r >= 0 && feed->model && feed->model->finish)
+			r = feed->model->finish(feed->state, replay->import);
 	return r;
 }
 
-static int take_frames(struct replay *replay, struct reader *reader)
+static int replay_frames(struct replay *replay, struct reader *reader)
 {
 	struct frame frame;
 	int r;
@@ -286,7 +275,7 @@ static int take_frames(struct replay *replay, struct reader *reader)
 	while ((r = input_next(reader, replay->run, &frame)) > 0) {
 		replay->any_frame = true;
 		if (frame.source < SOURCE_KNOWN)
-			r = take_frame(replay, &frame);
+			r = replay_frame(replay, &frame);
 		else
 			note_unknown(replay, "source", frame.source);
 		if (r < 0 || replay->import->db->failed)
@@ -299,14 +288,14 @@ static int take_frames(struct replay *replay, struct reader *reader)
 
 static void free_replay(struct replay *replay)
 {
-	for (struct track *track = replay->tracks; track < replay->tracks + SOURCE_KNOWN; track++) {
-		if (track->model && track->model->free)
-			track->model->free(track->state);
-		free(track->state);
+	for (struct feed *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++) {
+		if (feed->model && feed->model->free)
+			feed->model->free(feed->state);
+		free(feed->state);
 	}
 	for (size_t i = 0; i < SOURCE_KNOWN; i++)
-		snapshot_free(&replay->tracks[i].snapshot);
-	run_free(&replay->run_model, replay->import);
+		snapshot_free(&replay->feeds[i].snapshot);
+	run_free(&replay->run_model);
 	readings_free(&replay->readings);
 	rows_free(replay->samples);
 }
@@ -315,14 +304,14 @@ int replay_run(struct reader *reader, const struct run_info *run, struct import 
 	       bool clock_only)
 {
 	struct replay replay = { run, import, clock_only };
-	int r = phases_start(&replay.run_model.phases, import);
+	int r;
 
+	phases_start(&replay.run_model.phases, import);
 	import->start_ns = run->run.start_ns;
 	import->first_ns = import->last_ns = run->first_ns;
-	import->run = &replay.tracks[SOURCE_RUN].snapshot;
+	import->run = &replay.feeds[SOURCE_RUN].snapshot;
 	replay.samples = rows_new(import->db, "stored_samples");
-	if (r >= 0)
-		r = replay.samples ? take_frames(&replay, reader) : -EIO;
+	r = replay_frames(&replay, reader);
 	if (r >= 0 && replay.any_frame) {
 		db_tune_for_queries(import->db);
 		r = finish(&replay);
@@ -331,8 +320,7 @@ int replay_run(struct reader *reader, const struct run_info *run, struct import 
 	problems_close(import);
 	free_replay(&replay);
 	import->run = NULL;
-	if (r == -ENOMEM)
-		message("out of memory");
+	need_memory(r != -ENOMEM);
 	if (r == -E2BIG)
 		message("the recording is past a limit: " CONTAINER_LIMITS);
 	if (r >= 0 && import->db->failed)

@@ -8,10 +8,6 @@
 #define LEAST_STEP_NS (5 * NS_PER_MS)
 #define SECONDS_PER_DAY 86400
 
-const char run_schema[] = {
-#include "analyze/sources/run/schema.sql.inc"
-};
-
 struct span run_recorder_field(const struct snapshot *run, const char *key)
 {
 	struct span value = { 0 };
@@ -56,7 +52,7 @@ static bool continues(const struct clock_reading *stretch, const struct clock_re
 	       clock->utc_offset_s == stretch->utc_offset_s;
 }
 
-static int take_clock(struct run_model *model, const struct record *record)
+static void read_clock(struct run_model *model, const struct record *record)
 {
 	struct clock_reading clock = {
 		.t_ns = record->time_ns,
@@ -70,31 +66,28 @@ static int take_clock(struct run_model *model, const struct record *record)
 	    !time_is_valid(clock.cpu_ns) || clock.utc_offset_s < -SECONDS_PER_DAY ||
 	    clock.utc_offset_s > SECONDS_PER_DAY ||
 	    (model->has_clock && clock.t_ns <= model->last_clock.t_ns))
-		return 0;
+		return;
 	if (!model->has_clock)
 		model->first_clock = clock;
 	model->last_clock = clock;
-	if (model->has_clock && continues(&model->stretches[model->stretch_count - 1], &clock))
-		return 0;
-	if (array_reserve(model->stretches, model->stretch_capacity, model->stretch_count + 1) < 0)
-		return -ENOMEM;
-	model->stretches[model->stretch_count++] = clock;
+	if (!model->has_clock ||
+	    !continues(&model->stretches.items[model->stretches.count - 1], &clock))
+		*APPEND(model->stretches) = clock;
 	model->has_clock = true;
-	return 0;
 }
 
-static int take_mark(struct run_model *model, struct import *import, const struct step *step,
-		     const struct record *record)
+static void read_mark(struct run_model *model, struct import *import, const struct step *step,
+		      const struct record *record)
 {
 	if (!step->carried && record->time_ns < import->last_ns)
 		import_problem(import, SOURCE_RUN, "late_mark", record->time_ns,
 			       import->last_ns - record->time_ns,
 			       "A mark comes after samples of its phase, which `summary` therefore "
 			       "counts in the phase before. Move it up in the text form.");
-	return phases_mark(&model->phases, import, record, step->carried);
+	phases_mark(&model->phases, import, record, step->carried);
 }
 
-static void take_note(struct import *import, const struct reading *reading)
+static void read_note(struct import *import, const struct reading *reading)
 {
 	const struct record *record = &reading->record;
 	struct span name = span_of("");
@@ -114,40 +107,39 @@ static void take_note(struct import *import, const struct reading *reading)
 	}
 }
 
-int run_step(struct run_model *model, struct import *import, const struct step *step)
+void run_step(struct run_model *model, struct import *import, const struct step *step)
 {
-	int r = 0;
-
 	if (step->carried)
-		phases_lose_track(&model->phases);
-	for (size_t i = 0; i < step->count && r >= 0; i++) {
+		phases_mark_partial(&model->phases);
+	for (size_t i = 0; i < step->count; i++) {
 		const struct record *record = &step->readings[i].record;
 
 		if (record->kind == RECORD_CLOCK)
-			r = take_clock(model, record);
+			read_clock(model, record);
 		else if (record->kind == RECORD_MARK)
-			r = take_mark(model, import, step, record);
+			read_mark(model, import, step, record);
 		else if (record->kind == RECORD_WORK)
 			phases_work(&model->phases, words_get(record->data, 0));
 		else if (record->kind == RECORD_NOTE)
-			take_note(import, &step->readings[i]);
-		/* A carried mark whose frame is not its own may have had work after it. */
+			read_note(import, &step->readings[i]);
+		/* Work is not carried, so any that was reported since a carried mark is missing. */
 		if (step->carried && record->kind == RECORD_MARK && record->time_ns < step->now_ns)
-			phases_lose_track(&model->phases);
+			phases_mark_partial(&model->phases);
 	}
-	return r;
 }
 
 static void store_clock(const struct run_model *model, struct import *import)
 {
-	for (size_t i = 0; i < model->stretch_count; i++) {
-		const struct clock_reading *clock = &model->stretches[i];
+	for (size_t i = 0; i < model->stretches.count; i++) {
+		const struct clock_reading *clock = &model->stretches.items[i];
 		int64_t from_ns = i ? MAX(clock->t_ns, import->first_ns) : import->first_ns;
-		int64_t to_ns = i + 1 < model->stretch_count ? clock[1].t_ns : INT64_MAX;
+		int64_t to_ns = i + 1 < model->stretches.count ? clock[1].t_ns : INT64_MAX;
 		int64_t shift_ns = from_ns - clock->t_ns;
 
 		if (from_ns < to_ns && from_ns <= import->last_ns)
-			db_run(import->db, "INSERT INTO stored_clock VALUES (?, ?, ?, ?, ?, ?)",
+			db_run(import->db,
+			       "INSERT INTO stored_clock (recording, t_ns, dt_ns, unix_ns, utc_offset_s, "
+			       "monotonic_ns) VALUES (?, ?, ?, ?, ?, ?)",
 			       INT(import->recording), INT(from_ns),
 			       INT(MIN(to_ns, import->last_ns) - from_ns),
 			       INT(clock->unix_ns + shift_ns), INT(clock->utc_offset_s),
@@ -155,7 +147,10 @@ static void store_clock(const struct run_model *model, struct import *import)
 	}
 }
 
-/* The clock is read every few seconds, which may be too far from the ends of a part of a run. */
+/*
+ * The recorder's CPU time is in the clock records, which come every few seconds. It is unknown for
+ * a part of a run that has no such records near its ends.
+ */
 static int64_t recorder_cpu_ns(const struct run_model *model, const struct import *import)
 {
 	const struct clock_reading *first = &model->first_clock, *last = &model->last_clock;
@@ -180,13 +175,15 @@ static void report_unavailable_sources(struct import *import)
 	}
 }
 
-int run_finish(struct run_model *model, struct import *import, const struct run_totals *totals)
+void run_finish(struct run_model *model, struct import *import, const struct run_totals *totals)
 {
 	const struct snapshot *run = import->run;
 	int64_t cpu_ns = recorder_cpu_ns(model, import);
 
 	db_run(import->db,
-	       "INSERT INTO stored_recordings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       "INSERT INTO stored_recordings (recording, run, host, kernel, arch, boot_id, start_ns, "
+	       "first_ns, last_ns, interval_ns, samples, missed, recorder_cpu_ns, complete) "
+	       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       INT(import->recording), TEXT(totals->name.text),
 	       SPAN(run_kernel_file(run, "hostname")), SPAN(run_kernel_file(run, "osrelease")),
 	       SPAN(run_recorder_field(run, "arch")), SPAN(run_kernel_file(run, "random/boot_id")),
@@ -198,12 +195,12 @@ int run_finish(struct run_model *model, struct import *import, const struct run_
 	store_clock(model, import);
 	report_unavailable_sources(import);
 	if (snapshot_get(run, "running"))
-		phases_lose_track(&model->phases); /* more work may have been reported later */
-	return phases_finish(&model->phases, import);
+		phases_mark_partial(&model->phases); /* more work may have been reported later */
+	phases_finish(&model->phases, import);
 }
 
-void run_free(struct run_model *model, struct import *import)
+void run_free(struct run_model *model)
 {
-	phases_free(&model->phases, import);
-	free(model->stretches);
+	phases_free(&model->phases);
+	free(model->stretches.items);
 }

@@ -12,8 +12,7 @@ struct run_model {
 	struct phases phases;
 	bool has_clock;
 	struct clock_reading first_clock, last_clock;
-	struct clock_reading *stretches;
-	size_t stretch_count, stretch_capacity;
+	ARRAY(struct clock_reading) stretches; /* the first reading, and each after a step */
 };
 
 /* What the replay knows of the run as a whole. */
@@ -23,13 +22,10 @@ struct run_totals {
 	bool complete;
 };
 
-extern const char run_schema[];
-
-/* 0 or -ENOMEM. */
-int run_step(struct run_model *model, struct import *import, const struct step *step);
+void run_step(struct run_model *model, struct import *import, const struct step *step);
 /* Comes before the other models finish. */
-int run_finish(struct run_model *model, struct import *import, const struct run_totals *totals);
-void run_free(struct run_model *model, struct import *import);
+void run_finish(struct run_model *model, struct import *import, const struct run_totals *totals);
+void run_free(struct run_model *model);
 
 /* The recorder's note on opening a source: its errno, or -1 without a note. */
 int run_source_error(const struct snapshot *run, unsigned source, struct span *status);

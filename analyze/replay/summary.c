@@ -1,6 +1,5 @@
 #include "analyze/replay/model.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 static void add(struct tally_sum *sum, double amount, double weight, int64_t known_ns)
@@ -12,24 +11,22 @@ static void add(struct tally_sum *sum, double amount, double weight, int64_t kno
 }
 
 /* Place 0 holds the whole run, since the time before the first mark has no row of its own. */
-int tally_add(struct tally *tally, size_t phase, double amount, double weight, int64_t known_ns)
+void tally_add(struct tally *tally, size_t phase, double amount, double weight, int64_t known_ns)
 {
-	if (array_reserve(tally->phases, tally->capacity, phase + 1) < 0)
-		return -ENOMEM;
-	add(&tally->phases[0], amount, weight, known_ns);
+	need_memory(ARRAY_RESERVE(*tally, phase + 1) >= 0);
+	add(&tally->items[0], amount, weight, known_ns);
 	if (phase)
-		add(&tally->phases[phase], amount, weight, known_ns);
-	return 0;
+		add(&tally->items[phase], amount, weight, known_ns);
 }
 
 struct tally_sum tally_get(const struct tally *tally, size_t row)
 {
-	return row < tally->capacity ? tally->phases[row] : (struct tally_sum){ 0 };
+	return row < tally->capacity ? tally->items[row] : (struct tally_sum){ 0 };
 }
 
 void tally_free(struct tally *tally)
 {
-	free(tally->phases);
+	free(tally->items);
 	*tally = (struct tally){ 0 };
 }
 
@@ -43,7 +40,8 @@ void summary_put(struct import *import, size_t row, const char *subject, const c
 		 double value, const char *unit, double coverage)
 {
 	db_run(import->db,
-	       "INSERT INTO stored_summary VALUES (?, ?, ?, ?, ?, ?, ?) "
+	       "INSERT INTO stored_summary (recording, phase, subject, metric, value, unit, coverage) "
+	       "VALUES (?, ?, ?, ?, ?, ?, ?) "
 	       "ON CONFLICT DO UPDATE SET value = NULL, coverage = 0",
 	       INT(import->recording), TEXT(import->phases[row].name), TEXT(subject), TEXT(metric),
 	       REAL(value), TEXT(unit), REAL(coverage));

@@ -1,13 +1,15 @@
-/* The run as a whole, and the order of the other steps. */
+/* What a report says about the run as a whole, and the steps that gather the rest. */
 #include "analyze/report/gather.h"
 
+#include "analyze/report/findings.h"
 #include "analyze/report/humanize.h"
+#include "analyze/report/phases.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A longer window is read from the roll-ups, so that a day takes no longer than this does. */
+/* A longer window is read from the by-minute views, so that a day is as quick as this. */
 #define BY_SAMPLE_MOST_NS (30 * NS_PER_MINUTE)
 #define BY_SAMPLE_MOST 36000
 
@@ -54,7 +56,7 @@ static void gather_recording(struct gathering *g)
 		       " WHERE recording = ? AND unix_ns IS NOT NULL ORDER BY t_ns",
 		       recording);
 	while (db_next(g->db, row))
-		*OLD_APPEND(report->clocks, report->clock_count, report->clock_capacity) =
+		*APPEND(report->clocks) =
 			(struct wall_clock){ column_int(row, 0), column_int(row, 1),
 					     column_int(row, 2) };
 	report->by_minute = is_long(report);
@@ -83,7 +85,7 @@ static void describe_time(struct gathering *g)
 	struct buffer text = { 0 };
 
 	buffer_printf(&text, "%s", units_time(MAX(report->duration_ns, 0)).text);
-	if (report->clock_count)
+	if (report->clocks.count)
 		buffer_printf(&text, " from %s",
 			      humanize_wall(report, report->first_ns, "%F %T %z").text);
 	buffer_printf(&text, ", in %" PRId64 " sample%s", report->samples, plural(report->samples));
@@ -110,38 +112,34 @@ static void describe_time(struct gathering *g)
 				    "--from and --to look closer.");
 }
 
-void gather_clock(struct gathering *g, const char *device, const struct series *hz)
+static void gather_parts(struct gathering *g)
 {
-	for (size_t i = 0; i < g->clock_count; i++)
-		if (!strcmp(g->clocks[i].device, device))
-			return;
-	if (!(series_peak(hz) > 0))
-		return;
-	*OLD_APPEND(g->clocks, g->clock_count, g->clock_capacity) =
-		(struct gpu_clock){ device, hz };
+	struct module_rows parts = MODULE_ROWS(report_parts);
+
+	for (size_t i = 0; i < parts.count && !g->db->failed; i++)
+		((const struct report_part *)parts.items[i].row)->gather(g);
+	free(parts.items);
 }
 
 int report_gather(struct report *report, struct db *db, const struct window *window)
 {
 	static void (*const steps[])(struct gathering *) = {
-		gather_recording, describe_machine, describe_time,  gather_usage,
-		gather_gpu,	  gather_mali,	    gather_sensors, gather_pcie,
-		gather_idleness,  gather_counters,  gather_phases,  gather_findings,
+		gather_recording, describe_machine, describe_time,
+		gather_parts,	  gather_phases,    gather_findings,
 	};
 	struct gathering g = { report, db };
 
 	report->window = *window;
 	/* A run of one sample has no length, and positions on its time axis would divide by it. */
 	report->window.to_ns = MAX(window->to_ns, window->from_ns + 1);
+	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
+		if (modules[source]->report_state_size)
+			g.states[source] =
+				arena_alloc(&report->arena, modules[source]->report_state_size);
 	for (size_t i = 0; i < COUNT_OF(steps) && !db->failed; i++)
 		steps[i](&g);
-	free(g.engines);
-	free(g.clocks);
-	free(g.processes.owners);
-	free(g.processes.uses);
-	free(g.cgroups.owners);
-	free(g.cgroups.uses);
-	free(g.links);
-	free(g.dies);
+	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
+		if (modules[source]->free_report_state)
+			modules[source]->free_report_state(g.states[source]);
 	return db->failed ? -EIO : 0;
 }

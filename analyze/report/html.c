@@ -34,10 +34,10 @@ static void put_more(FILE *file, size_t count, size_t most)
 static void put_findings(FILE *file, const struct report *report)
 {
 	fputs("<section><h2>Findings</h2>\n", file);
-	if (!report->finding_count)
+	if (!report->findings.count)
 		fputs("<p class=\"finding calm\">Nothing stands out.</p>\n", file);
-	for (size_t i = 0; i < MIN(report->finding_count, FINDINGS_MOST); i++) {
-		const struct finding *finding = &report->findings[i];
+	for (size_t i = 0; i < MIN(report->findings.count, FINDINGS_MOST); i++) {
+		const struct finding *finding = &report->findings.items[i];
 
 		fprintf(file, "<div class=\"finding%s\">",
 			finding->unmeasured ? " unmeasured" : "");
@@ -47,7 +47,7 @@ static void put_findings(FILE *file, const struct report *report)
 		put_element(file, "p", NULL, finding->detail);
 		fputs("</div>\n", file);
 	}
-	put_more(file, report->finding_count, FINDINGS_MOST);
+	put_more(file, report->findings.count, FINDINGS_MOST);
 	fputs("</section>\n", file);
 }
 
@@ -56,10 +56,10 @@ static double top_of(const struct report *report, const struct timeline *timelin
 {
 	double top = series_peak(timeline->series);
 
-	for (size_t i = 0; timeline->quantity == AS_BANDWIDTH && i < report->timeline_count; i++)
-		if (report->timelines[i].quantity == AS_BANDWIDTH &&
-		    !strcmp(report->timelines[i].group, timeline->group))
-			top = fmax(top, series_peak(report->timelines[i].series));
+	for (size_t i = 0; timeline->quantity == AS_BANDWIDTH && i < report->timelines.count; i++)
+		if (report->timelines.items[i].quantity == AS_BANDWIDTH &&
+		    !strcmp(report->timelines.items[i].group, timeline->group))
+			top = fmax(top, series_peak(report->timelines.items[i].series));
 	return timeline->quantity == AS_SHARE ? 1 : top;
 }
 
@@ -91,16 +91,16 @@ static void put_timelines(FILE *file, const struct report *report, int columns)
 
 	fputs("<section><h2>Timeline</h2>\n", file);
 	put_ruler(file, report, svg_axis);
-	if (report->mark_count)
+	if (report->marks.count)
 		put_ruler(file, report, svg_mark_names);
-	for (size_t i = 0; i < report->timeline_count; i++) {
-		if (strcmp(group, report->timelines[i].group)) {
-			group = report->timelines[i].group;
+	for (size_t i = 0; i < report->timelines.count; i++) {
+		if (strcmp(group, report->timelines.items[i].group)) {
+			group = report->timelines.items[i].group;
 			put_element(file, "h3", "group", group);
 		}
-		put_timeline(file, report, &report->timelines[i], columns);
+		put_timeline(file, report, &report->timelines.items[i], columns);
 	}
-	if (report->timeline_count > 6)
+	if (report->timelines.count > 6)
 		put_ruler(file, report, svg_axis);
 	fputs("<p class=\"note key\"><i class=\"mean\"></i>mean <i class=\"peak\"></i>peak "
 	      "<i class=\"gap\"></i>not measured <i class=\"found\"></i>finding "
@@ -126,8 +126,8 @@ static void put_cell(FILE *file, const struct cell *cell, int depth)
 
 static bool holds_figures(const struct section *section, size_t column)
 {
-	for (size_t r = 0; r < section->count; r++)
-		if (section->rows[r].cells[column].quantity != AS_TEXT)
+	for (size_t r = 0; r < section->rows.count; r++)
+		if (section->rows.items[r].cells[column].quantity != AS_TEXT)
 			return true;
 	return false;
 }
@@ -144,8 +144,8 @@ static void put_table(FILE *file, const struct section *section, bool all)
 				    section->columns[c].title);
 	}
 	fputs("</tr>\n", file);
-	for (size_t r = 0; r < section->count; r++) {
-		const struct row *row = &section->rows[r];
+	for (size_t r = 0; r < section->rows.count; r++) {
+		const struct row *row = &section->rows.items[r];
 
 		if (all ? r >= ROWS_MOST : row->minor)
 			continue;
@@ -163,17 +163,17 @@ static void put_section_body(FILE *file, const struct section *section)
 	size_t minor = 0;
 	bool folded;
 
-	for (size_t r = 0; r < section->count; r++)
-		minor += section->rows[r].minor;
-	folded = minor && section->count > 16;
-	if (section->count)
+	for (size_t r = 0; r < section->rows.count; r++)
+		minor += section->rows.items[r].minor;
+	folded = minor && section->rows.count > 16;
+	if (section->rows.count)
 		put_table(file, section, !folded);
 	if (folded) {
 		fprintf(file, "<details><summary>%s %zu rows</summary>",
-			section->count > ROWS_MOST ? "The first" : "All",
-			MIN(section->count, ROWS_MOST));
+			section->rows.count > ROWS_MOST ? "The first" : "All",
+			MIN(section->rows.count, ROWS_MOST));
 		put_table(file, section, true);
-		put_more(file, section->count, ROWS_MOST);
+		put_more(file, section->rows.count, ROWS_MOST);
 		fputs("</details>\n", file);
 	}
 	if (section->note)
@@ -184,19 +184,19 @@ static void put_section_body(FILE *file, const struct section *section)
 static void put_report(FILE *file, const struct report *report, int columns)
 {
 	fputs("<article><header>", file);
-	for (size_t i = 0; i < report->fact_count; i++)
-		put_element(file, i ? "p" : "h1", NULL, report->facts[i]);
+	for (size_t i = 0; i < report->facts.count; i++)
+		put_element(file, i ? "p" : "h1", NULL, report->facts.items[i]);
 	fputs("</header>\n", file);
 	put_findings(file, report);
-	if (report->timeline_count)
+	if (report->timelines.count)
 		put_timelines(file, report, columns);
 	for (const struct section *section = report->sections; section; section = section->next) {
 		fputs("<section>", file);
 		put_element(file, "h2", NULL, section->title);
 		put_section_body(file, section);
 	}
-	for (size_t i = 0; i < MIN(report->phase_count, PHASES_MOST); i++) {
-		const struct phase_section *phase = &report->phases[i];
+	for (size_t i = 0; i < MIN(report->phases.count, PHASES_MOST); i++) {
+		const struct phase_section *phase = &report->phases.items[i];
 
 		fputs("<section><h2>Phase ", file);
 		markup_text(file, phase->name);
@@ -204,7 +204,7 @@ static void put_report(FILE *file, const struct report *report, int columns)
 		put_element(file, "p", "note", humanize_phase(report, phase).text);
 		put_section_body(file, &phase->figures);
 	}
-	put_more(file, report->phase_count, PHASES_MOST);
+	put_more(file, report->phases.count, PHASES_MOST);
 	fputs("</article>\n", file);
 }
 
@@ -214,14 +214,14 @@ void render_html(FILE *file, const struct report *reports, size_t count)
 	int columns;
 
 	for (size_t i = 0; i < count; i++)
-		timelines += reports[i].timeline_count;
+		timelines += reports[i].timelines.count;
 	columns = MIN(MAX(PLOT_COLUMNS_IN_ALL / timelines, 100), PLOT_COLUMNS);
 	fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 	      "<meta http-equiv=\"Content-Security-Policy\""
 	      " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
 	      file);
-	put_element(file, "title", NULL, reports->facts[0]);
+	put_element(file, "title", NULL, reports->facts.items[0]);
 	fprintf(file, "\n<style>\n%s</style></head><body>\n", style);
 	for (size_t i = 0; i < count; i++)
 		put_report(file, &reports[i], columns);

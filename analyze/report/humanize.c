@@ -96,15 +96,15 @@ struct label humanize_offset(int64_t t_ns)
 
 struct label humanize_wall(const struct report *report, int64_t t_ns, const char *format)
 {
-	const struct wall_clock *clock = report->clocks;
+	const struct wall_clock *clock = report->clocks.items;
 	struct label label = { "" };
 	struct tm fields;
 	time_t seconds;
 	size_t size;
 
-	if (!report->clock_count)
+	if (!report->clocks.count)
 		return label;
-	while (clock + 1 < report->clocks + report->clock_count && clock[1].t_ns <= t_ns)
+	while (clock + 1 < report->clocks.items + report->clocks.count && clock[1].t_ns <= t_ns)
 		clock++;
 	seconds = clock->unix_ns / NS_PER_S + clock->utc_offset_s +
 		  (clock->unix_ns % NS_PER_S + (t_ns - clock->t_ns)) / NS_PER_S;
@@ -137,7 +137,7 @@ struct phrase humanize_span(const struct report *report, int64_t t_ns, int64_t d
 	int used = snprintf(phrase.text, sizeof(phrase.text), "%s%s%s", humanize_offset(t_ns).text,
 			    to, dt_ns ? humanize_offset(t_ns + dt_ns).text : "");
 
-	if (report->clock_count)
+	if (report->clocks.count)
 		snprintf(phrase.text + used, sizeof(phrase.text) - used, " (%s%s%s)",
 			 humanize_clock(report, t_ns).text, to,
 			 dt_ns ? humanize_clock(report, t_ns + dt_ns).text : "");

@@ -85,10 +85,10 @@ static void put_span(struct writer *out, const struct report *report, int64_t t_
 static void put_section(struct writer *out, const struct section *section)
 {
 	begin(out, section->key, '[', false);
-	for (size_t r = 0; r < section->count; r++) {
+	for (size_t r = 0; r < section->rows.count; r++) {
 		begin(out, NULL, '{', true);
 		for (size_t c = 0; column_exists(&section->columns[c]); c++) {
-			const struct cell *cell = &section->rows[r].cells[c];
+			const struct cell *cell = &section->rows.items[r].cells[c];
 			const char *key = section->columns[c].key;
 
 			if (key && cell->quantity == AS_TEXT)
@@ -104,8 +104,8 @@ static void put_section(struct writer *out, const struct section *section)
 static void put_findings(struct writer *out, const struct report *report)
 {
 	begin(out, "findings", '[', false);
-	for (size_t i = 0; i < report->finding_count; i++) {
-		const struct finding *finding = &report->findings[i];
+	for (size_t i = 0; i < report->findings.count; i++) {
+		const struct finding *finding = &report->findings.items[i];
 
 		begin(out, NULL, '{', true);
 		put_string(out, "rule", finding->rule);
@@ -121,8 +121,8 @@ static void put_findings(struct writer *out, const struct report *report)
 static void put_phases(struct writer *out, const struct report *report)
 {
 	begin(out, "phases", '[', false);
-	for (size_t i = 0; i < report->phase_count; i++) {
-		const struct phase_section *phase = &report->phases[i];
+	for (size_t i = 0; i < report->phases.count; i++) {
+		const struct phase_section *phase = &report->phases.items[i];
 
 		begin(out, NULL, '{', false);
 		put_string(out, "phase", phase->name);
@@ -150,8 +150,8 @@ static void put_columns(struct writer *out, const struct report *report,
 static void put_timelines(struct writer *out, const struct report *report)
 {
 	begin(out, "timelines", '[', false);
-	for (size_t i = 0; i < report->timeline_count; i++) {
-		const struct timeline *timeline = &report->timelines[i];
+	for (size_t i = 0; i < report->timelines.count; i++) {
+		const struct timeline *timeline = &report->timelines.items[i];
 
 		begin(out, NULL, '{', true);
 		put_string(out, "group", timeline->group);

@@ -1,28 +1,16 @@
-/* A section for each name that was marked, with its headline figures beside the whole run's. */
-#include "analyze/report/gather.h"
+#include "analyze/report/phases.h"
+
 #include "analyze/report/humanize.h"
+
+#include <stdlib.h>
 
 static const struct column columns[] = {
 	{ "subject", " " },	      { NULL, " " }, { "metric" },   { "value", "This phase" },
 	{ "run_value", "Whole run" }, { "unit" },    { "coverage" }, { 0 },
 };
 
-static const struct figure {
-	const char *metric, *subjects, *title;
-	size_t brief; /* how many of the largest a terminal shows */
-} figures[] = {
-	{ "device_utilization", "*", "busy, all clients", 1 },
-	{ "gpu_utilization", "*", "busy", 2 },
-	{ "gpu_peak_memory_bytes", "*", "peak memory", 0 },
-	{ "mali_mean", "*gpu_utilization", "mean", 1 },
-	{ "mali_mean", "*external_*_bytes_per_s", "mean", 1 },
-	{ "mali_mean", "*cycles_per_pixel", "mean", 0 },
-	{ "pcie_bytes_per_s", "*", "mean", 2 },
-	{ "pmu_per_s", "*", "per second", 2 },
-};
-
 static void add_figures(struct gathering *g, struct phase_section *phase,
-			const struct figure *figure)
+			const struct phase_figure *figure)
 {
 	sqlite3_stmt *row =
 		db_query(g->db,
@@ -50,14 +38,15 @@ static void add_figures(struct gathering *g, struct phase_section *phase,
 
 void gather_phases(struct gathering *g)
 {
+	struct module_rows figures = MODULE_ROWS(phase_figures);
 	struct report *report = g->report;
 	sqlite3_stmt *row =
 		db_query(g->db, "SELECT t_ns, phase FROM phases WHERE" IN_WINDOW "ORDER BY t_ns",
 			 WINDOW_OF(report));
 
 	while (db_next(g->db, row))
-		*OLD_APPEND(report->marks, report->mark_count, report->mark_capacity) =
-			(struct mark){ column_int(row, 0), gather_text(g, row, 1) };
+		*APPEND(report->marks) =
+			(struct report_mark){ column_int(row, 0), gather_text(g, row, 1) };
 
 	row = db_query(g->db,
 		       "SELECT phase, min(t_ns), sum(dt_ns), count(*),"
@@ -67,8 +56,7 @@ void gather_phases(struct gathering *g)
 		       " HAVING max(t_ns < ?3 AND t_ns + dt_ns > ?2) ORDER BY 2",
 		       WINDOW_OF(report));
 	while (db_next(g->db, row)) {
-		struct phase_section *phase =
-			OLD_APPEND(report->phases, report->phase_count, report->phase_capacity);
+		struct phase_section *phase = APPEND(report->phases);
 
 		*phase = (struct phase_section){
 			gather_text(g, row, 0), column_int(row, 1),
@@ -79,7 +67,8 @@ void gather_phases(struct gathering *g)
 			phase->figures.note =
 				"These figures are for all of the phase, also outside "
 				"the time that this report covers.";
-		for (size_t i = 0; i < COUNT_OF(figures); i++)
-			add_figures(g, phase, &figures[i]);
+		for (size_t i = 0; i < figures.count; i++)
+			add_figures(g, phase, figures.items[i].row);
 	}
+	free(figures.items);
 }

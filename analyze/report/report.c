@@ -6,7 +6,7 @@ struct series *report_series(struct report *report)
 {
 	struct series *series = arena_alloc(&report->arena, sizeof(*series));
 
-	*OLD_APPEND(report->series, report->series_count, report->series_capacity) = series;
+	*APPEND(report->series) = series;
 	return series;
 }
 
@@ -24,13 +24,13 @@ struct section *report_section(struct report *report, const char *key, const cha
 
 void section_add(struct section *section, struct row row)
 {
-	*OLD_APPEND(section->rows, section->count, section->capacity) = row;
+	*APPEND(section->rows) = row;
 }
 
 bool section_shows(const struct section *section, size_t column)
 {
-	for (size_t i = 0; section->columns[column].title && i < section->count; i++) {
-		const struct cell *cell = &section->rows[i].cells[column];
+	for (size_t i = 0; section->columns[column].title && i < section->rows.count; i++) {
+		const struct cell *cell = &section->rows.items[i].cells[column];
 
 		if (cell->quantity != AS_TEXT || (cell->text && *cell->text))
 			return true;
@@ -43,8 +43,7 @@ void report_timeline(struct report *report, struct timeline timeline)
 	if (timeline.mean == 0)
 		timeline.mean = series_mean(timeline.series);
 	if (timeline.series->count && report->duration_ns > 0)
-		*OLD_APPEND(report->timelines, report->timeline_count, report->timeline_capacity) =
-			timeline;
+		*APPEND(report->timelines) = timeline;
 }
 
 static int64_t column_start(const struct window *window, size_t index, size_t count)
@@ -63,18 +62,18 @@ struct point report_column(const struct report *report, const struct series *ser
 
 void report_free(struct report *report)
 {
-	for (size_t i = 0; i < report->series_count; i++)
-		series_free(report->series[i]);
+	for (size_t i = 0; i < report->series.count; i++)
+		series_free(report->series.items[i]);
 	for (struct section *section = report->sections; section; section = section->next)
-		free(section->rows);
-	for (size_t i = 0; i < report->phase_count; i++)
-		free(report->phases[i].figures.rows);
-	free(report->series);
-	free(report->facts);
-	free(report->clocks);
-	free(report->findings);
-	free(report->timelines);
-	free(report->marks);
-	free(report->phases);
+		free(section->rows.items);
+	for (size_t i = 0; i < report->phases.count; i++)
+		free(report->phases.items[i].figures.rows.items);
+	free(report->series.items);
+	free(report->facts.items);
+	free(report->clocks.items);
+	free(report->findings.items);
+	free(report->timelines.items);
+	free(report->marks.items);
+	free(report->phases.items);
 	arena_free(&report->arena);
 }

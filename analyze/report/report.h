@@ -1,6 +1,7 @@
 /*
  * What a report says about one run. It is gathered once and then rendered for a terminal, as JSON
- * or as HTML, so the three cannot disagree. Text is held as the device gave it: renderers escape.
+ * or as HTML, so the three cannot disagree. Text is held as the device gave it, and each
+ * renderer escapes it.
  */
 #pragma once
 
@@ -53,8 +54,7 @@ struct row {
 struct section {
 	const char *key, *title, *note;
 	const struct column *columns; /* ends with { 0 } */
-	struct row *rows;
-	size_t count, capacity;
+	ARRAY(struct row) rows;
 	struct section *next;
 };
 
@@ -65,25 +65,26 @@ struct phase_section {
 	struct section figures;
 };
 
-struct mark {
+struct report_mark {
 	int64_t t_ns;
 	const char *name;
 };
 
+/* One quantity, drawn over the time that the report covers. */
 struct timeline {
 	const char *group, *name;
 	enum quantity quantity;
 	const struct series *series;
-	bool minor;
-	double mean; /* as a table gives it; left at 0, it becomes that of the series */
+	bool minor;  /* left out of the terminal */
+	double mean; /* the mean that a table gives for it; if 0, that of the series is used */
 };
 
 struct finding {
 	const char *rule, *subject;
 	const char *title, *detail;
 	int64_t t_ns, dt_ns;
-	struct timeline evidence; /* its series may be NULL */
-	bool unmeasured;	  /* about the recording rather than the machine */
+	struct timeline evidence; /* the timeline that shows it; its series may be NULL */
+	bool unmeasured;	  /* it tells what the recording lacks, not what the machine did */
 	bool minor;
 };
 
@@ -100,25 +101,16 @@ struct report {
 	bool by_minute; /* series hold minutes, not samples */
 
 	/* Sentences about the run as a whole. */
-	const char **facts;
-	size_t fact_count, fact_capacity;
-	struct wall_clock *clocks;
-	size_t clock_count, clock_capacity;
-	struct finding *findings;
-	size_t finding_count, finding_capacity;
-	struct timeline *timelines;
-	size_t timeline_count, timeline_capacity;
-	struct mark *marks;
-	size_t mark_count, mark_capacity;
-	struct phase_section *phases;
-	size_t phase_count, phase_capacity;
+	ARRAY(const char *) facts;
+	ARRAY(struct wall_clock) clocks;
+	ARRAY(struct finding) findings;
+	ARRAY(struct timeline) timelines;
+	ARRAY(struct report_mark) marks;
+	ARRAY(struct phase_section) phases;
 	struct section *sections;
-	struct series **series;
-	size_t series_count, series_capacity;
+	ARRAY(struct series *) series; /* all that report_series() made */
 };
 
-/* Starts from { 0 }. 0, or -EIO once reported. Free the report in either case. */
-int report_gather(struct report *report, struct db *db, const struct window *window);
 void report_free(struct report *report);
 
 /* An empty series that lives as long as the report. */
@@ -129,11 +121,12 @@ void section_add(struct section *section, struct row row);
 /* Does nothing for an empty series, or a run of one sample. */
 void report_timeline(struct report *report, struct timeline timeline);
 #define report_text(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
-#define report_fact(report, ...)                                                       \
-	(*OLD_APPEND((report)->facts, (report)->fact_count, (report)->fact_capacity) = \
-		 report_text(report, __VA_ARGS__))
+#define report_fact(report, ...) (*APPEND((report)->facts) = report_text(report, __VA_ARGS__))
 
-/* Column @index of @count that a timeline is thinned to. Its dt_ns is the known part. */
+/*
+ * A timeline is drawn as @count columns of equal length. This sums up the series in column @index;
+ * its dt_ns is how much of that column is known.
+ */
 struct point report_column(const struct report *report, const struct series *series, size_t index,
 			   size_t count);
 

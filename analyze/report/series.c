@@ -1,6 +1,6 @@
 #include "analyze/report/series.h"
 
-#include "analyze/base/arena.h"
+#include "analyze/base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,14 +11,14 @@ void series_add(struct series *series, struct point point)
 		point.peak = fmax(point.peak, point.value);
 		if (!series->weighted)
 			point.weight = point.dt_ns;
-		*OLD_APPEND(series->points, series->count, series->capacity) = point;
+		*APPEND(*series) = point;
 	}
 }
 
 void series_add_all(struct series *series, const struct series *more)
 {
 	for (size_t i = 0; i < more->count; i++)
-		series_add(series, more->points[i]);
+		series_add(series, more->items[i]);
 }
 
 static void join(struct point *point, struct point next)
@@ -44,10 +44,10 @@ static void add_joined(struct series *series, struct point point, bool within_mi
 	series_add(series, point);
 	if (!count || series->count == count)
 		return;
-	last = &series->points[count - 1];
+	last = &series->items[count - 1];
 	if (last->t_ns + last->dt_ns == point.t_ns &&
 	    (!within_minute || same_minute(last->t_ns, point.t_ns + point.dt_ns - 1)))
-		join(last, series->points[--series->count]);
+		join(last, series->items[--series->count]);
 }
 
 void series_add_coarsely(struct series *series, struct point point)
@@ -72,8 +72,8 @@ static int compare_times(const void *left, const void *right)
 static void sort_by_time(struct series *series)
 {
 	for (size_t i = 1; i < series->count; i++) {
-		if (series->points[i].t_ns < series->points[i - 1].t_ns) {
-			qsort(series->points, series->count, sizeof(struct point), compare_times);
+		if (series->items[i].t_ns < series->items[i - 1].t_ns) {
+			qsort(series->items, series->count, sizeof(struct point), compare_times);
 			return;
 		}
 	}
@@ -81,25 +81,24 @@ static void sort_by_time(struct series *series)
 
 void series_sort(struct series *series, bool by_minute)
 {
-	struct point *last = series->points;
+	struct point *last = series->items;
 
 	sort_by_time(series);
 	if (!by_minute || !series->count)
 		return;
 	for (size_t i = 1; i < series->count; i++) {
-		if (same_minute(last->t_ns, series->points[i].t_ns))
-			join(last, series->points[i]);
+		if (same_minute(last->t_ns, series->items[i].t_ns))
+			join(last, series->items[i]);
 		else
-			*++last = series->points[i];
+			*++last = series->items[i];
 	}
-	series->count = last - series->points + 1;
+	series->count = last - series->items + 1;
 }
 
 static bool overlaps(const struct series *series)
 {
 	for (size_t i = 1; i < series->count; i++)
-		if (series->points[i].t_ns <
-		    series->points[i - 1].t_ns + series->points[i - 1].dt_ns)
+		if (series->items[i].t_ns < series->items[i - 1].t_ns + series->items[i - 1].dt_ns)
 			return true;
 	return false;
 }
@@ -114,17 +113,15 @@ void series_stack(struct series *series)
 		return;
 	/* An edge is where a point starts or ends; its dt_ns counts the points that are open. */
 	for (size_t i = 0; i < series->count; i++) {
-		struct point p = series->points[i];
+		struct point p = series->items[i];
 
-		*OLD_APPEND(edges.points, edges.count, edges.capacity) =
-			(struct point){ p.t_ns, 1, p.value, p.peak };
-		*OLD_APPEND(edges.points, edges.count, edges.capacity) =
-			(struct point){ p.t_ns + p.dt_ns, -1, -p.value, -p.peak };
+		*APPEND(edges) = (struct point){ p.t_ns, 1, p.value, p.peak };
+		*APPEND(edges) = (struct point){ p.t_ns + p.dt_ns, -1, -p.value, -p.peak };
 	}
 	sort_by_time(&edges);
 	series->count = 0;
 	for (size_t i = 0; i < edges.count; i++) {
-		struct point edge = edges.points[i];
+		struct point edge = edges.items[i];
 
 		sum.dt_ns = edge.t_ns - sum.t_ns;
 		if (depth > 0)
@@ -140,7 +137,7 @@ void series_stack(struct series *series)
 
 void series_free(struct series *series)
 {
-	free(series->points);
+	free(series->items);
 	*series = (struct series){ 0 };
 }
 
@@ -152,7 +149,7 @@ static size_t find(const struct series *series, int64_t t_ns)
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (series->points[middle].t_ns + series->points[middle].dt_ns > t_ns)
+		if (series->items[middle].t_ns + series->items[middle].dt_ns > t_ns)
 			high = middle;
 		else
 			low = middle + 1;
@@ -165,7 +162,7 @@ struct point series_between(const struct series *series, int64_t from_ns, int64_
 	struct point sum = { .t_ns = from_ns, .peak = NAN };
 
 	for (size_t i = find(series, from_ns); i < series->count; i++) {
-		const struct point *p = &series->points[i];
+		const struct point *p = &series->items[i];
 		int64_t overlap_ns = MIN(p->t_ns + p->dt_ns, to_ns) - MAX(p->t_ns, from_ns);
 		double weight = p->weight * ((double)overlap_ns / p->dt_ns);
 
@@ -186,14 +183,14 @@ struct point series_between(const struct series *series, int64_t from_ns, int64_
 void series_cover_rest(struct series *series, const struct series *all, const struct series *less,
 		       int64_t from_ns, int64_t to_ns)
 {
-	for (size_t i = find(all, from_ns); i < all->count && all->points[i].t_ns < to_ns; i++) {
-		int64_t t_ns = MAX(all->points[i].t_ns, from_ns);
-		int64_t end_ns = MIN(all->points[i].t_ns + all->points[i].dt_ns, to_ns);
+	for (size_t i = find(all, from_ns); i < all->count && all->items[i].t_ns < to_ns; i++) {
+		int64_t t_ns = MAX(all->items[i].t_ns, from_ns);
+		int64_t end_ns = MIN(all->items[i].t_ns + all->items[i].dt_ns, to_ns);
 
-		for (size_t k = find(less, t_ns); k < less->count && less->points[k].t_ns < end_ns;
+		for (size_t k = find(less, t_ns); k < less->count && less->items[k].t_ns < end_ns;
 		     k++) {
-			series_cover(series, t_ns, less->points[k].t_ns - t_ns);
-			t_ns = less->points[k].t_ns + less->points[k].dt_ns;
+			series_cover(series, t_ns, less->items[k].t_ns - t_ns);
+			t_ns = less->items[k].t_ns + less->items[k].dt_ns;
 		}
 		series_cover(series, t_ns, end_ns - t_ns);
 	}
@@ -201,7 +198,7 @@ void series_cover_rest(struct series *series, const struct series *all, const st
 
 bool series_surrounds(const struct series *series, int64_t from_ns, int64_t to_ns)
 {
-	return find(series, to_ns) < series->count && series->points[0].t_ns <= from_ns;
+	return find(series, to_ns) < series->count && series->items[0].t_ns <= from_ns;
 }
 
 int64_t series_known_ns(const struct series *series)
@@ -238,14 +235,14 @@ double series_p95(const struct series *series, int64_t idle_ns)
 	struct series sorted = { 0 };
 
 	for (size_t i = 0; i < series->count; i++)
-		if (series->points[i].value > 0)
-			series_add(&sorted, series->points[i]);
+		if (series->items[i].value > 0)
+			series_add(&sorted, series->items[i]);
 	if (sorted.count)
-		qsort(sorted.points, sorted.count, sizeof(struct point), compare_values_falling);
+		qsort(sorted.items, sorted.count, sizeof(struct point), compare_values_falling);
 	for (size_t i = 0; i < sorted.count; i++) {
-		above_ns += sorted.points[i].dt_ns;
+		above_ns += sorted.items[i].dt_ns;
 		if (above_ns > total_ns / 20) {
-			result = sorted.points[i].value;
+			result = sorted.items[i].value;
 			break;
 		}
 	}
@@ -254,19 +251,20 @@ double series_p95(const struct series *series, int64_t idle_ns)
 }
 
 /*
- * Extends a stretch from point @first for as long as it pays, and returns the point after the last
- * one looked at. Drivers credit a job when it ends, so a full engine can read 300 %, 0, 0, 300 %:
- * a stretch therefore outlives dips, until they add up to a second or use up its surplus.
+ * Finds the end of the stretch that starts at point @first, and returns the index of the first
+ * point that it did not look at. Drivers credit a job when it ends, so a full engine can read 300
+ * %, 0, 0, 300 %. A stretch therefore goes on through low points, until they add up to a second or
+ * pull its mean below @level. The surplus is the area by which the points so far exceed that level.
  */
 static size_t extend(const struct series *series, size_t first, double level, int64_t *end_ns)
 {
 	double surplus = 0, best = 0;
-	int64_t reached_ns = series->points[first].t_ns;
+	int64_t reached_ns = series->items[first].t_ns;
 	size_t i;
 
 	*end_ns = reached_ns;
-	for (i = first; i < series->count && series->points[i].t_ns <= reached_ns; i++) {
-		const struct point *p = &series->points[i];
+	for (i = first; i < series->count && series->items[i].t_ns <= reached_ns; i++) {
+		const struct point *p = &series->items[i];
 
 		reached_ns = p->t_ns + p->dt_ns;
 		surplus += (p->value - level) * p->dt_ns;
@@ -285,7 +283,7 @@ struct stretches series_stretches(const struct series *series, double level, int
 	struct stretches found = { 0 };
 
 	for (size_t i = 0; i < series->count;) {
-		int64_t from_ns = series->points[i].t_ns, end_ns;
+		int64_t from_ns = series->items[i].t_ns, end_ns;
 
 		i = extend(series, i, level, &end_ns);
 		if (end_ns - from_ns < MAX(least_ns, 1))

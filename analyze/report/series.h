@@ -1,6 +1,7 @@
 /* One quantity over time, and the arithmetic that a report does on it. Unknown is NaN. */
 #pragma once
 
+#include "format/base/array.h"
 #include "format/base/macros.h"
 
 #include <stdbool.h>
@@ -15,8 +16,7 @@ struct point {
 
 /* Starts as { 0 }. Time that no point covers is unknown. */
 struct series {
-	struct point *points;
-	size_t count, capacity;
+	ARRAY(struct point);
 	bool weighted;	/* points come with their own weights */
 	bool transient; /* before its first point and after its last, its subject did not exist */
 };
@@ -26,21 +26,23 @@ void series_add(struct series *series, struct point point);
 void series_add_all(struct series *series, const struct series *more);
 /* The same, but joins @point to the last one if it continues it within one minute. */
 void series_add_coarsely(struct series *series, struct point point);
-/* For a series that only says when: adds the time at value 0, as one point with any it continues.
+/*
+ * Some series only mark times, such as when a client was unknown. This marks a time with a point of
+ * value 0, and joins it to the last point if it continues that.
  */
 void series_cover(struct series *series, int64_t t_ns, int64_t dt_ns);
-/* Covers the time of @all between the two times that @less does not have. Both are in order. */
+/* Marks the times from @from_ns to @to_ns that @all has and @less lacks. Both must be sorted. */
 void series_cover_rest(struct series *series, const struct series *all, const struct series *less,
 		       int64_t from_ns, int64_t to_ns);
 /* Puts the points in order and, if @by_minute, joins those of one minute. */
 void series_sort(struct series *series, bool by_minute);
-/* The same for points that overlap, which become their sum. */
+/* Puts points that overlap in order, and replaces them with their sum at each time. */
 void series_stack(struct series *series);
 void series_free(struct series *series);
 
 int64_t series_known_ns(const struct series *series);
 double series_mean(const struct series *series);
-/* Value by time, in ns. */
+/* The value multiplied by the time in ns: for a utilization, the busy time. */
 double series_area(const struct series *series);
 double series_peak(const struct series *series);
 /* The value not exceeded for 95 % of the time, counting @idle_ns more at 0. */

@@ -41,12 +41,11 @@ static int64_t tick_step(const struct window *window)
 		600000, 900000, 1800000, 3600000, 7200000, 14400000, 21600000, 43200000,
 	};
 	int64_t least_ns = (window->to_ns - window->from_ns) / TICKS_MOST;
-	int64_t day_ns = 86400 * NS_PER_S;
 
 	for (size_t i = 0; i < COUNT_OF(steps_ms); i++)
 		if (steps_ms[i] * NS_PER_MS > least_ns)
 			return steps_ms[i] * NS_PER_MS;
-	return (least_ns / day_ns + 1) * day_ns;
+	return (least_ns / NS_PER_DAY + 1) * NS_PER_DAY;
 }
 
 /* Fills @ticks and returns their number. */
@@ -65,10 +64,10 @@ void svg_axis(FILE *file, const struct report *report)
 {
 	int64_t ticks[TICKS_MOST + 1];
 	size_t count = find_ticks(&report->window, ticks);
-	bool hours = tick_step(&report->window) >= 60 * NS_PER_MINUTE;
+	bool hours = tick_step(&report->window) >= NS_PER_HOUR;
 
 	fprintf(file, "<svg class=\"axis\" width=\"100%%\" height=\"%d\">",
-		report->clock_count ? 32 : 18);
+		report->clocks.count ? 32 : 18);
 	for (size_t i = 0; i < count; i++) {
 		double at = position(report, ticks[i]);
 		const char *anchor = at < 0.08 ? "start" : at > 0.92 ? "end" : "middle";
@@ -85,17 +84,17 @@ void svg_axis(FILE *file, const struct report *report)
 void svg_mark_names(FILE *file, const struct report *report)
 {
 	fputs("<svg class=\"names\" width=\"100%\" height=\"18\">", file);
-	for (size_t i = 0; i < report->mark_count; i++) {
-		double at = position(report, report->marks[i].t_ns);
-		double next = i + 1 < report->mark_count
-				      ? position(report, report->marks[i + 1].t_ns)
+	for (size_t i = 0; i < report->marks.count; i++) {
+		double at = position(report, report->marks.items[i].t_ns);
+		double next = i + 1 < report->marks.count
+				      ? position(report, report->marks.items[i + 1].t_ns)
 				      : 1;
 
 		if (next - at < 0.02)
 			continue;
 		fprintf(file, "<svg x=\"%.2f%%\" width=\"%.2f%%\"><text x=\"4\" y=\"13\">",
 			at * 100, (next - at) * 100 - 0.5);
-		markup_text(file, report->marks[i].name);
+		markup_text(file, report->marks.items[i].name);
 		fputs("</text><path class=\"mark\" stroke=\"#888\" d=\"M.5 2V18\"/></svg>", file);
 	}
 	fputs("</svg>", file);
@@ -131,7 +130,7 @@ static void put_gaps(FILE *file, const struct report *report, const struct serie
 	int drawn = 0;
 
 	for (size_t i = 0; i <= series->count; i++) {
-		int64_t next_ns = i < series->count ? series->points[i].t_ns : report->window.to_ns;
+		int64_t next_ns = i < series->count ? series->items[i].t_ns : report->window.to_ns;
 		int from = lround(position(report, reached_ns) * columns);
 		int to = lround(position(report, next_ns) * columns);
 		bool inside = i && i < series->count;
@@ -149,7 +148,7 @@ static void put_gaps(FILE *file, const struct report *report, const struct serie
 			drawn = to;
 		}
 		if (i < series->count)
-			reached_ns = series->points[i].t_ns + series->points[i].dt_ns;
+			reached_ns = series->items[i].t_ns + series->items[i].dt_ns;
 	}
 	if (drawn)
 		fputs("\"><title>Not measured</title></path>", file);
@@ -158,8 +157,8 @@ static void put_gaps(FILE *file, const struct report *report, const struct serie
 static void put_findings(FILE *file, const struct report *report, const struct series *series,
 			 int columns)
 {
-	for (size_t i = 0; i < report->finding_count; i++) {
-		const struct finding *finding = &report->findings[i];
+	for (size_t i = 0; i < report->findings.count; i++) {
+		const struct finding *finding = &report->findings.items[i];
 		double from = position(report, finding->t_ns) * columns;
 		double to = position(report, finding->t_ns + finding->dt_ns) * columns;
 
@@ -182,11 +181,11 @@ static void put_lines(FILE *file, const struct report *report, int columns)
 	for (size_t i = 0; i < count; i++)
 		fprintf(file, "M%.1f 0V%d", position(report, ticks[i]) * columns, HEIGHT);
 	fputs("\"/>", file);
-	if (!report->mark_count)
+	if (!report->marks.count)
 		return;
 	fputs("<path class=\"mark\" stroke=\"#888\" d=\"", file);
-	for (size_t i = 0; i < report->mark_count; i++) {
-		double x = position(report, report->marks[i].t_ns) * columns;
+	for (size_t i = 0; i < report->marks.count; i++) {
+		double x = position(report, report->marks.items[i].t_ns) * columns;
 
 		/* Marks that crowd each other would paint over the picture. */
 		if (last < 0 || lround(x) > last + columns / 100) {

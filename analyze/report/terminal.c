@@ -182,10 +182,10 @@ static void put_findings(struct screen *screen)
 	size_t hidden = 0;
 
 	put_heading(screen, "Findings");
-	if (!report->finding_count)
+	if (!report->findings.count)
 		put_paragraph(screen, PLAIN, 2, "Nothing stands out.");
-	for (size_t i = 0; i < report->finding_count; i++) {
-		const struct finding *finding = &report->findings[i];
+	for (size_t i = 0; i < report->findings.count; i++) {
+		const struct finding *finding = &report->findings.items[i];
 
 		hidden += finding->minor;
 		if (finding->minor)
@@ -202,7 +202,7 @@ static void put_findings(struct screen *screen)
 	buffer_free(&text);
 }
 
-struct layout {
+struct table_layout {
 	size_t widths[COLUMNS_MOST]; /* 0 for a column that is not shown */
 	bool right[COLUMNS_MOST];
 	size_t indent; /* of the deepest row of a tree */
@@ -218,7 +218,7 @@ static const char *cell_text(const struct cell *cell, struct label *storage)
 }
 
 /* How wide the table is with its names as they are, or cut to the least that is of use. */
-static size_t table_width(const struct layout *layout, bool cut)
+static size_t table_width(const struct table_layout *layout, bool cut)
 {
 	size_t total = 0;
 
@@ -232,7 +232,7 @@ static size_t table_width(const struct layout *layout, bool cut)
 }
 
 /* Drops columns from the right, though never the first figure, and shortens the widest names. */
-static void squeeze(struct layout *layout, size_t room)
+static void squeeze(struct table_layout *layout, size_t room)
 {
 	for (size_t c = COLUMNS_MOST - 1; c > layout->first_figure; c--)
 		if (table_width(layout, true) > room)
@@ -249,17 +249,17 @@ static void squeeze(struct layout *layout, size_t room)
 	}
 }
 
-static struct layout lay_out(struct screen *screen, const struct section *section)
+static struct table_layout lay_out(struct screen *screen, const struct section *section)
 {
-	struct layout layout = { 0 };
+	struct table_layout layout = { 0 };
 	struct label storage;
 
 	for (size_t c = 0; column_exists(&section->columns[c]); c++) {
 		if (!section_shows(section, c))
 			continue;
 		layout.widths[c] = strlen(section->columns[c].title);
-		for (size_t r = 0; r < section->count; r++) {
-			const struct row *row = &section->rows[r];
+		for (size_t r = 0; r < section->rows.count; r++) {
+			const struct row *row = &section->rows.items[r];
 			size_t width =
 				text_width(safe(screen, cell_text(&row->cells[c], &storage)));
 
@@ -276,7 +276,7 @@ static struct layout lay_out(struct screen *screen, const struct section *sectio
 	return layout;
 }
 
-static void put_row(struct screen *screen, const struct layout *layout, const struct row *row,
+static void put_row(struct screen *screen, const struct table_layout *layout, const struct row *row,
 		    const char *style)
 {
 	struct label storage;
@@ -296,18 +296,18 @@ static void put_row(struct screen *screen, const struct layout *layout, const st
 /* Returns how many rows it left out. */
 static size_t put_table(struct screen *screen, const struct section *section)
 {
-	struct layout layout = lay_out(screen, section);
+	struct table_layout layout = lay_out(screen, section);
 	struct row header = { 0 };
 	size_t hidden = 0;
 
 	for (size_t c = 0; column_exists(&section->columns[c]); c++)
 		header.cells[c] = CELL_TEXT(section->columns[c].title);
-	if (section->count)
+	if (section->rows.count)
 		put_row(screen, &layout, &header, DIM);
-	for (size_t r = 0; r < section->count; r++) {
-		hidden += section->rows[r].minor;
-		if (!section->rows[r].minor)
-			put_row(screen, &layout, &section->rows[r], PLAIN);
+	for (size_t r = 0; r < section->rows.count; r++) {
+		hidden += section->rows.items[r].minor;
+		if (!section->rows.items[r].minor)
+			put_row(screen, &layout, &section->rows.items[r], PLAIN);
 	}
 	return hidden;
 }
@@ -318,12 +318,12 @@ static void put_note(struct screen *screen, const struct section *section)
 		put_paragraph(screen, DIM, 2, section->note);
 }
 
-/* A finding that is shorter than a column is lost in its mean. */
+/* Whether a finding starts in this column and is too short to show in the column's mean. */
 static bool hides_finding(const struct report *report, const struct series *series, int64_t t_ns,
 			  int64_t column_ns)
 {
-	for (size_t i = 0; i < report->finding_count; i++) {
-		const struct finding *finding = &report->findings[i];
+	for (size_t i = 0; i < report->findings.count; i++) {
+		const struct finding *finding = &report->findings.items[i];
 
 		if (finding->evidence.series == series && finding->dt_ns < column_ns &&
 		    finding->t_ns >= t_ns && finding->t_ns < t_ns + column_ns)
@@ -395,8 +395,9 @@ static void put_marks(struct screen *screen, size_t name_width, size_t count)
 
 	screen->owed = 2;
 	put_field(screen, DIM, "marks", name_width + 1, false);
-	for (size_t i = 0; i < report->mark_count; i++) {
-		size_t at = (report->marks[i].t_ns - report->window.from_ns) / span_ns * count;
+	for (size_t i = 0; i < report->marks.count; i++) {
+		size_t at =
+			(report->marks.items[i].t_ns - report->window.from_ns) / span_ns * count;
 
 		if (at < next)
 			continue;
@@ -414,25 +415,25 @@ static void put_timelines(struct screen *screen)
 	size_t name_width = strlen("marks"), count;
 	bool gaps = false;
 
-	for (size_t i = 0; i < report->timeline_count; i++)
-		if (!report->timelines[i].minor)
+	for (size_t i = 0; i < report->timelines.count; i++)
+		if (!report->timelines.items[i].minor)
 			name_width = MAX(name_width,
-					 text_width(safe(screen, report->timelines[i].name)));
+					 text_width(safe(screen, report->timelines.items[i].name)));
 	name_width = MIN(name_width, screen->width / 3);
 	count = screen->width - name_width - 4 - PEAK_WIDTH;
 	end_line(screen);
 	put_field(screen, BOLD, "Timeline", screen->width - PEAK_WIDTH, false);
 	put_field(screen, DIM, "Peak", PEAK_WIDTH, true);
 	end_line(screen);
-	for (size_t i = 0; i < report->timeline_count; i++) {
-		if (report->timelines[i].minor)
+	for (size_t i = 0; i < report->timelines.count; i++) {
+		if (report->timelines.items[i].minor)
 			continue;
 		screen->owed = 2;
-		put_field(screen, PLAIN, report->timelines[i].name, name_width, false);
+		put_field(screen, PLAIN, report->timelines.items[i].name, name_width, false);
 		screen->owed++;
-		gaps |= put_bars(screen, &report->timelines[i], count);
+		gaps |= put_bars(screen, &report->timelines.items[i], count);
 	}
-	if (report->mark_count)
+	if (report->marks.count)
 		put_marks(screen, name_width, count);
 	put_ends(screen, name_width + 3, count, humanize_offset(window->from_ns).text,
 		 humanize_offset(window->to_ns).text);
@@ -445,11 +446,11 @@ static void put_timelines(struct screen *screen)
 static void put_phases(struct screen *screen)
 {
 	const struct report *report = screen->report;
-	size_t shown = MIN(report->phase_count, PHASES_MOST);
+	size_t shown = MIN(report->phases.count, PHASES_MOST);
 	struct buffer title = { 0 };
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct phase_section *phase = &report->phases[i];
+		const struct phase_section *phase = &report->phases.items[i];
 
 		buffer_clear(&title);
 		buffer_printf(&title, "Phase %s: %s", phase->name,
@@ -458,10 +459,10 @@ static void put_phases(struct screen *screen)
 		put_table(screen, &phase->figures);
 		put_note(screen, &phase->figures);
 	}
-	if (shown < report->phase_count) {
+	if (shown < report->phases.count) {
 		buffer_clear(&title);
 		buffer_printf(&title, "And %zu more phase%s, in --html and --json",
-			      report->phase_count - shown, plural(report->phase_count - shown));
+			      report->phases.count - shown, plural(report->phases.count - shown));
 		end_line(screen);
 		put_paragraph(screen, DIM, 0, buffer_text(&title));
 	}
@@ -478,10 +479,10 @@ void render_terminal(const struct report *report, bool first)
 			fputs("─", stdout);
 		end_line(&screen);
 	}
-	for (size_t i = 0; i < report->fact_count; i++)
-		put_paragraph(&screen, i ? PLAIN : BOLD, 0, report->facts[i]);
+	for (size_t i = 0; i < report->facts.count; i++)
+		put_paragraph(&screen, i ? PLAIN : BOLD, 0, report->facts.items[i]);
 	put_findings(&screen);
-	if (report->timeline_count)
+	if (report->timelines.count)
 		put_timelines(&screen);
 	for (const struct section *section = report->sections; section; section = section->next) {
 		put_heading(&screen, section->title);

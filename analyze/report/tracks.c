@@ -1,33 +1,41 @@
 #include "analyze/report/tracks.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
-#define FIRST_NAME 6
+enum value_column {
+	VALUE,
+	PEAK,
+	SECOND_VALUE,
+	SECOND_PEAK,
+	VALUE_COLUMNS
+};
 
-struct reader {
+struct track_reader {
 	struct report *report;
 	struct db *db;
 	const struct track_query *query;
 	void (*add)(struct series *series, struct point point);
+	int value_at[VALUE_COLUMNS]; /* the place of each in the query, or 0 if it has none */
+	int first_name;
 	struct map by_names;
 	struct buffer key; /* the current row's names, each with its NUL */
 };
 
-static struct track *find_track(struct reader *reader, sqlite3_stmt *row)
+static struct track *find_track(struct track_reader *reader, sqlite3_stmt *row)
 {
-	int count = sqlite3_column_count(row) - FIRST_NAME;
+	int count = sqlite3_column_count(row) - reader->first_name;
 	struct report *report = reader->report;
 	struct track *track;
 	char *names;
 
 	buffer_clear(&reader->key);
 	for (int i = 0; i < count; i++) {
-		const char *name = column_text(row, FIRST_NAME + i);
+		const char *name = column_text(row, reader->first_name + i);
 
 		buffer_add(&reader->key, name, strlen(name) + 1);
 	}
-	need_memory(!reader->key.failed);
 	track = map_get(&reader->by_names, buffer_span(&reader->key));
 	if (track)
 		return track;
@@ -40,8 +48,7 @@ static struct track *find_track(struct reader *reader, sqlite3_stmt *row)
 	track->known = report_series(report);
 	names = arena_alloc(&report->arena, reader->key.size + 1);
 	memcpy(names, buffer_text(&reader->key), reader->key.size);
-	need_memory(map_put(&reader->by_names, (struct span){ names, reader->key.size }, track) >=
-		    0);
+	map_put(&reader->by_names, (struct span){ names, reader->key.size }, track);
 	for (int i = 0; i < TRACK_NAMES_MOST; i++) {
 		track->names[i] = names;
 		names += i < count ? strlen(names) + 1 : 0;
@@ -49,7 +56,27 @@ static struct track *find_track(struct reader *reader, sqlite3_stmt *row)
 	return track;
 }
 
-static void read_span(struct reader *reader, const char *sql, int64_t from_ns, int64_t to_ns)
+static void find_columns(struct track_reader *reader, sqlite3_stmt *row)
+{
+	static const char *const names[VALUE_COLUMNS] = { "value", "peak", "second_value",
+							  "second_peak" };
+
+	reader->first_name = 2;
+	for (int i = 0; i < VALUE_COLUMNS; i++) {
+		const char *name = sqlite3_column_name(row, reader->first_name);
+
+		reader->value_at[i] = name && !strcmp(name, names[i]) ? reader->first_name++ : 0;
+	}
+	assert(reader->value_at[VALUE]);
+}
+
+static double value_of(const struct track_reader *reader, sqlite3_stmt *row,
+		       enum value_column column)
+{
+	return reader->value_at[column] ? column_real(row, reader->value_at[column]) : NAN;
+}
+
+static void read_span(struct track_reader *reader, const char *sql, int64_t from_ns, int64_t to_ns)
 {
 	sqlite3_stmt *row;
 
@@ -57,12 +84,15 @@ static void read_span(struct reader *reader, const char *sql, int64_t from_ns, i
 		return;
 	row = db_query(reader->db, sql, INT(reader->report->window.recording), INT(from_ns),
 		       INT(to_ns), reader->query->subject[0], reader->query->subject[1]);
+	if (row)
+		find_columns(reader, row);
 	while (db_next(reader->db, row)) {
 		struct track *track = find_track(reader, row);
-		struct point point = { column_int(row, 0), column_int(row, 1), column_real(row, 2),
-				       column_real(row, 3), column_real(row, 4) };
+		struct point point = { column_int(row, 0), column_int(row, 1),
+				       value_of(reader, row, VALUE), value_of(reader, row, PEAK),
+				       value_of(reader, row, SECOND_VALUE) };
 
-		/* What the last sample read has no length, but may well be the peak. */
+		/* A level that the last sample found has no length, but may well be the peak. */
 		if (reader->query->levels) {
 			int64_t end_ns = MIN(point.t_ns + MAX(point.dt_ns, 1), to_ns);
 
@@ -75,15 +105,16 @@ static void read_span(struct reader *reader, const char *sql, int64_t from_ns, i
 		if (reader->query->sparse && point.value == 0)
 			continue;
 		reader->add(track->first, point);
-		point.value = column_real(row, 4);
-		point.peak = column_real(row, 5);
+		point.value = value_of(reader, row, SECOND_VALUE);
+		point.peak = value_of(reader, row, SECOND_PEAK);
 		if (!reader->query->ratio)
 			reader->add(track->second, point);
 	}
 }
 
-/* Whole minutes come from the roll-up, and the parts of a minute at either end from samples. */
-static void read_minutes(struct reader *reader, int64_t from_ns, int64_t to_ns)
+/* Whole minutes come from the by-minute view, and the parts of a minute at either end from samples.
+ */
+static void read_minutes(struct track_reader *reader, int64_t from_ns, int64_t to_ns)
 {
 	int64_t first_ns = (from_ns + NS_PER_MINUTE - 1) / NS_PER_MINUTE * NS_PER_MINUTE;
 	int64_t last_ns = to_ns / NS_PER_MINUTE * NS_PER_MINUTE;
@@ -112,8 +143,8 @@ struct tracks tracks_read_part(struct report *report, struct db *db,
 	bool coarse = (report->by_minute || query->coarse) && !query->exact &&
 		      to_ns - from_ns > 2 * NS_PER_MINUTE;
 	bool by_minute = coarse && query->by_minute;
-	struct reader reader = { report, db, query,
-				 coarse && !by_minute ? series_add_coarsely : series_add };
+	struct track_reader reader = { report, db, query,
+				       coarse && !by_minute ? series_add_coarsely : series_add };
 	struct tracks tracks = { 0 };
 	struct track *track;
 	size_t cursor = 0;

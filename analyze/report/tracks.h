@@ -5,7 +5,10 @@
 
 #define TRACK_NAMES_MOST 10
 
-/* In a query's text. Intervals belong to the window in which they start; levels overlap it. */
+/*
+ * Conditions for a query's text. An interval belongs to the window in which it starts (IN_WINDOW),
+ * and a level to every window that it overlaps (OVER_WINDOW).
+ */
 #define IN_WINDOW " recording = ?1 AND t_ns >= ?2 AND t_ns < ?3 "
 #define OVER_WINDOW " recording = ?1 AND t_ns < ?3 AND t_ns + max(dt_ns, 1) > ?2 "
 /* The arguments for either. */
@@ -13,12 +16,16 @@
 	INT((report)->window.recording), INT((report)->window.from_ns), INT((report)->window.to_ns)
 
 /*
- * Both texts select t_ns, dt_ns, a value and its peak, a second value and its peak, and then the
- * columns that name the subject.
+ * Both texts select t_ns and dt_ns, then some of the columns named `value`, `peak`, `second_value`
+ * and `second_peak`, and last the columns that name the subject. Only `value` is required. Example:
+ *
+ *   SELECT t_ns, dt_ns, utilization AS value, device, engine FROM gpu_device_usage WHERE ...
+ *
+ * gives a track for each engine of each device.
  */
 struct track_query {
 	const char *by_sample;
-	const char *by_minute;	 /* NULL if there is no roll-up: samples are then joined here */
+	const char *by_minute;	 /* if NULL, a long report joins the samples by minute itself */
 	bool ratio;		 /* the second value is the first one's denominator */
 	bool levels;		 /* rows may reach beyond the window */
 	bool exact;		 /* samples are never joined */
@@ -29,7 +36,7 @@ struct track_query {
 
 struct track {
 	const char *names[TRACK_NAMES_MOST]; /* "" for NULL */
-	struct series *first, *second;
+	struct series *first, *second;	     /* of `value` and of `second_value` */
 	/* The times that have a row, and those in which the first value is known. */
 	struct series *sampled, *known;
 };

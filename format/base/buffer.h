@@ -40,7 +40,3 @@ static inline struct span buffer_span(const struct buffer *buffer)
 {
 	return (struct span){ buffer_text(buffer), buffer->size };
 }
-
-/* Makes room for @count items, zeroing the new ones: 0 or -ENOMEM. */
-#define array_reserve(items, capacity, count) \
-	array_reserve_bytes(&(items), &(capacity), (count), sizeof(*(items)))

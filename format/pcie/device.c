@@ -133,7 +133,7 @@ static bool lists(struct span list, struct span label)
 	return false;
 }
 
-void pci_labels(struct buffer *out, const struct snapshot *snapshot, struct pci_run run)
+void pci_labels(struct buffer *out, const struct snapshot *snapshot, struct pci_range run)
 {
 	struct buffer label = { 0 };
 	size_t count = 0;

@@ -36,7 +36,7 @@ void pci_label(struct buffer *out, const struct snapshot *snapshot,
  * Fills an empty buffer with the endpoints' labels, separated by commas and without repeats. A long
  * list is cut short with "...".
  */
-void pci_labels(struct buffer *out, const struct snapshot *snapshot, struct pci_run run);
+void pci_labels(struct buffer *out, const struct snapshot *snapshot, struct pci_range run);
 
 /* Slot names, by the address of the device in each. They borrow the snapshot. Starts as { 0 }. */
 struct pci_slots {

@@ -29,7 +29,7 @@ static bool splits(const struct plan *plan, enum pcie_level into, const struct p
  * A filter on a device counts only the requests that the device makes. The CPU's requests are
  * counted for the port as a whole.
  */
-static int plan_devices(const struct plan *plan, int64_t port, struct pci_run below)
+static int plan_devices(const struct plan *plan, int64_t port, struct pci_range below)
 {
 	int r = plan->found(&(struct pcie_target){ port, PCI_NONE, PCIE_OUTBOUND }, plan->arg);
 
@@ -43,7 +43,7 @@ static int plan_devices(const struct plan *plan, int64_t port, struct pci_run be
 static int plan_ports(const struct plan *plan)
 {
 	const struct pcie_unit *unit = plan->unit;
-	struct pci_run rest = pci_below_bus(&plan->machine->tree, unit->root_bus), below;
+	struct pci_range rest = pci_below_bus(&plan->machine->tree, unit->root_bus), below;
 	int r = 0;
 
 	while (!r && pci_next_port(&rest, &below)) {

@@ -37,7 +37,7 @@ static int64_t hex_file(const struct pcie_machine *machine, const char *pmu, con
 static int64_t find_root_bus(const struct pcie_machine *machine, const char *pmu)
 {
 	int64_t bus = hex_file(machine, pmu, "bus"), parent = pcie_pmu_parent(machine, pmu);
-	struct pci_run all = pci_all(&machine->tree);
+	struct pci_range all = pci_all(&machine->tree);
 
 	if (bus < 0 || bus > 0xff)
 		return PCI_NONE;

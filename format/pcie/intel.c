@@ -70,7 +70,7 @@ static const struct generation *generation_by_model(const struct snapshot *snaps
 	return NULL;
 }
 
-static const struct generation *generation_by_ports(struct pci_run run)
+static const struct generation *generation_by_ports(struct pci_range run)
 {
 	for (const struct pci_function *f = run.begin; f != run.end; f++)
 		for (size_t i = 0; f->role == PCI_BRIDGE && i < COUNT_OF(generations); i++)
@@ -134,7 +134,7 @@ static int64_t claimed_bus(const struct pcie_machine *machine, const struct pcie
 {
 	const struct generation *generation = generation_of(machine, unit);
 	int64_t bus = named_bus(machine, unit->pmu, unit->die);
-	struct pci_run below = pci_below_bus(&machine->tree, bus);
+	struct pci_range below = pci_below_bus(&machine->tree, bus);
 	const struct die *die = pcie_die_of_bus(machine, bus);
 
 	if (below.begin == below.end || generation == ICE_LAKE_D ||
@@ -160,7 +160,7 @@ static bool numbers_are_certain(const struct pcie_machine *machine)
 	snapshot_each(entry, machine->snapshot, PMU_DIR "/" NAME) {
 		int number = topology_die_file(entry->name);
 		int64_t bus = number < 0 ? PCI_NONE : pci_parse_bus(buffer_span(&entry->data));
-		struct pci_run below = pci_below_bus(&machine->tree, bus);
+		struct pci_range below = pci_below_bus(&machine->tree, bus);
 
 		if (bus != CHIPSET_BUS && below.begin != below.end &&
 		    !topology_numbered(&machine->topology, number))
@@ -210,7 +210,7 @@ static bool can_split(const struct pcie_machine *machine, const struct pcie_unit
 		      const struct pcie_target *whole)
 {
 	const struct generation *generation = generation_of(machine, unit);
-	struct pci_run rest = pci_below_bus(&machine->tree, unit->root_bus), below;
+	struct pci_range rest = pci_below_bus(&machine->tree, unit->root_bus), below;
 	unsigned parts = 0;
 
 	if (whole->root_port != PCI_NONE || unit->root_bus == CHIPSET_BUS ||
@@ -246,7 +246,7 @@ static bool selected_parts(const struct pcie_machine *machine, const struct pcie
 			   const struct pmu_attr *attr, struct pcie_target *target)
 {
 	uint64_t mask = pmu_get(machine->snapshot, unit->pmu, "ch_mask", attr, 0);
-	struct pci_run rest = pci_below_bus(&machine->tree, unit->root_bus), below;
+	struct pci_range rest = pci_below_bus(&machine->tree, unit->root_bus), below;
 	const struct generation *generation;
 
 	target->root_port = PCI_NONE;

@@ -184,13 +184,13 @@ int64_t pcie_pmu_parent(const struct pcie_machine *machine, const char *pmu)
 	return parent;
 }
 
-struct pci_run pcie_members(const struct pcie_machine *machine, const struct pcie_unit *unit,
-			    const struct pcie_target *target)
+struct pci_range pcie_members(const struct pcie_machine *machine, const struct pcie_unit *unit,
+			      const struct pcie_target *target)
 {
 	const struct pci_function *device = pci_find(&machine->tree, target->device);
 
 	if (device)
-		return (struct pci_run){ device, device + 1 };
+		return (struct pci_range){ device, device + 1 };
 	if (target->root_port != PCI_NONE)
 		return pci_below_port(&machine->tree, target->root_port);
 	return pci_below_bus(&machine->tree, unit->root_bus);

@@ -136,5 +136,5 @@ const struct die *pcie_die_of_bus(const struct pcie_machine *machine, int64_t ro
 /* The PCI function whose sysfs directory holds the PMU, or PCI_NONE: not every kernel shows it. */
 int64_t pcie_pmu_parent(const struct pcie_machine *machine, const char *pmu);
 /* The functions whose traffic a target counts. */
-struct pci_run pcie_members(const struct pcie_machine *machine, const struct pcie_unit *unit,
-			    const struct pcie_target *target);
+struct pci_range pcie_members(const struct pcie_machine *machine, const struct pcie_unit *unit,
+			      const struct pcie_target *target);

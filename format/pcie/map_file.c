@@ -127,7 +127,7 @@ static int check_line(const struct pcie_machine *machine, const struct map_line 
 {
 	const struct pcie_unit *owner = pcie_unit_above(machine, line->root_bus, PCI_NONE);
 	const struct die *die = pcie_die_of_bus(machine, line->root_bus);
-	struct pci_run below = pci_below_bus(&machine->tree, line->root_bus);
+	struct pci_range below = pci_below_bus(&machine->tree, line->root_bus);
 	struct pci_name bus = pci_bus_name(line->root_bus);
 
 	if (!stack)

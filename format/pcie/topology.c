@@ -161,27 +161,29 @@ static const struct pci_function *seek(const struct pci_tree *tree, int64_t bus,
 	return tree->functions.count ? &tree->functions.items[low] : NULL;
 }
 
-struct pci_run pci_all(const struct pci_tree *tree)
+struct pci_range pci_all(const struct pci_tree *tree)
 {
-	return (struct pci_run){ seek(tree, PCI_NONE, PCI_NONE), seek(tree, INT64_MAX, PCI_NONE) };
+	return (struct pci_range){ seek(tree, PCI_NONE, PCI_NONE),
+				   seek(tree, INT64_MAX, PCI_NONE) };
 }
 
-struct pci_run pci_below_bus(const struct pci_tree *tree, int64_t root_bus)
+struct pci_range pci_below_bus(const struct pci_tree *tree, int64_t root_bus)
 {
-	return (struct pci_run){ seek(tree, root_bus, PCI_NONE), seek(tree, root_bus, INT64_MAX) };
+	return (struct pci_range){ seek(tree, root_bus, PCI_NONE),
+				   seek(tree, root_bus, INT64_MAX) };
 }
 
-struct pci_run pci_below_port(const struct pci_tree *tree, int64_t root_port)
+struct pci_range pci_below_port(const struct pci_tree *tree, int64_t root_port)
 {
 	const struct pci_function *port = pci_find(tree, root_port);
 
 	if (!port)
-		return (struct pci_run){ 0 };
-	return (struct pci_run){ seek(tree, port->root_bus, root_port),
-				 seek(tree, port->root_bus, root_port + 1) };
+		return (struct pci_range){ 0 };
+	return (struct pci_range){ seek(tree, port->root_bus, root_port),
+				   seek(tree, port->root_bus, root_port + 1) };
 }
 
-bool pci_next_port(struct pci_run *rest, struct pci_run *below)
+bool pci_next_port(struct pci_range *rest, struct pci_range *below)
 {
 	while (rest->begin != rest->end && rest->begin->root_port == PCI_NONE)
 		rest->begin++;
@@ -192,7 +194,7 @@ bool pci_next_port(struct pci_run *rest, struct pci_run *below)
 	return below->begin != below->end;
 }
 
-size_t pci_endpoints(struct pci_run run, int64_t *only)
+size_t pci_endpoints(struct pci_range run, int64_t *only)
 {
 	size_t count = 0;
 
@@ -203,16 +205,16 @@ size_t pci_endpoints(struct pci_run run, int64_t *only)
 	return count;
 }
 
-int64_t pci_only_port(struct pci_run bus)
+int64_t pci_only_port(struct pci_range bus)
 {
-	struct pci_run first, second;
+	struct pci_range first, second;
 
 	if (pci_has_integrated(bus) || !pci_next_port(&bus, &first) || pci_next_port(&bus, &second))
 		return PCI_NONE;
 	return first.begin->root_port;
 }
 
-bool pci_has_integrated(struct pci_run bus)
+bool pci_has_integrated(struct pci_range bus)
 {
 	for (const struct pci_function *f = bus.begin; f != bus.end; f++)
 		if (f->role == PCI_ENDPOINT && f->root_port == PCI_NONE)
@@ -220,7 +222,7 @@ bool pci_has_integrated(struct pci_run bus)
 	return false;
 }
 
-int pci_numa_node(struct pci_run run)
+int pci_numa_node(struct pci_range run)
 {
 	for (const struct pci_function *f = run.begin; f != run.end; f++)
 		if (f->numa_node >= 0)

@@ -33,7 +33,7 @@ struct pci_tree {
 };
 
 /* A range of a tree's functions, from @begin up to but not including @end. */
-struct pci_run {
+struct pci_range {
 	const struct pci_function *begin, *end;
 };
 
@@ -45,21 +45,21 @@ int pci_tree_load(struct pci_tree *tree, const struct snapshot *snapshot);
 void pci_tree_free(struct pci_tree *tree);
 
 const struct pci_function *pci_find(const struct pci_tree *tree, int64_t address);
-struct pci_run pci_all(const struct pci_tree *tree);
+struct pci_range pci_all(const struct pci_tree *tree);
 /* All that is on or below a root bus, and all that is below one root port. */
-struct pci_run pci_below_bus(const struct pci_tree *tree, int64_t root_bus);
-struct pci_run pci_below_port(const struct pci_tree *tree, int64_t root_port);
+struct pci_range pci_below_bus(const struct pci_tree *tree, int64_t root_bus);
+struct pci_range pci_below_port(const struct pci_tree *tree, int64_t root_port);
 /*
  * Steps through the root ports of a bus that have something below them. @rest starts as the result
  * of pci_below_bus(), and @below gets the next port's functions. False at the end.
  */
-bool pci_next_port(struct pci_run *rest, struct pci_run *below);
+bool pci_next_port(struct pci_range *rest, struct pci_range *below);
 
 /* Counts the endpoints. If there is exactly one, @only gets its address, and else PCI_NONE. */
-size_t pci_endpoints(struct pci_run run, int64_t *only);
+size_t pci_endpoints(struct pci_range run, int64_t *only);
 /* The root port that all traffic of a root bus has to cross, or PCI_NONE. */
-int64_t pci_only_port(struct pci_run bus);
+int64_t pci_only_port(struct pci_range bus);
 /* Whether an endpoint sits on the root bus itself, as chipset devices and accelerators do. */
-bool pci_has_integrated(struct pci_run bus);
+bool pci_has_integrated(struct pci_range bus);
 /* The first NUMA node that any of them names, or -1. */
-int pci_numa_node(struct pci_run run);
+int pci_numa_node(struct pci_range run);

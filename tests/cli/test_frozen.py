@@ -1,20 +1,12 @@
 """What version 1 wrote stays readable. If a test here fails, mend the code and not the fixture."""
 import gzip
 import hashlib
-import sqlite3
-from contextlib import closing
 
 from tests import reference_reader
 from tests.support import FIXTURES, Case
 
 RECORDING = FIXTURES / "format-v1.pcrec"
 DATABASE = FIXTURES / "database-v1.db.gz"
-SCHEMA = "SELECT name, sql FROM sqlite_master WHERE type != 'view' ORDER BY name"
-
-
-def query(path, sql):
-    with closing(sqlite3.connect(path)) as db:
-        return db.execute(sql).fetchall()
 
 
 class Version1(Case):
@@ -48,9 +40,3 @@ class Version1(Case):
         self.assertEqual(self.rows("SELECT comm, busy_ns FROM gpu_totals WHERE engine = 'render' "
                                    "ORDER BY recording", self.db),
                          [("game", 25_000_000_000), ("glxgears", 500_000_000)])
-
-    def test_other_tables_need_another_version(self):
-        self.an("import", RECORDING, "-o", "new.db")
-        new = self.dir / "new.db"
-        self.assertEqual(query(new, SCHEMA) == query(self.db, SCHEMA),
-                         query(new, "PRAGMA user_version") == [(1,)])

@@ -31,7 +31,10 @@ static inline bool replay_bytes(struct span bytes)
 	r = reader_add(reader, fd, "recording", &error);
 	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++) {
 		db_script(&db, "PRAGMA journal_mode = MEMORY; BEGIN");
-		r = replay_run(reader, run, &(struct import){ &db, 1 }, false);
+		r = replay_run(
+			reader, run,
+			&(struct import){ &db, 1, .settings = (void *[SOURCE_KNOWN]){ NULL } },
+			false);
 		/* No recording may make a model break its own tables' constraints. */
 		if (db_script(&db, "ROLLBACK") < 0)
 			abort();

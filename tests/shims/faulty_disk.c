@@ -1,11 +1,13 @@
 /*
  * Stands in for a failing or slow disk, for regular files and descriptors above 2.
  *   FAIL_FROM=N      the Nth write or sync, and each after it, fails with ENOSPC
+ *   KILL_AT=N        the process is killed in place of the Nth write or sync
  *   SYNC_LOG=PATH    each sync appends the time, and the size of its file
  *   SYNC_STALL=PATH  a sync does not return while this path exists
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -18,13 +20,15 @@
 
 static bool fails(int fd)
 {
-	const char *from = getenv("FAIL_FROM");
+	const char *from = getenv("FAIL_FROM") ?: getenv("KILL_AT");
 	static atomic_long calls;
 	struct stat status;
 
 	if (!from || fd <= STDERR_FILENO || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
 	    ++calls < strtol(from, NULL, 10))
 		return false;
+	if (getenv("KILL_AT"))
+		raise(SIGKILL);
 	errno = ENOSPC;
 	return true;
 }

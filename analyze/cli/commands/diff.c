@@ -31,8 +31,9 @@ static int parse_percent(const char *text, double *percent)
 }
 
 /*
- * --run has a name for each input with several runs; the last one also serves for the rest. A name
- * that no other input has taken is for the new run, so that none goes unchecked.
+ * --run takes a list of names, one for each input that holds several runs, baselines first. If the
+ * list is too short, its last name is used again. If a name is left over, it must name the new run,
+ * so that a mistyped name is never ignored.
  */
 static int choose_recording(struct diff *diff, struct db *db, bool is_new, int64_t *recording)
 {
@@ -88,9 +89,8 @@ static int load_run(struct diff *diff, size_t run, const struct word_list *input
 		diff->unsound |= !recording_is_sound(&db, recording, name);
 		diff->unsound |= status == STATUS_DAMAGED;
 		recording_say_problems(&db, recording, name);
-		r = comparison_load(&diff->comparison, run, &db, recording);
-		if (r < 0)
-			message("out of memory");
+		comparison_load(&diff->comparison, run, &db, recording);
+		r = 0;
 	}
 	r = db.failed ? -EIO : r;
 	db_close(&db);
@@ -102,7 +102,8 @@ static int load_runs(struct diff *diff)
 	const struct word_list *bases = &diff->arguments->bases;
 
 	for (size_t i = 0; i < bases->count; i++)
-		if (load_run(diff, i + 1, &(struct word_list){ &bases->items[i], 1 }) < 0)
+		if (load_run(diff, i + 1,
+			     &(struct word_list){ .items = &bases->items[i], .count = 1 }) < 0)
 			return -EINVAL;
 	return load_run(diff, 0, &diff->arguments->inputs);
 }
@@ -115,22 +116,36 @@ static bool is_partly_known(const struct diff *diff, const struct item *item)
 	return false;
 }
 
+/* Gives a metric's advice, if only that metric's unknown time stands in the way of a verdict. */
+static void advise(const struct diff *diff)
+{
+	const char *advice = NULL;
+
+	for (size_t i = 0; i < diff->comparison.count; i++) {
+		const struct item *item = diff->comparison.items[i];
+
+		if (!item->gated || item->verdict != VERDICT_NOT_COMPARABLE)
+			continue;
+		if (!item->metric->advice || !is_partly_known(diff, item) ||
+		    (advice && advice != item->metric->advice))
+			return;
+		advice = item->metric->advice;
+	}
+	if (advice)
+		message("%s", advice);
+}
+
 static int conclude(struct diff *diff)
 {
-	size_t counts[VERDICTS] = { 0 }, gated = 0, unseen_devices = 0;
+	size_t counts[VERDICTS] = { 0 }, gated = 0;
 
 	for (size_t i = 0; i < diff->comparison.count; i++) {
 		const struct item *item = diff->comparison.items[i];
 
 		counts[item->verdict] += item->gated;
 		gated += item->gated;
-		unseen_devices += item->verdict == VERDICT_NOT_COMPARABLE &&
-				  !strcmp(item->name, "device_busy_ns") &&
-				  is_partly_known(diff, item);
 	}
-	if (unseen_devices && unseen_devices == counts[VERDICT_NOT_COMPARABLE])
-		message("only the device's totals are in doubt; record as root on the host, or name "
-			"the program to gate, as in --metric 'mygame/*'");
+	advise(diff);
 	if (!gated && !diff->unsound)
 		diff->unsound = fail(true, "there is no cost to gate %s",
 				     diff->arguments->metrics.count ? "in what --metric matches"
@@ -160,8 +175,7 @@ static int compare(struct diff *diff)
 	comparison_finish(&diff->comparison);
 	diff->unsound |= !comparison_select(&diff->comparison, &arguments->metrics);
 	judge(&diff->comparison, diff->percent / 100);
-	if (comparison_show(&diff->comparison, arguments->fail_over) < 0)
-		return fail(STATUS_UNUSABLE, "out of memory");
+	comparison_show(&diff->comparison, arguments->fail_over);
 	if (arguments->fail_over)
 		return conclude(diff);
 	puts("Left out: what is too small to matter, and rates that changed by under 1 %.");

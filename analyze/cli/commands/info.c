@@ -18,14 +18,13 @@ struct source_count {
 
 struct info {
 	struct snapshot run;
-	int64_t unix_ns, utc_offset_s; /* of the start of the run; by the last clock */
+	int64_t unix_ns, utc_offset_s; /* the start of the run, by the latest clock record */
 	struct source_count sources[SOURCE_LIMIT];
 	int64_t unknown_records;
-	struct telltales telltales;
-	bool failed;
+	struct identifiers identifiers;
 };
 
-static void take_frame(struct info *info, const struct frame *frame, const struct window *window)
+static void count_frame(struct info *info, const struct frame *frame, const struct window *window)
 {
 	struct source_count *count = &info->sources[frame->source];
 	bool inside = frame->t_ns >= window->from_ns || window->whole;
@@ -37,10 +36,10 @@ static void take_frame(struct info *info, const struct frame *frame, const struc
 		count->records += inside;
 		count->bytes += inside ? record->data.size : 0;
 		info->unknown_records += record->kind >= RECORD_KNOWN;
-		info->failed |= telltales_find(&info->telltales, frame->source, record) < 0;
+		identifiers_find(&info->identifiers, frame->source, record);
 		if (frame->source != SOURCE_RUN)
 			continue;
-		info->failed |= snapshot_apply(&info->run, record, NULL) < 0;
+		need_memory(snapshot_apply(&info->run, record, NULL) >= 0);
 		if (record->kind == RECORD_CLOCK) {
 			info->unix_ns = (int64_t)(words_get(record->data, CLOCK_WORD_UNIX_NS) %
 						  (2 * TIME_LIMIT_NS)) -
@@ -85,17 +84,19 @@ static void print_source(const struct info *info, unsigned source)
 		print_line(name, "not recorded: %.*s", SPAN_ARGS(status));
 }
 
-static void print_names(const char *title, const struct telltale_list *list)
+static void print_names(const struct identifier_list *list)
 {
+	const char *title = list->kind->title;
 	struct buffer line = { 0 };
 
-	for (size_t i = 0; i < list->count; i++) {
-		if (line.size && line.size + strlen(list->names[i]) > LIST_WIDTH) {
+	for (size_t i = 0; i < list->names.count; i++) {
+		if (line.size && line.size + strlen(list->names.items[i]) > LIST_WIDTH) {
 			print_line(title, "%s", buffer_text(&line));
 			buffer_clear(&line);
 			title = "";
 		}
-		buffer_printf(&line, "%s%s", list->names[i], i + 1 < list->count ? ", " : "");
+		buffer_printf(&line, "%s%s", list->names.items[i],
+			      i + 1 < list->names.count ? ", " : "");
 	}
 	print_line(title, "%s", buffer_text(&line));
 	if (list->more)
@@ -135,15 +136,15 @@ static void print_info(const struct info *info, const struct run_info *run,
 	if (info->unknown_records)
 		print_line("unknown", "%lld record%s of a kind that this version does not know",
 			   PLURAL_ARGS(info->unknown_records));
-	for (size_t i = 0; i < TELLTALE_KINDS; i++)
-		print_names(telltale_title(i), &info->telltales.kinds[i]);
+	for (size_t i = 0; i < info->identifiers.count; i++)
+		print_names(&info->identifiers.items[i]);
 }
 
 /* Returns 1 if the run had any frames. */
 static int describe_run(struct reader *reader, size_t index, struct window window)
 {
 	const struct run_info *run = reader_run(reader, index);
-	struct info info = { 0 };
+	struct info info = { .identifiers = identifiers_new() };
 	struct frame frame;
 	bool any = false;
 	int r;
@@ -152,16 +153,14 @@ static int describe_run(struct reader *reader, size_t index, struct window windo
 	while ((r = input_next(reader, run, &frame)) > 0) {
 		any = true;
 		if (frame.t_ns <= window.to_ns)
-			take_frame(&info, &frame, &window);
+			count_frame(&info, &frame, &window);
 	}
-	if (r >= 0 && info.failed)
-		r = fail(-ENOMEM, "out of memory");
 	if (r >= 0 && any) {
 		printf("Run %zu: %s\n", index + 1, run_name(&run->run).text);
 		print_info(&info, run, &window);
 	}
 	snapshot_free(&info.run);
-	telltales_free(&info.telltales);
+	identifiers_free(&info.identifiers);
 	return r < 0 ? r : any;
 }
 

@@ -1,15 +1,14 @@
 /* pcap-an report */
-#include "analyze/report/report.h"
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
 #include "analyze/input/database.h"
+#include "analyze/report/gather.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 struct reports {
-	struct report *items;
-	size_t count, capacity;
+	ARRAY(struct report);
 };
 
 static int gather_run(struct reports *reports, struct db *db, int64_t recording,
@@ -20,8 +19,7 @@ static int gather_run(struct reports *reports, struct db *db, int64_t recording,
 
 	if (r < 0)
 		return r;
-	return report_gather(OLD_APPEND(reports->items, reports->count, reports->capacity), db,
-			     &window);
+	return report_gather(APPEND(*reports), db, &window);
 }
 
 /* A time belongs to one run, so with --from or --to the run has to be clear. */
@@ -68,8 +66,6 @@ int command_report(const struct arguments *arguments)
 	struct db db = { 0 };
 	int status;
 
-	if (arguments->json && arguments->html)
-		return fail(STATUS_UNUSABLE, "give --json or --html, not both");
 	status = database_load(&db, &arguments->inputs, arguments);
 	if (status != STATUS_UNUSABLE &&
 	    (gather_runs(&reports, &db, arguments) < 0 || render(&reports, arguments) < 0))

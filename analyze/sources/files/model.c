@@ -4,10 +4,6 @@
  */
 #include "analyze/sources/files/sensors.h"
 
-static const char schema[] = {
-#include "analyze/sources/files/schema.sql.inc"
-};
-
 struct files_import {
 	struct sensors sensors;
 	int64_t seen_ns; /* the time of the previous frame */
@@ -54,8 +50,6 @@ static void files_free(void *state)
 }
 
 const struct model files_model = {
-	.source = SOURCE_FILES,
-	.schema = schema,
 	.size = sizeof(struct files_import),
 	.step = files_step,
 	.finish = files_finish,

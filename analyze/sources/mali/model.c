@@ -9,10 +9,6 @@ struct mali_import {
 	size_t count;
 };
 
-static const char schema[] = {
-#include "analyze/sources/mali/schema.sql.inc"
-};
-
 static int mali_start(void *state, struct import *import)
 {
 	struct mali_import *mali = state;
@@ -85,8 +81,7 @@ static void mali_free(void *state)
 }
 
 const struct model mali_model = {
-	.source = SOURCE_MALI,
-	.schema = schema,
+	.holds_amounts = record_holds_counts,
 	.size = sizeof(struct mali_import),
 	.start = mali_start,
 	.step = mali_step,

@@ -1,6 +1,7 @@
-/* Mali's metrics: queues and shader units ranked by how busy they were, memory, and content. */
-#include "analyze/report/gather.h"
+#include "analyze/sources/mali/report.h"
+
 #include "analyze/report/humanize.h"
+#include "analyze/sources/gpu/report/offers.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,12 +13,15 @@ enum {
 
 /* A ratio has no value while the GPU is idle. It then has no weight either, and is drawn as 0. */
 static const struct track_query metric_query = {
-	"SELECT t_ns, dt_ns, coalesce(value, 0), NULL, denominator, NULL, device, metric"
+	"SELECT t_ns, dt_ns, coalesce(value, 0) AS value, denominator AS second_value, device, metric"
 	" FROM mali_metrics WHERE" IN_WINDOW,
-	"SELECT t_ns, dt_ns, coalesce(value, 0), peak_value, denominator, NULL, device, metric"
-	" FROM mali_metrics_by_minute WHERE" IN_WINDOW,
+	"SELECT t_ns, dt_ns, coalesce(value, 0) AS value, peak_value AS peak,"
+	" denominator AS second_value, device, metric FROM mali_metrics_by_minute WHERE" IN_WINDOW,
 	.ratio = true,
 };
+
+static const char load_query[] = "SELECT t_ns, dt_ns, value FROM mali_metrics WHERE" IN_WINDOW
+				 "AND device = ?4 AND metric = 'gpu_utilization'";
 
 static const struct category {
 	const char *name, *title;
@@ -32,7 +36,8 @@ static const struct category {
 	{ "content", "Content" },
 };
 
-/* What a terminal shows besides all that is ranked, in this order; the others follow by name. */
+/* A terminal shows these, and the queues and units. They come first in their category, in this
+ * order. */
 static const char *const main_metrics[] = {
 	"gpu_utilization",
 	"shader_core_utilization",
@@ -48,7 +53,7 @@ static const struct column columns[] = {
 	{ "value", "Mean" }, { "peak", "Peak" }, { "unit" },   { "verified" }, { 0 },
 };
 
-struct metric {
+struct listed_metric {
 	const struct track *track;
 	const struct category *category;
 	const char *title, *unit;
@@ -57,11 +62,12 @@ struct metric {
 	bool verified;
 };
 
-static struct metric describe(struct gathering *g, const struct track *track)
+static struct listed_metric describe(struct gathering *g, const struct track *track)
 {
 	struct point whole = series_between(track->first, 0, INT64_MAX);
-	struct metric metric = { track, &categories[COUNT_OF(categories) - 1], track->names[METRIC],
-				 "", .mean = whole.weight > 0 ? whole.value : NAN };
+	struct listed_metric metric = { track, &categories[COUNT_OF(categories) - 1],
+					track->names[METRIC], "",
+					.mean = whole.weight > 0 ? whole.value : NAN };
 	sqlite3_stmt *row = db_query(g->db,
 				     "SELECT category, title, unit, verified"
 				     " FROM mali_metric_definitions"
@@ -85,7 +91,7 @@ static struct metric describe(struct gathering *g, const struct track *track)
 
 static int compare_metrics(const void *left, const void *right)
 {
-	const struct metric *a = left, *b = right;
+	const struct listed_metric *a = left, *b = right;
 	int order = strcmp(a->track->names[DEVICE], b->track->names[DEVICE]);
 
 	if (order)
@@ -99,7 +105,7 @@ static int compare_metrics(const void *left, const void *right)
 	return strcmp(a->track->names[METRIC], b->track->names[METRIC]);
 }
 
-static bool is_main(const struct metric *metric)
+static bool is_main(const struct listed_metric *metric)
 {
 	return metric->place < COUNT_OF(main_metrics) || metric->category->drawn > 2;
 }
@@ -108,22 +114,28 @@ static bool is_main(const struct metric *metric)
 static void offer_to_rules(struct gathering *g, const struct track *track)
 {
 	const char *device = track->names[DEVICE];
-	struct engine *engine;
 
 	if (!strcmp(track->names[METRIC], "gpu_clock"))
-		gather_clock(g, device, track->first);
-	if (strcmp(track->names[METRIC], "gpu_utilization"))
-		return;
-	for (size_t i = 0; i < g->engine_count; i++)
-		if (!strcmp(g->engines[i]->device, device) && g->engines[i]->busy->count)
-			return;
-	engine = arena_alloc(&g->report->arena, sizeof(*engine));
-	*engine = (struct engine){ device, NULL, track->first };
-	*OLD_APPEND(g->engines, g->engine_count, g->engine_capacity) = engine;
+		gpu_offer_clock(g, device, track->first);
+	if (!strcmp(track->names[METRIC], "gpu_utilization"))
+		gpu_offer_load(g, device, track->first,
+			       (struct track_query){ load_query, .subject = { TEXT(device) } });
 }
 
-static void add_metric(struct gathering *g, struct section *section, const struct metric *metric,
-		       size_t rank, bool several)
+static void offer_models(struct gathering *g)
+{
+	sqlite3_stmt *row = db_query(
+		g->db,
+		"SELECT DISTINCT device, printf('%s, %d core%s', model, cores, iif(cores = 1, '', 's'))"
+		" FROM mali_devices WHERE recording = ? AND device IS NOT NULL ORDER BY 1, 2",
+		INT(g->report->window.recording));
+
+	while (db_next(g->db, row))
+		gpu_offer_description(g, gather_text(g, row, 0), gather_text(g, row, 1));
+}
+
+static void add_metric(struct gathering *g, struct section *section,
+		       const struct listed_metric *metric, size_t rank, bool several)
 {
 	const struct category *category = metric->category;
 	const struct track *track = metric->track;
@@ -151,15 +163,16 @@ static void add_metric(struct gathering *g, struct section *section, const struc
 					   rank >= category->drawn_brief });
 }
 
-void gather_mali(struct gathering *g)
+void mali_gather_metrics(struct gathering *g)
 {
 	struct tracks tracks = tracks_read(g->report, g->db, &metric_query);
-	const struct metric *last = NULL;
+	const struct listed_metric *last = NULL;
 	struct section *section;
-	struct metric *metrics;
+	struct listed_metric *metrics;
 	size_t rank = 0;
 	bool several;
 
+	offer_models(g);
 	if (!tracks.count)
 		return;
 	several = !tracks_share(tracks.items[0], tracks.items[tracks.count - 1], METRIC);
@@ -170,7 +183,8 @@ void gather_mali(struct gathering *g)
 	}
 	qsort(metrics, tracks.count, sizeof(*metrics), compare_metrics);
 	section = report_section(g->report, "mali", "Mali counters", columns);
-	for (const struct metric *metric = metrics; metric < metrics + tracks.count; metric++) {
+	for (const struct listed_metric *metric = metrics; metric < metrics + tracks.count;
+	     metric++) {
 		if (isnan(metric->mean))
 			continue;
 		if (last && last->category == metric->category &&

@@ -19,10 +19,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static const char schema[] = {
-#include "analyze/sources/pmu/schema.sql.inc"
-};
-
 struct pmu_group {
 	char *name;
 	int cpu;
@@ -326,8 +322,7 @@ static void pmu_free(void *arg)
 }
 
 const struct model pmu_model = {
-	.source = SOURCE_PMU,
-	.schema = schema,
+	.holds_amounts = record_holds_counts,
 	.size = sizeof(struct pmu_import),
 	.start = pmu_start,
 	.step = pmu_step,

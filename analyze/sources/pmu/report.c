@@ -1,12 +1,11 @@
-/* The perf events given with -e, and instructions per cycle. */
-#include "analyze/report/gather.h"
+#include "analyze/sources/pmu/report.h"
 
 #include <math.h>
 
 #define EVENTS_BRIEF 8
 #define DRAWN_BRIEF 2
 #define DRAWN_MOST 8
-/* A timeline reads a row for each CPU in each sample, and there is no roll-up of them. */
+/* A timeline reads a row for each CPU in each sample, and there is no by-minute view. */
 #define DRAWN_MOST_NS (10 * NS_PER_MINUTE)
 
 /* What pmu_totals is for a whole run. */
@@ -37,7 +36,7 @@ static const char *const ipc_queries[] = {
 };
 
 static const struct track_query rate_query = {
-	"SELECT t_ns, max(dt_ns), iif(count(per_s) = count(*), sum(per_s), NULL), NULL, NULL, NULL,"
+	"SELECT t_ns, max(dt_ns), iif(count(per_s) = count(*), sum(per_s), NULL) AS value,"
 	" event FROM pmu_counts WHERE" IN_WINDOW "GROUP BY t_ns, event",
 };
 
@@ -81,7 +80,7 @@ static struct section *list_events(struct gathering *g)
 				  level ? CELL_NUMBER(AS_NUMBER, column_real(row, 4)) : CELL_BLANK,
 				  CELL_TEXT(gather_text(g, row, 5)),
 				  CELL_NUMBER(AS_SHARE, column_real(row, 6)) },
-				.minor = section->count >= EVENTS_BRIEF });
+				.minor = section->rows.count >= EVENTS_BRIEF });
 	}
 	return section;
 }
@@ -107,9 +106,9 @@ static double listed_rate(const struct section *events, const char *event)
 {
 	double per_s = 0;
 
-	for (size_t i = 0; i < events->count; i++)
-		if (!strcmp(events->rows[i].cells[AT_EVENT].text, event))
-			per_s += events->rows[i].cells[AT_PER_S].number;
+	for (size_t i = 0; i < events->rows.count; i++)
+		if (!strcmp(events->rows.items[i].cells[AT_EVENT].text, event))
+			per_s += events->rows.items[i].cells[AT_PER_S].number;
 	return per_s;
 }
 
@@ -125,7 +124,7 @@ static void draw_events(struct gathering *g, const struct section *events)
 					   listed_rate(events, tracks.items[i]->names[0]) });
 }
 
-void gather_counters(struct gathering *g)
+void pmu_gather_events(struct gathering *g)
 {
 	const struct window *window = &g->report->window;
 	struct section *section = list_events(g);

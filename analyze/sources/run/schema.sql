@@ -1,6 +1,10 @@
--- What every recording has. Tables named stored_* are private and may change; views are public.
--- A view's first comment says what it is, and each column's gives its meaning and [unit]:
--- `pcap-an views` prints them, and so does `.schema` in the sqlite3 shell.
+-- What every run has. The other modules' schemas follow the same conventions:
+--
+-- Tables are named stored_*, are private and may change. Each has a column `recording`, by which a
+-- run's rows are deleted when it is imported again. Views are public, unless named stored_*.
+--
+-- A view's first comment says what it holds, and each column's comment gives its meaning and
+-- [unit]. `pcap-an views` prints these comments, and so does `.schema` in the sqlite3 shell.
 
 CREATE TABLE stored_recordings (
 	recording INTEGER PRIMARY KEY,
@@ -11,13 +15,13 @@ CREATE TABLE stored_recordings (
 	complete INTEGER
 );
 
--- The known intervals of each source: 1 gpu, 2 pcie, 3 mali, 4 pmu, 5 files.
+-- The known intervals of each source, which is numbered as in format/sources.def.
 CREATE TABLE stored_samples (
 	recording INTEGER, source INTEGER, t_ns INTEGER, dt_ns INTEGER,
 	PRIMARY KEY (recording, source, t_ns)
 ) WITHOUT ROWID;
 
--- The unbroken stretches of each source that the input held.
+-- The spans of time for which the input held every frame of a source.
 CREATE TABLE stored_stretches (recording INTEGER, source INTEGER, from_ns INTEGER, to_ns INTEGER);
 
 CREATE TABLE stored_problems (
@@ -69,7 +73,7 @@ CREATE VIEW problems (
 	recording,
 	t_ns,
 	dt_ns,
-	source,		-- run, gpu, pcie, mali, pmu or files
+	source,		-- The source that it concerns, such as gpu; or run, for the run as a whole
 	kind,		-- A fixed word for the kind of problem
 	detail		-- The cause and the fix, for a person
 ) AS SELECT * FROM stored_problems;

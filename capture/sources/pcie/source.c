@@ -260,7 +260,7 @@ static void pcie_close(struct source *source)
 static void list_unit(const struct pcie_machine *machine, const struct pcie_unit *unit)
 {
 	struct buffer labels = { 0 }, safe = { 0 };
-	struct pci_run below = pci_below_bus(&machine->tree, unit->root_bus);
+	struct pci_range below = pci_below_bus(&machine->tree, unit->root_bus);
 
 	/* Narrow the range to the functions below this unit's root ports, which are adjacent. */
 	while (below.begin != below.end &&

@@ -13,10 +13,6 @@
  */
 #define HISTORY_NS NS_PER_MINUTE
 
-static const char schema[] = {
-#include "analyze/sources/gpu/schema.sql.inc"
-};
-
 struct gpu_state {
 	struct gpu gpu;
 	struct visibility visibility;
@@ -169,9 +165,13 @@ static void gpu_free(void *arg)
 	rows_free(gpu->work_rows);
 }
 
+static bool holds_amounts(const struct record *record)
+{
+	return record->kind == RECORD_FILE && strstr(record->name, "/fdinfo/");
+}
+
 const struct model gpu_model = {
-	.source = SOURCE_GPU,
-	.schema = schema,
+	.holds_amounts = holds_amounts,
 	.size = sizeof(struct gpu_state),
 	.start = gpu_start,
 	.step = gpu_step,

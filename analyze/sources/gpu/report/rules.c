@@ -1,6 +1,9 @@
 /* Findings about GPUs: a full engine, a falling clock, growing memory. */
-#include "analyze/report/rules.h"
+#include "analyze/sources/gpu/report/report.h"
+
+#include "analyze/report/findings.h"
 #include "analyze/report/humanize.h"
+#include "analyze/report/saturation.h"
 
 #include <math.h>
 
@@ -14,25 +17,21 @@
 #define GROWTH_LEAST_BYTES (16 << 20)
 #define GROWTH_LEAST_SHARE 0.05
 
-#define SHARE_FROM(view, share) "SELECT t_ns, dt_ns, " share ", NULL, NULL, NULL FROM " view
 #define OF_ENGINE " WHERE" IN_WINDOW "AND device = ?4 AND engine = ?5"
-#define USERS "SELECT t_ns, dt_ns, utilization, NULL, NULL, NULL, comm, pid, client FROM "
-
-static const char engine_samples[] = SHARE_FROM("gpu_device_usage", "utilization") OF_ENGINE;
-static const char mali_samples[] =
-	SHARE_FROM("mali_metrics", "value") " WHERE" IN_WINDOW "AND device = ?4 AND metric = ?5";
+#define USERS "SELECT t_ns, dt_ns, utilization AS value, comm, pid, client FROM "
 
 static const char *process_name(struct report *report, const char *name, double pid)
 {
 	return isnan(pid) ? name : report_text(report, "%s (pid %.0f)", name, pid);
 }
 
-static const char *main_user(struct gathering *g, const struct engine *engine, struct point when)
+static const char *main_user(struct gathering *g, const struct engine_load *engine,
+			     struct point when)
 {
 	struct track_query query = {
 		USERS "gpu_usage" OF_ENGINE " AND busy_ns > 0",
 		USERS "gpu_usage_by_minute" OF_ENGINE " AND busy_ns > 0",
-		.coarse = g->crowded,
+		.coarse = gpu_report(g)->crowded,
 		.subject = { TEXT(engine->device), TEXT(engine->name) },
 	};
 	struct tracks clients =
@@ -56,14 +55,10 @@ static const char *main_user(struct gathering *g, const struct engine *engine, s
 			   share_text(most / when.dt_ns));
 }
 
-static void judge_engine(struct gathering *g, const struct engine *engine)
+static void judge_engine(struct gathering *g, const struct engine_load *engine)
 {
 	const char *device = engine->device, *name = engine->name;
-	struct track_query samples = {
-		name ? engine_samples : mali_samples,
-		.subject = { TEXT(device), TEXT(name ? name : "gpu_utilization") },
-	};
-	struct stretches found = find_saturation(g, engine->busy, ENGINE_FULL, &samples);
+	struct stretches found = find_saturation(g, engine->busy, ENGINE_FULL, &engine->samples);
 	struct report *report = g->report;
 	struct point when = found.longest;
 	struct finding *finding;
@@ -85,25 +80,28 @@ static void judge_engine(struct gathering *g, const struct engine *engine)
 
 void rule_engine_saturated(struct gathering *g)
 {
-	for (size_t i = 0; i < g->engine_count; i++)
-		judge_engine(g, g->engines[i]);
+	struct gpu_report *gpus = gpu_report(g);
+
+	for (size_t i = 0; i < gpus->engines.count; i++)
+		judge_engine(g, gpus->engines.items[i]);
 }
 
-struct load {
+struct device_load {
 	double busiest, sum; /* over a device's engines */
 };
 
-static struct load device_load(const struct gathering *g, const char *device, int64_t from_ns,
-			       int64_t to_ns)
+static struct device_load device_load(const struct gathering *g, const char *device,
+				      int64_t from_ns, int64_t to_ns)
 {
-	struct load load = { 0 };
+	struct gpu_report *gpus = gpu_report(g);
+	struct device_load load = { 0 };
 
-	for (size_t i = 0; i < g->engine_count; i++) {
+	for (size_t i = 0; i < gpus->engines.count; i++) {
 		double busy;
 
-		if (strcmp(g->engines[i]->device, device))
+		if (strcmp(gpus->engines.items[i]->device, device))
 			continue;
-		busy = fmax(series_between(g->engines[i]->busy, from_ns, to_ns).value, 0);
+		busy = fmax(series_between(gpus->engines.items[i]->busy, from_ns, to_ns).value, 0);
 		load.busiest = fmax(load.busiest, busy);
 		load.sum += busy;
 	}
@@ -111,12 +109,15 @@ static struct load device_load(const struct gathering *g, const char *device, in
 }
 
 /*
- * The longest time in which @engine was full and the clock well below what it had held for that
- * engine under no more load; its peak is that earlier clock. A governor lowers the clock until an
- * engine is nearly full, and a decoder that stays busy after the shaders have stopped is less load.
+ * Finds the longest time in which @engine was full, although the clock was well below one that it
+ * had held earlier for that engine. The result's peak is that earlier clock.
+ *
+ * A fall counts only if the whole device is about as loaded as it was at the higher clock. A
+ * healthy governor lowers the clock until some engine is nearly full: when the shaders stop and a
+ * decoder goes on, the decoder becomes full at a low clock, and nothing is wrong.
  */
-static struct point find_fall(const struct gathering *g, const struct gpu_clock *clock,
-			      const struct engine *engine)
+static struct point find_fall(const struct gathering *g, const struct device_clock *clock,
+			      const struct engine_load *engine)
 {
 	const struct window *window = &g->report->window;
 	int64_t step_ns = MAX((window->to_ns - window->from_ns) / 100000,
@@ -127,7 +128,7 @@ static struct point find_fall(const struct gathering *g, const struct gpu_clock 
 	for (int64_t t_ns = window->from_ns; t_ns + step_ns <= window->to_ns; t_ns += step_ns) {
 		double hz = series_between(clock->hz, t_ns, t_ns + step_ns).value;
 		double busy = series_between(engine->busy, t_ns, t_ns + step_ns).value;
-		struct load load = device_load(g, clock->device, t_ns, t_ns + step_ns);
+		struct device_load load = device_load(g, clock->device, t_ns, t_ns + step_ns);
 
 		if (busy >= fmax(load.busiest, CLOCK_WORKING) && hz > CLOCK_FALLEN * top_hz) {
 			top_load =
@@ -149,14 +150,15 @@ static struct point find_fall(const struct gathering *g, const struct gpu_clock 
 	return longest;
 }
 
-static void judge_clock(struct gathering *g, const struct gpu_clock *clock)
+static void judge_clock(struct gathering *g, const struct device_clock *clock)
 {
+	struct gpu_report *gpus = gpu_report(g);
 	struct point fall = { 0 };
 	struct finding *finding;
 	double hz;
 
-	for (size_t i = 0; i < g->engine_count; i++) {
-		const struct engine *engine = g->engines[i];
+	for (size_t i = 0; i < gpus->engines.count; i++) {
+		const struct engine_load *engine = gpus->engines.items[i];
 		struct point found = { 0 };
 
 		if (!strcmp(engine->device, clock->device) &&
@@ -181,13 +183,16 @@ static void judge_clock(struct gathering *g, const struct gpu_clock *clock)
 
 void rule_clock_falling(struct gathering *g)
 {
-	for (size_t i = 0; i < g->clock_count; i++)
-		judge_clock(g, &g->clocks[i]);
+	struct gpu_report *gpus = gpu_report(g);
+
+	for (size_t i = 0; i < gpus->clocks.count; i++)
+		judge_clock(g, &gpus->clocks.items[i]);
 }
 
 /*
- * How much a span rose if each of its equal parts is fuller than the one before by at least a third
- * of the mean step, and else 0. One large allocation, as at start-up, lifts two parts at most.
+ * Cuts a span into equal parts. Returns how much the memory rose over the span if each part's mean
+ * exceeds the one before by at least a third of the average step, and otherwise 0. So one large
+ * allocation, as at start-up, is no steady rise: it makes two steps at most.
  */
 static double steady_rise(const struct series *bytes, int64_t from_ns, int64_t to_ns)
 {
@@ -208,9 +213,9 @@ static double steady_rise(const struct series *bytes, int64_t from_ns, int64_t t
 static void judge_memory(struct gathering *g, const struct owner *process)
 {
 	const struct series *bytes = process->memory;
-	const struct point *last = &bytes->points[bytes->count - 1];
+	const struct point *last = &bytes->items[bytes->count - 1];
 	int64_t to_ns = MIN(last->t_ns + last->dt_ns, g->report->window.to_ns);
-	int64_t span_ns = to_ns - bytes->points[0].t_ns;
+	int64_t span_ns = to_ns - bytes->items[0].t_ns;
 	double rise = steady_rise(bytes, to_ns - span_ns, to_ns), peak;
 	struct report *report = g->report;
 	struct finding *finding;
@@ -233,7 +238,9 @@ static void judge_memory(struct gathering *g, const struct owner *process)
 
 void rule_memory_growing(struct gathering *g)
 {
-	for (size_t i = 0; i < g->processes.owner_count; i++)
-		if (g->processes.owners[i]->memory->count)
-			judge_memory(g, g->processes.owners[i]);
+	struct gpu_report *gpus = gpu_report(g);
+
+	for (size_t i = 0; i < gpus->processes.owners.count; i++)
+		if (gpus->processes.owners.items[i]->memory->count)
+			judge_memory(g, gpus->processes.owners.items[i]);
 }

@@ -1,5 +1,6 @@
 /* Who used the GPUs: the sections and timelines made of what usage.c added up. */
-#include "analyze/report/gather.h"
+#include "analyze/sources/gpu/report/report.h"
+
 #include "analyze/report/humanize.h"
 
 #include <inttypes.h>
@@ -10,7 +11,6 @@
 #define ENGINES_BRIEF 4
 #define PROCESSES_BRIEF 6
 #define CGROUPS_BRIEF 3
-#define DEVICES_NAMED 4
 #define DRAWN_BRIEF 2
 #define DRAWN_MOST 8
 #define DRAWN_LEAST_PEAK 0.1
@@ -48,47 +48,21 @@ static const struct column cgroup_columns[] = {
 	{ 0 },
 };
 
-static void name_devices(struct gathering *g)
+void gpu_tell_idleness(struct gathering *g)
 {
-	sqlite3_stmt *row = db_query(
-		g->db,
-		"SELECT device, group_concat(about, ', ') FROM ("
-		" SELECT device, 1 AS part, driver AS about FROM gpu_clients WHERE recording = ?1"
-		" UNION SELECT device, 2, printf('%s, %d core%s', model, cores, iif(cores = 1, '', 's'))"
-		" FROM mali_devices WHERE recording = ?1 ORDER BY 1, 2, 3)"
-		" WHERE device IS NOT NULL GROUP BY device",
-		INT(g->report->window.recording));
-	struct buffer text = { 0 };
-	size_t count = 0;
-
-	while (db_next(g->db, row)) {
-		if (count < DEVICES_NAMED)
-			buffer_printf(&text, "%s%s", count ? ", " : "", column_text(row, 0));
-		if (count++ < DEVICES_NAMED && *column_text(row, 1) &&
-		    strcmp(column_text(row, 0), column_text(row, 1)))
-			buffer_printf(&text, " (%s)", column_text(row, 1));
-	}
-	if (count > DEVICES_NAMED)
-		buffer_printf(&text, " and %zu more", count - DEVICES_NAMED);
-	if (count)
-		report_fact(g->report, "GPU%s: %s.", plural(count), buffer_text(&text));
-	buffer_free(&text);
-}
-
-void gather_idleness(struct gathering *g)
-{
+	struct gpu_report *gpus = gpu_report(g);
 	const char *what =
 		g->report->window.whole ? "This recording" : "This part of the recording";
 	bool worked = false, known = true;
 
-	for (size_t i = 0; i < g->processes.owner_count; i++) {
-		worked |= g->processes.owners[i]->worked;
-		known &= g->processes.owners[i]->known;
+	for (size_t i = 0; i < gpus->processes.owners.count; i++) {
+		worked |= gpus->processes.owners.items[i]->worked;
+		known &= gpus->processes.owners.items[i]->known;
 	}
 	/* A recording of a server's PCIe traffic need not have looked for GPU clients. */
-	if (!g->processes.owner_count && g->die_count)
+	if (!gpus->processes.owners.count && g->has_other_hardware)
 		return;
-	if (!g->processes.owner_count)
+	if (!gpus->processes.owners.count)
 		report_fact(g->report, "%s holds no GPU use: no GPU client was seen.", what);
 	else if (!worked && known)
 		report_fact(g->report, "%s holds no GPU use: every client seen was idle.", what);
@@ -101,12 +75,13 @@ void gather_idleness(struct gathering *g)
 
 static void list_engines(struct gathering *g)
 {
+	struct gpu_report *gpus = gpu_report(g);
 	struct report *report = g->report;
 	struct section *section =
 		report_section(report, "gpu_engines", "GPU engines", engine_columns);
 
-	for (size_t i = 0; i < g->engine_count; i++) {
-		const struct engine *engine = g->engines[i];
+	for (size_t i = 0; i < gpus->engines.count; i++) {
+		const struct engine_load *engine = gpus->engines.items[i];
 		bool idle = engine->mean == 0;
 
 		section_add(section,
@@ -124,14 +99,14 @@ static void list_engines(struct gathering *g)
 					(struct timeline){ "GPU engines", engine->title, AS_SHARE,
 							   engine->busy, i >= DRAWN_BRIEF,
 							   engine->mean });
-		gather_clock(g, engine->device, engine->hz);
+		gpu_offer_clock(g, engine->device, engine->hz);
 	}
 }
 
 static struct row use_row(const struct use *use, bool several_devices, bool minor)
 {
 	const struct owner *owner = use->owner;
-	const struct engine *engine = use->engine;
+	const struct engine_load *engine = use->engine;
 	const char *place = several_devices ? owner->device : "";
 	double p95 = use->utilization;
 
@@ -147,26 +122,31 @@ static struct row use_row(const struct use *use, bool several_devices, bool mino
 	};
 }
 
-/* Engine by engine, and the idle last. A terminal shows the busiest and each main engine's leader.
+/*
+ * Lists the uses engine by engine, with the idle owners last. A terminal shows the @brief busiest,
+ * and the busiest user of each main engine.
  */
-static void list_uses(const struct gathering *g, struct section *section, const struct usage *usage,
-		      size_t brief)
+static void list_uses(const struct gathering *g, struct section *section,
+		      const struct grouping *usage, size_t brief)
 {
+	struct gpu_report *gpus = gpu_report(g);
 	bool several = false;
 
-	for (size_t i = 1; i < usage->owner_count; i++)
-		several |= strcmp(usage->owners[i]->device, usage->owners[0]->device) != 0;
-	if (g->crowded && !g->report->by_minute)
+	for (size_t i = 1; i < usage->owners.count; i++)
+		several |=
+			strcmp(usage->owners.items[i]->device, usage->owners.items[0]->device) != 0;
+	if (gpus->crowded && !g->report->by_minute)
 		section->note = "With so many clients, p95 is of one-minute means.";
-	for (size_t e = 0; e <= g->engine_count; e++) {
-		const struct engine *engine = e < g->engine_count ? g->engines[e] : NULL;
+	for (size_t e = 0; e <= gpus->engines.count; e++) {
+		const struct engine_load *engine =
+			e < gpus->engines.count ? gpus->engines.items[e] : NULL;
 		bool leads = engine && e < MIN(ENGINES_BRIEF, brief);
 
-		for (size_t i = 0; i < usage->use_count; i++) {
-			if (usage->uses[i]->engine != engine)
+		for (size_t i = 0; i < usage->uses.count; i++) {
+			if (usage->uses.items[i]->engine != engine)
 				continue;
 			section_add(section,
-				    use_row(usage->uses[i], several, i >= brief && !leads));
+				    use_row(usage->uses.items[i], several, i >= brief && !leads));
 			leads = false;
 		}
 	}
@@ -180,8 +160,10 @@ static const char *short_name(struct gathering *g, const struct owner *owner)
 
 static void draw_processes(struct gathering *g)
 {
-	for (size_t i = 0; i < MIN(g->processes.use_count, DRAWN_MOST); i++) {
-		const struct use *use = g->processes.uses[i];
+	struct gpu_report *gpus = gpu_report(g);
+
+	for (size_t i = 0; i < MIN(gpus->processes.uses.count, DRAWN_MOST); i++) {
+		const struct use *use = gpus->processes.uses.items[i];
 		struct series *series;
 
 		if (!use->engine || (i >= DRAWN_BRIEF && series_peak(use->busy) < DRAWN_LEAST_PEAK))
@@ -213,36 +195,37 @@ static int compare_memory(const void *left, const void *right)
 
 static void draw_memory(struct gathering *g)
 {
-	struct usage *usage = &g->processes;
+	struct grouping *usage = &gpu_report(g)->processes;
 
-	qsort(usage->owners, usage->owner_count, sizeof(*usage->owners), compare_memory);
-	for (size_t i = 0; i < MIN(usage->owner_count, DRAWN_BRIEF); i++)
-		if (usage->owners[i]->peak_memory > 0 &&
-		    (!i || usage->owners[i]->memory->count > 1))
-			report_timeline(
-				g->report,
-				(struct timeline){ "GPU memory",
-						   report_text(g->report, "%s memory",
-							       short_name(g, usage->owners[i])),
-						   AS_SIZE, usage->owners[i]->memory, true });
+	qsort(usage->owners.items, usage->owners.count, sizeof(*usage->owners.items),
+	      compare_memory);
+	for (size_t i = 0; i < MIN(usage->owners.count, DRAWN_BRIEF); i++)
+		if (usage->owners.items[i]->peak_memory > 0 &&
+		    (!i || usage->owners.items[i]->memory->count > 1))
+			report_timeline(g->report,
+					(struct timeline){
+						"GPU memory",
+						report_text(g->report, "%s memory",
+							    short_name(g, usage->owners.items[i])),
+						AS_SIZE, usage->owners.items[i]->memory, true });
 }
 
-void gather_gpu(struct gathering *g)
+void gpu_list_usage(struct gathering *g)
 {
+	struct gpu_report *gpus = gpu_report(g);
 	struct report *report = g->report;
 
-	name_devices(g);
-	if (!g->processes.owner_count)
+	if (!gpus->processes.owners.count)
 		return;
-	if (g->engine_count)
+	if (gpus->engines.count)
 		list_engines(g);
 	list_uses(g, report_section(report, "gpu_processes", "GPU use by process", process_columns),
-		  &g->processes, PROCESSES_BRIEF);
-	if (g->cgroups.owner_count)
+		  &gpus->processes, PROCESSES_BRIEF);
+	if (gpus->cgroups.owners.count)
 		list_uses(
 			g,
 			report_section(report, "gpu_cgroups", "GPU use by cgroup", cgroup_columns),
-			&g->cgroups, CGROUPS_BRIEF);
+			&gpus->cgroups, CGROUPS_BRIEF);
 	draw_processes(g);
 	draw_memory(g);
 }

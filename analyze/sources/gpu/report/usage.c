@@ -1,34 +1,39 @@
 /* Adds up the GPU clients' work and memory by process and by cgroup. */
-#include "analyze/report/gather.h"
+#include "analyze/sources/gpu/report/report.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #define USAGE_ROWS_MOST 2e6
-#define WORK(peak) \
-	"SELECT t_ns, dt_ns, utilization, " peak ", 1.0 * busy_ns / dt_ns, NULL, client, engine"
+#define BUSY_SHARE "1.0 * busy_ns / dt_ns AS second_value, client, engine"
+#define WORK_BY_SAMPLE \
+	"SELECT t_ns, dt_ns, utilization AS value, " BUSY_SHARE " FROM gpu_usage WHERE" IN_WINDOW
+#define WORK_BY_MINUTE                                                                    \
+	"SELECT t_ns, dt_ns, utilization AS value, peak_utilization AS peak, " BUSY_SHARE \
+	" FROM gpu_usage_by_minute WHERE" IN_WINDOW
 
 static const struct track_query engine_query = {
-	"SELECT t_ns, dt_ns, utilization, NULL, freq_hz, NULL, device, engine"
+	"SELECT t_ns, dt_ns, utilization AS value, freq_hz AS second_value, device, engine"
 	" FROM gpu_device_usage WHERE" IN_WINDOW,
-	"SELECT t_ns, dt_ns, utilization, peak_utilization, freq_hz, NULL, device, engine"
-	" FROM gpu_device_usage_by_minute WHERE" IN_WINDOW,
+	"SELECT t_ns, dt_ns, utilization AS value, peak_utilization AS peak,"
+	" freq_hz AS second_value, device, engine FROM gpu_device_usage_by_minute WHERE" IN_WINDOW,
 };
+
+static const char one_engine_query[] =
+	"SELECT t_ns, dt_ns, utilization AS value"
+	" FROM gpu_device_usage WHERE" IN_WINDOW "AND device = ?4 AND engine = ?5";
 
 static const struct track_query work_query = {
-	WORK("NULL") " FROM gpu_usage WHERE" IN_WINDOW "AND busy_ns > 0",
-	WORK("peak_utilization") " FROM gpu_usage_by_minute WHERE" IN_WINDOW "AND busy_ns > 0",
+	WORK_BY_SAMPLE "AND busy_ns > 0",
+	WORK_BY_MINUTE "AND busy_ns > 0",
 };
 
-/* Several times as many rows, which are needed only to tell idle time from unknown time. */
-static const struct track_query work_and_idle_query = {
-	WORK("NULL") " FROM gpu_usage WHERE" IN_WINDOW,
-	WORK("peak_utilization") " FROM gpu_usage_by_minute WHERE" IN_WINDOW,
-	.sparse = true,
-};
+/* This gives several times as many rows. They are needed only to tell idle from unknown time. */
+static const struct track_query work_and_idle_query = { WORK_BY_SAMPLE, WORK_BY_MINUTE,
+							.sparse = true };
 
 static const struct track_query memory_query = {
-	"SELECT t_ns, dt_ns, coalesce(resident_bytes, total_bytes), NULL, NULL, NULL, client, region"
+	"SELECT t_ns, dt_ns, coalesce(resident_bytes, total_bytes) AS value, client, region"
 	" FROM gpu_memory WHERE" OVER_WINDOW,
 	.levels = true,
 	.exact = true,
@@ -40,110 +45,115 @@ enum {
 	GROUPINGS
 };
 
-struct client {
+struct reported_client {
 	struct owner *owners[GROUPINGS]; /* NULL without a cgroup */
 	int64_t first_ns, last_ns;
 };
 
 /* A row of gpu_totals. */
-struct total {
+struct client_total {
 	double utilization, capacity;
 };
 
-struct tally {
+struct usage_reader {
 	struct gathering *g;
-	struct usage *usages[GROUPINGS];
-	struct map things; /* of each struct above and in gather.h, by a text that says which */
+	struct grouping *usages[GROUPINGS];
+	struct map things; /* clients, engines, owners and uses, by a text that names each */
 	struct buffer key;
 	bool has_unknown_time;
 };
 
-/* Finds the thing with the key that @format gives. If there is none and @size is not 0, makes it.
- */
-static PRINTF(3) void *find(struct tally *tally, size_t size, const char *format, ...)
+/* Looks up the key that @format gives. A missing thing is made, zeroed, unless @size is 0. */
+static PRINTF(3) void *find(struct usage_reader *reader, size_t size, const char *format, ...)
 {
-	struct report *report = tally->g->report;
+	struct report *report = reader->g->report;
 	va_list args;
 	void *thing;
 
-	buffer_clear(&tally->key);
+	buffer_clear(&reader->key);
 	va_start(args, format);
-	buffer_vprintf(&tally->key, format, args);
+	buffer_vprintf(&reader->key, format, args);
 	va_end(args);
-	need_memory(!tally->key.failed);
-	thing = map_get(&tally->things, buffer_span(&tally->key));
+	thing = map_get(&reader->things, buffer_span(&reader->key));
 	if (thing || !size)
 		return thing;
 	thing = arena_alloc(&report->arena, size);
-	need_memory(map_put(&tally->things, span_of(report_text(report, "%s", tally->key.data)),
-			    thing) >= 0);
+	map_put(&reader->things, span_of(report_text(report, "%s", reader->key.data)), thing);
 	return thing;
 }
 
 static int compare_engines(const void *left, const void *right)
 {
-	const struct engine *a = *(struct engine *const *)left, *b = *(struct engine *const *)right;
+	const struct engine_load *a = *(struct engine_load *const *)left,
+				 *b = *(struct engine_load *const *)right;
 
 	if (fmax(a->mean, 0) != fmax(b->mean, 0))
 		return fmax(a->mean, 0) > fmax(b->mean, 0) ? -1 : 1;
 	return a->rank < b->rank ? -1 : 1;
 }
 
-static void read_engines(struct tally *tally)
+static void read_engines(struct usage_reader *reader)
 {
-	struct gathering *g = tally->g;
+	struct gathering *g = reader->g;
 	struct tracks tracks = tracks_read(g->report, g->db, &engine_query);
 
 	for (size_t i = 0; i < tracks.count; i++) {
 		const struct track *track = tracks.items[i];
 		const char *device = track->names[0], *name = track->names[1];
-		struct engine *engine = find(tally, sizeof(*engine), "engine %s/%s", device, name);
+		struct engine_load *engine =
+			find(reader, sizeof(*engine), "engine %s/%s", device, name);
 		bool several = !tracks_share(tracks.items[0], tracks.items[tracks.count - 1], 1);
 
-		*engine = (struct engine){ device,
-					   name,
-					   track->first,
-					   track->second,
-					   several ? report_text(g->report, "%s %s", device, name)
-						   : name,
-					   track->sampled,
-					   .rank = i };
-		*OLD_APPEND(g->engines, g->engine_count, g->engine_capacity) = engine;
+		*engine = (struct engine_load){
+			.device = device,
+			.name = name,
+			.title = several ? report_text(g->report, "%s %s", device, name) : name,
+			.busy = track->first,
+			.hz = track->second,
+			.sampled = track->sampled,
+			.samples = { one_engine_query, .subject = { TEXT(device), TEXT(name) } },
+			.rank = i,
+		};
+		*APPEND(gpu_report(g)->engines) = engine;
 	}
 }
 
 static void rank_engines(struct gathering *g)
 {
-	for (size_t i = 0; i < g->engine_count; i++)
-		g->engines[i]->mean =
-			g->engines[i]->load_ns / (double)series_known_ns(g->engines[i]->busy);
-	if (g->engine_count)
-		qsort(g->engines, g->engine_count, sizeof(*g->engines), compare_engines);
-	for (size_t i = 0; i < g->engine_count; i++)
-		g->engines[i]->rank = i;
+	struct gpu_report *gpus = gpu_report(g);
+
+	for (size_t i = 0; i < gpus->engines.count; i++)
+		gpus->engines.items[i]->mean =
+			gpus->engines.items[i]->load_ns /
+			(double)series_known_ns(gpus->engines.items[i]->busy);
+	if (gpus->engines.count)
+		qsort(gpus->engines.items, gpus->engines.count, sizeof(*gpus->engines.items),
+		      compare_engines);
+	for (size_t i = 0; i < gpus->engines.count; i++)
+		gpus->engines.items[i]->rank = i;
 }
 
-static struct owner *find_owner(struct tally *tally, int grouping, const char *device, double pid,
-				const char *name)
+static struct owner *find_owner(struct usage_reader *reader, int grouping, const char *device,
+				double pid, const char *name)
 {
 	struct owner *owner =
-		find(tally, sizeof(*owner), "owner %d %.0f %s/%s", grouping, pid, device, name);
-	struct usage *usage = tally->usages[grouping];
-	struct report *report = tally->g->report;
+		find(reader, sizeof(*owner), "owner %d %.0f %s/%s", grouping, pid, device, name);
+	struct grouping *usage = reader->usages[grouping];
+	struct report *report = reader->g->report;
 
 	if (!owner->clients) {
 		*owner = (struct owner){ report_text(report, "%s", name),
 					 report_text(report, "%s", device), pid,
 					 report_series(report) };
-		*OLD_APPEND(usage->owners, usage->owner_count, usage->owner_capacity) = owner;
+		*APPEND(usage->owners) = owner;
 	}
 	owner->clients++;
 	return owner;
 }
 
-static void read_clients(struct tally *tally)
+static void read_clients(struct usage_reader *reader)
 {
-	struct gathering *g = tally->g;
+	struct gathering *g = reader->g;
 	sqlite3_stmt *row = db_query(
 		g->db,
 		"SELECT client, device, pid, coalesce(comm, '(unnamed)'), cgroup, first_ns, last_ns"
@@ -152,41 +162,41 @@ static void read_clients(struct tally *tally)
 		WINDOW_OF(g->report), INT(MAX(g->report->interval_ns, 0)));
 
 	while (db_next(g->db, row)) {
-		struct client *client =
-			find(tally, sizeof(*client), "client %s", column_text(row, 0));
+		struct reported_client *client =
+			find(reader, sizeof(*client), "client %s", column_text(row, 0));
 		const char *device = column_text(row, 1);
 
-		client->owners[BY_PROCESS] = find_owner(tally, BY_PROCESS, device,
+		client->owners[BY_PROCESS] = find_owner(reader, BY_PROCESS, device,
 							column_real(row, 2), column_text(row, 3));
 		if (*column_text(row, 4))
 			client->owners[BY_CGROUP] =
-				find_owner(tally, BY_CGROUP, device, NAN, column_text(row, 4));
+				find_owner(reader, BY_CGROUP, device, NAN, column_text(row, 4));
 		client->first_ns = column_int(row, 5);
 		client->last_ns = column_int(row, 6);
 	}
 }
 
-static struct use *find_use(struct tally *tally, int grouping, const struct owner *owner,
-			    const struct engine *engine)
+static struct use *find_use(struct usage_reader *reader, int grouping, const struct owner *owner,
+			    const struct engine_load *engine)
 {
-	struct use *use = find(tally, sizeof(*use), "use %p %p", (void *)owner, (void *)engine);
-	struct usage *usage = tally->usages[grouping];
+	struct use *use = find(reader, sizeof(*use), "use %p %p", (void *)owner, (void *)engine);
+	struct grouping *usage = reader->usages[grouping];
 
 	if (!use->owner) {
-		*use = (struct use){ owner, engine, report_series(tally->g->report),
-				     report_series(tally->g->report), .known_ns = INT64_MAX };
-		*OLD_APPEND(usage->uses, usage->use_count, usage->use_capacity) = use;
+		*use = (struct use){ owner, engine, report_series(reader->g->report),
+				     report_series(reader->g->report), .known_ns = INT64_MAX };
+		*APPEND(usage->uses) = use;
 	}
 	return use;
 }
 
 /* As in gpu_totals: a client is idle before and after its life, so only that can be unknown. */
-static int64_t unknown_time(const struct tally *tally, const struct client *client,
-			    const struct engine *engine, const struct track *work)
+static int64_t unknown_time(const struct usage_reader *reader, const struct reported_client *client,
+			    const struct engine_load *engine, const struct track *work)
 {
 	int64_t from_ns = client->first_ns, to_ns = client->last_ns;
 
-	if (!tally->has_unknown_time)
+	if (!reader->has_unknown_time)
 		return 0;
 	return MAX(series_between(engine->sampled, from_ns, to_ns).dt_ns -
 			   series_between(work->known, from_ns, to_ns).dt_ns,
@@ -197,11 +207,13 @@ static int64_t unknown_time(const struct tally *tally, const struct client *clie
  * A mean comes from busy time, as in gpu_totals and summary. The mean of the samples' utilization
  * is not quite that, since each is over the time between two reads, which may have been late.
  */
-static void add_work(struct tally *tally, const struct client *client, const struct track *work)
+static void add_work(struct usage_reader *reader, const struct reported_client *client,
+		     const struct track *work)
 {
-	struct engine *engine =
-		find(tally, 0, "engine %s/%s", client->owners[BY_PROCESS]->device, work->names[1]);
-	const struct total *total = find(tally, 0, "total %s/%s", work->names[0], work->names[1]);
+	struct engine_load *engine =
+		find(reader, 0, "engine %s/%s", client->owners[BY_PROCESS]->device, work->names[1]);
+	const struct client_total *total =
+		find(reader, 0, "total %s/%s", work->names[0], work->names[1]);
 	double busy_ns = round(series_area(work->second)), utilization;
 	int64_t unknown_ns, known_ns;
 
@@ -209,13 +221,14 @@ static void add_work(struct tally *tally, const struct client *client, const str
 		client->owners[by]->known |= work->known->count > 0;
 	if (!engine || !total || !work->first->count)
 		return;
-	unknown_ns = unknown_time(tally, client, engine, work);
+	unknown_ns = unknown_time(reader, client, engine, work);
 	known_ns = series_known_ns(engine->sampled) - unknown_ns;
 	engine->load_ns += busy_ns / total->capacity;
-	utilization = tally->g->report->window.whole ? total->utilization
-						     : busy_ns / total->capacity / (double)known_ns;
+	utilization = reader->g->report->window.whole
+			      ? total->utilization
+			      : busy_ns / total->capacity / (double)known_ns;
 	for (int by = 0; by < GROUPINGS && client->owners[by]; by++) {
-		struct use *use = find_use(tally, by, client->owners[by], engine);
+		struct use *use = find_use(reader, by, client->owners[by], engine);
 
 		client->owners[by]->worked = true;
 		series_add_all(use->busy, work->first);
@@ -229,9 +242,9 @@ static void add_work(struct tally *tally, const struct client *client, const str
 }
 
 /* Also notes which clients' idleness is known without reading it, and if any time is unknown. */
-static void read_totals(struct tally *tally)
+static void read_totals(struct usage_reader *reader)
 {
-	struct gathering *g = tally->g;
+	struct gathering *g = reader->g;
 	sqlite3_stmt *row = db_query(g->db,
 				     "SELECT client, engine, utilization, coalesce(capacity, 1),"
 				     " busy_ns IS NOT NULL AND coverage > 0.999999"
@@ -239,16 +252,16 @@ static void read_totals(struct tally *tally)
 				     INT(g->report->window.recording));
 
 	while (db_next(g->db, row)) {
-		struct client *client = find(tally, 0, "client %s", column_text(row, 0));
+		struct reported_client *client = find(reader, 0, "client %s", column_text(row, 0));
 		bool known = column_int(row, 4) == 1;
-		struct total *total;
+		struct client_total *total;
 
 		if (!client)
 			continue;
-		total = find(tally, sizeof(*total), "total %s/%s", column_text(row, 0),
+		total = find(reader, sizeof(*total), "total %s/%s", column_text(row, 0),
 			     column_text(row, 1));
-		*total = (struct total){ column_real(row, 2), column_real(row, 3) };
-		tally->has_unknown_time |= !known;
+		*total = (struct client_total){ column_real(row, 2), column_real(row, 3) };
+		reader->has_unknown_time |= !known;
 		for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
 			client->owners[by]->known |= known;
 	}
@@ -268,34 +281,34 @@ static bool is_crowded(struct gathering *g)
 	       lives_ns / report->duration_ns * report->samples > USAGE_ROWS_MOST;
 }
 
-static void read_work(struct tally *tally)
+static void read_work(struct usage_reader *reader)
 {
-	struct track_query query = tally->has_unknown_time ? work_and_idle_query : work_query;
+	struct track_query query = reader->has_unknown_time ? work_and_idle_query : work_query;
 	struct tracks tracks;
 
-	query.coarse = tally->g->crowded = is_crowded(tally->g);
-	tracks = tracks_read(tally->g->report, tally->g->db, &query);
+	query.coarse = gpu_report(reader->g)->crowded = is_crowded(reader->g);
+	tracks = tracks_read(reader->g->report, reader->g->db, &query);
 
 	for (size_t i = 0; i < tracks.count; i++) {
-		const struct client *client =
-			find(tally, 0, "client %s", tracks.items[i]->names[0]);
+		const struct reported_client *client =
+			find(reader, 0, "client %s", tracks.items[i]->names[0]);
 
 		if (client)
-			add_work(tally, client, tracks.items[i]);
+			add_work(reader, client, tracks.items[i]);
 		series_free(tracks.items[i]->first);
 		series_free(tracks.items[i]->second);
 	}
 }
 
-static void read_memory(struct tally *tally)
+static void read_memory(struct usage_reader *reader)
 {
-	struct tracks tracks = tracks_read(tally->g->report, tally->g->db, &memory_query);
+	struct tracks tracks = tracks_read(reader->g->report, reader->g->db, &memory_query);
 
 	for (size_t i = 0; i < tracks.count; i++) {
-		const struct client *client =
-			find(tally, 0, "client %s", tracks.items[i]->names[0]);
+		const struct reported_client *client =
+			find(reader, 0, "client %s", tracks.items[i]->names[0]);
 		struct series *bytes = tracks.items[i]->first;
-		struct point *last = bytes->count ? &bytes->points[bytes->count - 1] : NULL;
+		struct point *last = bytes->count ? &bytes->items[bytes->count - 1] : NULL;
 
 		if (!client || !last)
 			continue;
@@ -325,13 +338,13 @@ static int compare_uses(const void *left, const void *right)
 	return order ? order : strcmp(a->owner->device, b->owner->device);
 }
 
-static void settle(struct tally *tally, int grouping)
+static void finish_grouping(struct usage_reader *reader, int grouping)
 {
-	struct usage *usage = tally->usages[grouping];
+	struct grouping *usage = reader->usages[grouping];
 
-	for (size_t i = 0; i < usage->owner_count; i++) {
-		struct owner *owner = usage->owners[i];
-		struct use *use = owner->worked ? NULL : find_use(tally, grouping, owner, NULL);
+	for (size_t i = 0; i < usage->owners.count; i++) {
+		struct owner *owner = usage->owners.items[i];
+		struct use *use = owner->worked ? NULL : find_use(reader, grouping, owner, NULL);
 
 		series_stack(owner->memory);
 		owner->memory->transient = true;
@@ -340,26 +353,28 @@ static void settle(struct tally *tally, int grouping)
 		if (use)
 			use->busy_ns = use->utilization = owner->known ? 0 : NAN;
 	}
-	for (size_t i = 0; i < usage->use_count; i++) {
-		series_stack(usage->uses[i]->busy);
-		series_stack(usage->uses[i]->unknown);
+	for (size_t i = 0; i < usage->uses.count; i++) {
+		series_stack(usage->uses.items[i]->busy);
+		series_stack(usage->uses.items[i]->unknown);
 	}
-	if (usage->use_count)
-		qsort(usage->uses, usage->use_count, sizeof(*usage->uses), compare_uses);
+	if (usage->uses.count)
+		qsort(usage->uses.items, usage->uses.count, sizeof(*usage->uses.items),
+		      compare_uses);
 }
 
-void gather_usage(struct gathering *g)
+void gpu_gather_usage(struct gathering *g)
 {
-	struct tally tally = { g, { &g->processes, &g->cgroups } };
+	struct gpu_report *gpus = gpu_report(g);
+	struct usage_reader reader = { g, { &gpus->processes, &gpus->cgroups } };
 
-	read_engines(&tally);
-	read_clients(&tally);
-	read_totals(&tally);
-	read_work(&tally);
+	read_engines(&reader);
+	read_clients(&reader);
+	read_totals(&reader);
+	read_work(&reader);
 	rank_engines(g);
-	read_memory(&tally);
+	read_memory(&reader);
 	for (int by = 0; by < GROUPINGS; by++)
-		settle(&tally, by);
-	map_free(&tally.things, NULL);
-	buffer_free(&tally.key);
+		finish_grouping(&reader, by);
+	map_free(&reader.things, NULL);
+	buffer_free(&reader.key);
 }

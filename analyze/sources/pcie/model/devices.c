@@ -189,7 +189,7 @@ void pcie_devices_update_links(struct pcie_devices *devices, const struct snapsh
 	}
 }
 
-static bool is_one_card(struct pci_run members)
+static bool is_one_card(struct pci_range members)
 {
 	const struct pci_function *first = NULL;
 
@@ -204,7 +204,7 @@ static bool is_one_card(struct pci_run members)
 	return true;
 }
 
-void pcie_devices_note_load(struct pcie_devices *devices, struct pci_run members,
+void pcie_devices_note_load(struct pcie_devices *devices, struct pci_range members,
 			    double bytes_per_s, int64_t t_ns)
 {
 	if (!(bytes_per_s >= LEAST_LOAD_BYTES_PER_S))

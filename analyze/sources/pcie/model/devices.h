@@ -24,7 +24,7 @@ void pcie_devices_update_links(struct pcie_devices *devices, const struct snapsh
  * Notes that the link above @members carried @bytes_per_s in its busier direction, in the interval
  * that starts at @t_ns.
  */
-void pcie_devices_note_load(struct pcie_devices *devices, struct pci_run members,
+void pcie_devices_note_load(struct pcie_devices *devices, struct pci_range members,
 			    double bytes_per_s, int64_t t_ns);
 void pcie_devices_store(struct pcie_devices *devices, struct import *import, int64_t now_ns);
 void pcie_devices_free(struct pcie_devices *devices);

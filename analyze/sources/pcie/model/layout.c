@@ -179,8 +179,8 @@ int64_t pcie_counter_root_port(const struct pcie_machine *machine,
 	return pci_only_port(pci_below_bus(&machine->tree, counter->meaning.unit->root_bus));
 }
 
-struct pci_run pcie_counter_link_members(const struct pcie_machine *machine,
-					 const struct pcie_counter *counter)
+struct pci_range pcie_counter_link_members(const struct pcie_machine *machine,
+					   const struct pcie_counter *counter)
 {
 	struct pcie_target link = { counter->meaning.target.root_port, PCI_NONE };
 
@@ -208,8 +208,8 @@ static struct pcie_link_facts describe_link(const struct pcie_machine *machine,
 					    const struct pcie_counter *first)
 {
 	struct pcie_link_facts link = { pcie_counter_root_port(machine, first) };
-	struct pci_run members = pcie_counter_link_members(machine, first);
-	struct pci_run below = pci_below_port(&machine->tree, link.root_port);
+	struct pci_range members = pcie_counter_link_members(machine, first);
+	struct pci_range below = pci_below_port(&machine->tree, link.root_port);
 
 	link.members = pci_endpoints(members, &link.device);
 	if (first->meaning.unit->root_bus == PCI_NONE)

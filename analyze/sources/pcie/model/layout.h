@@ -66,8 +66,8 @@ void pcie_layout_free(struct pcie_layout *layout);
 int64_t pcie_counter_root_port(const struct pcie_machine *machine,
 			       const struct pcie_counter *counter);
 /* The functions below the link that a counter is a part of. */
-struct pci_run pcie_counter_link_members(const struct pcie_machine *machine,
-					 const struct pcie_counter *counter);
+struct pci_range pcie_counter_link_members(const struct pcie_machine *machine,
+					   const struct pcie_counter *counter);
 
 /* These two give NULL for a negative number and for an empty name. */
 static inline struct value known_number(int number)

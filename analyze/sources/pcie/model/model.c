@@ -218,9 +218,9 @@ static int load_machine(struct pcie_import *pcie, struct import *import,
 		return fail(r, "the recording has more than %d PCIe stacks or PMUs",
 			    PCIE_MAX_UNITS);
 	need_memory(r >= 0);
-	if (!import->pcie_map || !pcie->machine.units.count)
+	if (!import->settings[SOURCE_PCIE] || !pcie->machine.units.count)
 		return 0;
-	r = pcie_map_apply(import->pcie_map, &pcie->machine, pcie->map_checked);
+	r = pcie_map_apply(import->settings[SOURCE_PCIE], &pcie->machine, pcie->map_checked);
 	pcie->map_checked = true;
 	return r;
 }
@@ -332,13 +332,8 @@ static void pcie_free(void *state)
 	pcie_machine_free(&pcie->machine);
 }
 
-static const char schema[] = {
-#include "analyze/sources/pcie/schema.sql.inc"
-};
-
 const struct model pcie_model = {
-	.source = SOURCE_PCIE,
-	.schema = schema,
+	.holds_amounts = record_holds_counts,
 	.size = sizeof(struct pcie_import),
 	.start = pcie_start,
 	.step = pcie_step,

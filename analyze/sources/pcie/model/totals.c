@@ -27,7 +27,7 @@ struct pcie_minute {
 
 struct pcie_link_total {
 	int64_t layout, first, root_port, first_child;
-	struct pci_run members;
+	struct pci_range members;
 	/*
 	 * The link's capacity in bytes per second, or 0 if it is unknown: at the start of the open
 	 * interval, at the latest reading, and in its latest stored row (-1 before the first).
@@ -154,7 +154,7 @@ void pcie_totals_set_layout(struct pcie_totals *totals, const struct pcie_layout
 		const struct pcie_counter *first =
 			&layout->counters.items[layout->links.items[i].first];
 		struct pcie_link_total *link = &totals->links.items[i];
-		struct pci_run below;
+		struct pci_range below;
 
 		link->layout = layout->id;
 		link->first = layout->links.items[i].first;

@@ -1,6 +1,9 @@
 /* Findings about PCIe: a full link, a slow link, one die doing all the work. */
-#include "analyze/report/rules.h"
+#include "analyze/sources/pcie/report/report.h"
+
+#include "analyze/report/findings.h"
 #include "analyze/report/humanize.h"
+#include "analyze/report/saturation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,14 +11,13 @@
 #define DIE_SHARE 0.9
 #define DIE_LEAST_BYTES_PER_S 500e6
 
-static const char port_samples[] =
-	"SELECT t_ns, dt_ns, utilization, NULL, NULL, NULL FROM pcie_links"
-	" WHERE" IN_WINDOW "AND root_port = ?4 AND flow = 'to_' || ?5";
+static const char port_samples[] = "SELECT t_ns, dt_ns, utilization AS value FROM pcie_links"
+				   " WHERE" IN_WINDOW "AND root_port = ?4 AND flow = 'to_' || ?5";
 static const char device_samples[] =
-	"SELECT t_ns, dt_ns, bytes_per_s / link_bytes_per_s, NULL, NULL, NULL" DEVICE_TRAFFIC
+	"SELECT t_ns, dt_ns, bytes_per_s / link_bytes_per_s AS value" DEVICE_TRAFFIC
 	" WHERE device = ?4 AND flow = 'to_' || ?5";
 
-static void judge_flow(struct gathering *g, const struct link *link, enum flow flow)
+static void judge_flow(struct gathering *g, const struct link_traffic *link, enum flow flow)
 {
 	const char *towards = flow == TO_HOST ? "host" : "device";
 	const char *address = *link->device ? link->device : link->root_port;
@@ -50,9 +52,11 @@ static void judge_flow(struct gathering *g, const struct link *link, enum flow f
 
 void rule_link_saturated(struct gathering *g)
 {
-	for (size_t i = 0; i < g->link_count; i++)
+	struct pcie_report *pcie = pcie_report(g);
+
+	for (size_t i = 0; i < pcie->links.count; i++)
 		for (int flow = 0; flow < FLOWS; flow++)
-			judge_flow(g, &g->links[i], flow);
+			judge_flow(g, &pcie->links.items[i], flow);
 }
 
 /* The functions of one card share its link, so they make one finding. */
@@ -91,19 +95,21 @@ void rule_link_degraded(struct gathering *g)
 
 void rule_dies_lopsided(struct gathering *g)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	struct report *report = g->report;
 	const struct window *window = &report->window;
 	double total = 0, most = 0, die = NAN;
 	struct finding *finding;
 	int64_t others;
 
-	for (size_t i = 0; i < g->die_count; i++) {
-		double rate = g->dies[i].bytes_per_s[TO_HOST] + g->dies[i].bytes_per_s[TO_DEVICE];
+	for (size_t i = 0; i < pcie->dies.count; i++) {
+		double rate = pcie->dies.items[i].bytes_per_s[TO_HOST] +
+			      pcie->dies.items[i].bytes_per_s[TO_DEVICE];
 
 		total += rate;
 		if (rate > most) {
 			most = rate;
-			die = g->dies[i].number;
+			die = pcie->dies.items[i].number;
 		}
 	}
 	/* An unknown die makes the total NaN, and then nothing can be said. */

@@ -1,5 +1,5 @@
 /* PCIe traffic as a tree of socket, die, root port and device. */
-#include "analyze/report/gather.h"
+#include "analyze/sources/pcie/report/report.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,21 +28,22 @@ enum {
 #define LINK_NAMES "socket, die, root_bus, root_port, pmu, slot, labels, mapping, NULL, flow"
 
 static const struct track_query link_query = {
-	"SELECT t_ns, dt_ns, bytes_per_s, NULL, utilization, NULL, " LINK_NAMES
+	"SELECT t_ns, dt_ns, bytes_per_s AS value, utilization AS second_value, " LINK_NAMES
 	" FROM pcie_links WHERE" IN_WINDOW,
-	"SELECT t_ns, dt_ns, bytes_per_s, peak_bytes_per_s, utilization, peak_utilization, " LINK_NAMES
+	"SELECT t_ns, dt_ns, bytes_per_s AS value, peak_bytes_per_s AS peak,"
+	" utilization AS second_value, peak_utilization AS second_peak, " LINK_NAMES
 	" FROM pcie_links_by_minute WHERE" IN_WINDOW,
 };
 
 static const char device_query[] =
-	"SELECT t_ns, dt_ns, bytes_per_s, NULL, bytes_per_s / link_bytes_per_s, NULL,"
+	"SELECT t_ns, dt_ns, bytes_per_s AS value, bytes_per_s / link_bytes_per_s AS second_value,"
 	" socket, die, root_bus, root_port, pmu, NULL, label, mapping, device, flow" DEVICE_TRAFFIC
 	" WHERE root_port = ?4";
 
 static const struct track_query die_query = {
-	"SELECT t_ns, dt_ns, bytes_per_s, NULL, NULL, NULL, socket, die, direction"
+	"SELECT t_ns, dt_ns, bytes_per_s AS value, socket, die, direction"
 	" FROM pcie_die_bandwidth WHERE" IN_WINDOW,
-	"SELECT t_ns, dt_ns, bytes_per_s, peak_bytes_per_s, NULL, NULL, socket, die, direction"
+	"SELECT t_ns, dt_ns, bytes_per_s AS value, peak_bytes_per_s AS peak, socket, die, direction"
 	" FROM pcie_die_bandwidth_by_minute WHERE" IN_WINDOW,
 };
 
@@ -102,13 +103,13 @@ static const char *numbered(struct report *report, const char *what, double numb
 
 static void add_dies(struct gathering *g, struct tracks tracks)
 {
-	struct die *die = NULL;
+	struct die_traffic *die = NULL;
 
 	for (size_t i = 0; i < tracks.count; i++) {
 		const struct track *track = tracks.items[i];
 
 		if (!die || !tracks_share(track, tracks.items[i - 1], DIRECTION)) {
-			die = OLD_APPEND(g->dies, g->die_count, g->die_capacity);
+			die = APPEND(pcie_report(g)->dies);
 			die->socket = track_number(track, SOCKET);
 			die->number = track_number(track, DIE);
 		}
@@ -116,7 +117,7 @@ static void add_dies(struct gathering *g, struct tracks tracks)
 	}
 }
 
-static void name_link(struct report *report, struct link *link, const struct track *track)
+static void name_link(struct report *report, struct link_traffic *link, const struct track *track)
 {
 	const char *const *names = track->names;
 
@@ -140,14 +141,16 @@ static void name_link(struct report *report, struct link *link, const struct tra
 
 static void add_links(struct gathering *g, struct tracks tracks)
 {
-	struct link *link = NULL;
+	struct link_traffic *link = NULL;
 
 	for (size_t i = 0; i < tracks.count; i++) {
 		const struct track *track = tracks.items[i];
 
 		if (!link || !tracks_share(track, tracks.items[i - 1], FLOW)) {
-			link = OLD_APPEND(g->links, g->link_count, g->link_capacity);
-			*link = (struct link){ { track, track }, .share = NAN, .peak_share = NAN };
+			link = APPEND(pcie_report(g)->links);
+			*link = (struct link_traffic){ { track, track },
+						       .share = NAN,
+						       .peak_share = NAN };
 			name_link(g->report, link, track);
 		}
 		link->flows[flow_of(track->names[FLOW])] = track;
@@ -160,38 +163,44 @@ static void add_links(struct gathering *g, struct tracks tracks)
 /* Adds the devices that --pcie-by device counted apart from the others under their port. */
 static void add_device_links(struct gathering *g)
 {
-	for (size_t i = 0, ports = g->link_count; i < ports; i++) {
-		const struct series *sampled = g->links[i].flows[TO_HOST]->sampled;
+	struct pcie_report *pcie = pcie_report(g);
+
+	for (size_t i = 0, ports = pcie->links.count; i < ports; i++) {
+		const struct series *sampled = pcie->links.items[i].flows[TO_HOST]->sampled;
 		struct track_query query = { device_query,
-					     .subject = { TEXT(g->links[i].root_port) } };
+					     .subject = { TEXT(pcie->links.items[i].root_port) } };
 
 		if (sampled->count &&
 		    db_int(g->db,
 			   "SELECT count(device) BETWEEN 1 AND count(*) - 1 FROM pcie_bandwidth"
 			   " WHERE recording = ? AND t_ns = ? AND root_port = ?",
-			   INT(g->report->window.recording), INT(sampled->points[0].t_ns),
+			   INT(g->report->window.recording), INT(sampled->items[0].t_ns),
 			   query.subject[0]) == 1)
 			add_links(g, tracks_read(g->report, g->db, &query));
 	}
 }
 
-/* A device without an interface or a disk is labelled by its driver, and there may be eight. */
-static void tell_apart(struct gathering *g)
+/* A device without an interface or a disk is labelled by its driver, so eight GPUs share a label.
+ */
+static void make_titles_unique(struct gathering *g)
 {
-	for (size_t l = 0; l < g->link_count; l++) {
-		struct link *link = &g->links[l];
+	struct pcie_report *pcie = pcie_report(g);
+
+	for (size_t l = 0; l < pcie->links.count; l++) {
+		struct link_traffic *link = &pcie->links.items[l];
 		const char *labels = link->flows[TO_HOST]->names[LABELS];
 		size_t alike = 0;
 
-		for (size_t i = 0; i < g->link_count; i++)
-			alike += !strcmp(labels, g->links[i].flows[TO_HOST]->names[LABELS]);
+		for (size_t i = 0; i < pcie->links.count; i++)
+			alike +=
+				!strcmp(labels, pcie->links.items[i].flows[TO_HOST]->names[LABELS]);
 		if (alike > 1 && !strcmp(link->title, labels))
 			link->title = report_text(g->report, "%s at %s", labels,
 						  *link->device ? link->device : link->root_port);
 	}
 }
 
-static int fullness(const struct link *link)
+static int fullness(const struct link_traffic *link)
 {
 	return (link->share > 0.5) + (link->peak_share >= LINK_FULL);
 }
@@ -199,7 +208,8 @@ static int fullness(const struct link *link)
 /* A narrow link that is full matters more than a wide one that moves more bytes. */
 static int compare_links(const void *left, const void *right)
 {
-	const struct link *a = *(struct link *const *)left, *b = *(struct link *const *)right;
+	const struct link_traffic *a = *(struct link_traffic *const *)left,
+				  *b = *(struct link_traffic *const *)right;
 	int fuller = fullness(b) - fullness(a);
 
 	if (fuller)
@@ -210,7 +220,7 @@ static int compare_links(const void *left, const void *right)
 }
 
 /* A link is drawn as a share of its capacity where that is known. */
-static void draw_link(struct report *report, const struct link *link, bool minor)
+static void draw_link(struct report *report, const struct link_traffic *link, bool minor)
 {
 	for (int flow = FLOWS - 1; flow >= 0; flow--) {
 		const struct track *track = link->flows[flow];
@@ -232,12 +242,14 @@ static void draw_link(struct report *report, const struct link *link, bool minor
 
 static void rank_links(struct gathering *g)
 {
-	struct link **ranked = arena_alloc(&g->report->arena, g->link_count * sizeof(*ranked));
+	struct pcie_report *pcie = pcie_report(g);
+	struct link_traffic **ranked =
+		arena_alloc(&g->report->arena, pcie->links.count * sizeof(*ranked));
 
-	for (size_t i = 0; i < g->link_count; i++)
-		ranked[i] = &g->links[i];
-	qsort(ranked, g->link_count, sizeof(*ranked), compare_links);
-	for (size_t i = 0; i < g->link_count; i++) {
+	for (size_t i = 0; i < pcie->links.count; i++)
+		ranked[i] = &pcie->links.items[i];
+	qsort(ranked, pcie->links.count, sizeof(*ranked), compare_links);
+	for (size_t i = 0; i < pcie->links.count; i++) {
 		ranked[i]->minor = i >= LINKS_BRIEF || ranked[i]->bytes_per_s == 0;
 		if (i < TIMELINES_MOST / FLOWS)
 			draw_link(g->report, ranked[i],
@@ -274,7 +286,8 @@ static void draw_dies(struct report *report, struct tracks tracks)
 	}
 }
 
-static struct row tree_row(const struct die *die, int depth, const char *level, const char *name)
+static struct row tree_row(const struct die_traffic *die, int depth, const char *level,
+			   const char *name)
 {
 	return (struct row){
 		.depth = depth,
@@ -291,7 +304,7 @@ static void set_traffic(struct row *row, double to_host, double to_device)
 	row->cells[AT_TO_DEVICE] = CELL_NUMBER(AS_BANDWIDTH, to_device);
 }
 
-static void set_link_traffic(struct row *row, const struct link *link)
+static void set_link_traffic(struct row *row, const struct link_traffic *link)
 {
 	set_traffic(row, series_mean(link->flows[TO_HOST]->first),
 		    series_mean(link->flows[TO_DEVICE]->first));
@@ -301,9 +314,10 @@ static void set_link_traffic(struct row *row, const struct link *link)
 	}
 }
 
-static void list_devices(struct gathering *g, struct section *section, const struct die *die,
-			 const struct link *link)
+static void list_devices(struct gathering *g, struct section *section,
+			 const struct die_traffic *die, const struct link_traffic *link)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	const char *const *names = link->flows[TO_HOST]->names;
 	sqlite3_stmt *row = db_query(
 		g->db,
@@ -321,11 +335,11 @@ static void list_devices(struct gathering *g, struct section *section, const str
 					       : report_text(g->report, "%s %s", address, label));
 
 		line.minor = link->minor || i >= DEVICES_BRIEF;
-		for (size_t l = 0; l < g->link_count; l++) {
-			if (strcmp(g->links[l].device, address))
+		for (size_t l = 0; l < pcie->links.count; l++) {
+			if (strcmp(pcie->links.items[l].device, address))
 				continue;
-			set_link_traffic(&line, &g->links[l]);
-			line.minor = link->minor || g->links[l].minor;
+			set_link_traffic(&line, &pcie->links.items[l]);
+			line.minor = link->minor || pcie->links.items[l].minor;
 		}
 		line.cells[AT_PMU] = CELL_TEXT(names[PMU]);
 		line.cells[AT_ROOT_BUS] = CELL_TEXT(names[ROOT_BUS]);
@@ -338,8 +352,8 @@ static void list_devices(struct gathering *g, struct section *section, const str
 	}
 }
 
-static void list_link(struct gathering *g, struct section *section, const struct die *die,
-		      const struct link *link)
+static void list_link(struct gathering *g, struct section *section, const struct die_traffic *die,
+		      const struct link_traffic *link)
 {
 	const char *const *names = link->flows[TO_HOST]->names;
 	const char *name = link->name;
@@ -362,13 +376,16 @@ static void list_link(struct gathering *g, struct section *section, const struct
 	list_devices(g, section, die, link);
 }
 
-static void list_socket(struct gathering *g, struct section *section, const struct die *first)
+static void list_socket(struct gathering *g, struct section *section,
+			const struct die_traffic *first)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	struct row row = tree_row(first, 0, "socket", numbered(g->report, "socket", first->socket));
 	double to_host = 0, to_device = 0;
 
-	for (const struct die *die = first;
-	     die < g->dies + g->die_count && same_number(die->socket, first->socket); die++) {
+	for (const struct die_traffic *die = first;
+	     die < pcie->dies.items + pcie->dies.count && same_number(die->socket, first->socket);
+	     die++) {
 		to_host += die->bytes_per_s[TO_HOST];
 		to_device += die->bytes_per_s[TO_DEVICE];
 	}
@@ -376,36 +393,43 @@ static void list_socket(struct gathering *g, struct section *section, const stru
 	section_add(section, row);
 }
 
-static void list_die(struct gathering *g, struct section *section, const struct die *die)
+static void list_die(struct gathering *g, struct section *section, const struct die_traffic *die)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	struct row row = tree_row(die, 1, "die", numbered(g->report, "die", die->number));
 
 	set_traffic(&row, die->bytes_per_s[TO_HOST], die->bytes_per_s[TO_DEVICE]);
 	section_add(section, row);
-	for (size_t i = 0; i < g->link_count; i++) {
-		const struct track *track = g->links[i].flows[TO_HOST];
+	for (size_t i = 0; i < pcie->links.count; i++) {
+		const struct track *track = pcie->links.items[i].flows[TO_HOST];
 
-		if (!*g->links[i].device && same_number(track_number(track, SOCKET), die->socket) &&
+		if (!*pcie->links.items[i].device &&
+		    same_number(track_number(track, SOCKET), die->socket) &&
 		    same_number(track_number(track, DIE), die->number))
-			list_link(g, section, die, &g->links[i]);
+			list_link(g, section, die, &pcie->links.items[i]);
 	}
 }
 
 static bool uses_mapping(const struct gathering *g, const char *mapping)
 {
-	for (size_t i = 0; i < g->link_count; i++)
-		if (!strcmp(g->links[i].flows[TO_HOST]->names[MAPPING], mapping))
+	struct pcie_report *pcie = pcie_report(g);
+
+	for (size_t i = 0; i < pcie->links.count; i++)
+		if (!strcmp(pcie->links.items[i].flows[TO_HOST]->names[MAPPING], mapping))
 			return true;
 	return false;
 }
 
-/* Whether a stack with traffic has several ports, and nothing that would keep it whole. */
+/* Whether --pcie-by port would help: a busy stack has several ports, and all its devices are on
+ * them. */
 static bool could_split_stacks(struct gathering *g)
 {
-	for (size_t i = 0; i < g->link_count; i++) {
-		const char *const *names = g->links[i].flows[TO_HOST]->names;
+	struct pcie_report *pcie = pcie_report(g);
 
-		if (!*names[ROOT_PORT] && g->links[i].bytes_per_s > 0 &&
+	for (size_t i = 0; i < pcie->links.count; i++) {
+		const char *const *names = pcie->links.items[i].flows[TO_HOST]->names;
+
+		if (!*names[ROOT_PORT] && pcie->links.items[i].bytes_per_s > 0 &&
 		    db_int(g->db,
 			   "SELECT count(DISTINCT root_port) > 1 AND count(root_port) = count(*)"
 			   " FROM pcie_devices WHERE recording = ? AND root_bus = ? AND pmu = ?",
@@ -417,8 +441,9 @@ static bool could_split_stacks(struct gathering *g)
 }
 
 /* Says what the figures count, and how sure they are. */
-static const char *explain(struct gathering *g)
+static const char *describe_figures(struct gathering *g)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	struct report *report = g->report;
 	double coverage = db_real(g->db,
 				  "SELECT min(coverage) FROM pcie_die_bandwidth_by_minute"
@@ -442,7 +467,7 @@ static const char *explain(struct gathering *g)
 			      " These are estimates: some counters ran for only %.0f %% of "
 			      "the time.",
 			      coverage * 100);
-	if (g->link_count && *g->links[g->link_count - 1].device)
+	if (pcie->links.count && *pcie->links.items[pcie->links.count - 1].device)
 		buffer_printf(&text, " A device's own rates are of the transfers that it started.");
 	if (could_split_stacks(g))
 		buffer_printf(&text, " A shared bus may hide a full link: "
@@ -457,25 +482,35 @@ static const char *explain(struct gathering *g)
 	return note;
 }
 
-void gather_pcie(struct gathering *g)
+void pcie_gather_traffic(struct gathering *g)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	struct tracks dies = tracks_read(g->report, g->db, &die_query);
 	struct section *section;
 
 	if (!dies.count)
 		return;
+	g->has_other_hardware = true;
 	add_dies(g, dies);
 	add_links(g, tracks_read(g->report, g->db, &link_query));
 	add_device_links(g);
-	tell_apart(g);
+	make_titles_unique(g);
 	draw_dies(g->report, dies);
-	if (g->link_count)
+	if (pcie->links.count)
 		rank_links(g);
 	section = report_section(g->report, "pcie", "PCIe", columns);
-	section->note = explain(g);
-	for (size_t i = 0; i < g->die_count; i++) {
-		if (!i || !same_number(g->dies[i].socket, g->dies[i - 1].socket))
-			list_socket(g, section, &g->dies[i]);
-		list_die(g, section, &g->dies[i]);
+	section->note = describe_figures(g);
+	for (size_t i = 0; i < pcie->dies.count; i++) {
+		if (!i || !same_number(pcie->dies.items[i].socket, pcie->dies.items[i - 1].socket))
+			list_socket(g, section, &pcie->dies.items[i]);
+		list_die(g, section, &pcie->dies.items[i]);
 	}
+}
+
+void pcie_report_free(void *state)
+{
+	struct pcie_report *pcie = state;
+
+	free(pcie->links.items);
+	free(pcie->dies.items);
 }

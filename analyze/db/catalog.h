@@ -1,0 +1,32 @@
+/*
+ * The catalog describes the public views. It is read from the comments in the modules' schemas:
+ *
+ *   CREATE VIEW name (
+ *           -- What the view holds.
+ *           column,  -- What the column means [unit]
+ *           ...
+ *   ) AS SELECT ...
+ */
+#pragma once
+
+#include "analyze/db/schema.h"
+#include "format/base/buffer.h"
+
+/* A place in the catalog. It starts as { 0 }. Its texts last until the call that replaces them. */
+struct catalog {
+	/* Set by catalog_next_view(). */
+	const char *view;
+	struct span about;
+	/* Set by catalog_next_column(). The unit may be empty. */
+	struct span column, meaning, unit;
+
+	/* Private. */
+	struct schema_object object;
+	struct span rest; /* of the view's column list */
+	struct buffer about_text, column_text;
+};
+
+/* Each returns false after the last one. */
+bool catalog_next_view(struct catalog *catalog);
+bool catalog_next_column(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);

@@ -1,0 +1,74 @@
+/*
+ * A module is everything that the analyzer knows about one source. It is defined in
+ * analyze/sources/NAME/module.c, and linked in by the source's line in format/sources.def.
+ * The rest of the analyzer walks over the modules and knows no particular hardware.
+ *
+ * Every member may be left out. Every list ends with { 0 }. Each row type is described in the
+ * header of the code that uses it, which is named beside the member.
+ */
+#pragma once
+
+#include "analyze/base/memory.h"
+#include "format/record.h"
+
+struct arguments;
+
+struct module {
+	/* The CREATE statements of its tables and views, and what an older database needs too. */
+	const char *schema;		    /* db/schema.h */
+	const struct migration *migrations; /* db/migrate.h */
+
+	/* How its records become rows. */
+	const struct model *model; /* replay/model.h */
+	/*
+	 * Reads any command-line options that its model obeys, once, before an import. What it
+	 * leaves in @settings reaches the model as import->settings[SOURCE_NAME]. Returns 0, or a
+	 * negative errno after a message.
+	 */
+	int (*read_settings)(const struct arguments *arguments, void **settings);
+	void (*free_settings)(void *settings);
+
+	/* What a report shows and finds. */
+	const struct report_part *report_parts;	  /* report/gather.h */
+	const struct finding_rule *finding_rules; /* report/findings.h */
+	const struct problem_kind *problem_kinds; /* report/findings.h */
+	const struct phase_figure *phase_figures; /* report/phases.h */
+	/* Its parts and rules share this much zeroed memory for each report: gathering_state(). */
+	size_t report_state_size;
+	void (*free_report_state)(void *state);
+
+	/* How diff and check treat its rows of `summary`. */
+	const struct metric *metrics;		    /* gate/metric.h */
+	const struct comparison_queries *comparing; /* gate/metric.h */
+	const struct evidence *evidence;	    /* gate/evidence.h */
+
+	/* The tracks that it adds to a Perfetto trace. */
+	const struct trace_query *trace_queries; /* export/trace_query.h */
+
+	/* What `cut --redact` may keep of its records, and the names that `info` lists. */
+	const struct redact_rule *redact_rules; /* privacy/redact.h */
+	const struct identifier *identifiers;	/* privacy/identifiers.h */
+};
+
+/* Indexed by enum source_id. */
+extern const struct module *const modules[SOURCE_KNOWN];
+
+/* The module of the source with this name, or NULL. */
+const struct module *module_named(const char *name);
+
+/*
+ * Rows that decide the order of some output start with `int order`, which is above 0. Lower numbers
+ * come first, whichever module they are from; equal ones go by source, and then as listed.
+ * MODULE_ROWS(report_parts) returns that list of every module, merged. The caller frees .items.
+ */
+struct module_row {
+	const void *row;
+	enum source_id source;
+};
+
+struct module_rows {
+	ARRAY(struct module_row);
+};
+
+#define MODULE_ROWS(list) module_rows(offsetof(struct module, list), sizeof(*modules[0]->list))
+struct module_rows module_rows(size_t list_offset, size_t row_size);

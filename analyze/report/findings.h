@@ -1,0 +1,29 @@
+/* Findings: what a report points out. docs/report.md states each rule, with its thresholds. */
+#pragma once
+
+#include "analyze/report/gather.h"
+
+struct finding_rule {
+	int order; /* see module_rows() */
+	const char *name;
+	/* Calls finding_add() for each thing that it finds. All report parts have run by then. */
+	void (*apply)(struct gathering *g);
+	size_t brief; /* how many of its findings a terminal shows, the longest first */
+};
+
+/*
+ * The title of the finding that tells of `problems` rows of one kind. The last row of a module's
+ * list may leave out the kind, and then serves for all its other kinds.
+ */
+struct problem_kind {
+	const char *kind, *title;
+	bool fault; /* the machine failed; otherwise something could not be measured */
+};
+
+void gather_findings(struct gathering *g);
+
+/* Returns a new finding. The rule fills in its title and detail before it adds another. */
+struct finding *finding_add(struct gathering *g, const char *subject, int64_t t_ns, int64_t dt_ns);
+/* Names the timeline that shows a finding. It is then drawn, even if others are busier. */
+void finding_show(struct finding *finding, const char *name, enum quantity quantity,
+		  const struct series *series);

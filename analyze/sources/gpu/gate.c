@@ -1,0 +1,42 @@
+#include "analyze/sources/gpu/gate.h"
+
+const struct metric gpu_metrics[] = {
+	{ "gpu_busy_ns", NULL, METRIC_TOTAL_COST | METRIC_BUSY_TIME | METRIC_OF_PROCESS, 1e7 },
+	{ "gpu_utilization", NULL, METRIC_OF_PROCESS, 0.01 },
+	{ "gpu_peak_memory_bytes", NULL, METRIC_COST | METRIC_OF_PROCESS | METRIC_BINARY_SIZE,
+	  4 << 20 },
+	{ "device_busy_ns", NULL, METRIC_TOTAL_COST | METRIC_BUSY_TIME, 1e7,
+	  "only the device's totals are in doubt; record as root on the host, or name the "
+	  "program to gate, as in --metric 'mygame/*'" },
+	{ "device_utilization", NULL, 0, 0.01 },
+	{ 0 },
+};
+
+const struct comparison_queries gpu_comparing = {
+	.samples = GPU_SATURATED_SAMPLES,
+	/* An engine's load is the highest utilization that any subject has for it. */
+	.loads = "SELECT phase, subject, metric, unit,"
+		 " max(value) FILTER (WHERE metric IN ('gpu_utilization', 'device_utilization'))"
+		 "  OVER (PARTITION BY phase, engine), share"
+		 " FROM figures LEFT JOIN saturation USING (phase, engine) WHERE metric IN"
+		 " ('gpu_busy_ns', 'gpu_utilization', 'device_busy_ns', 'device_utilization')",
+	/* A client whose driver never named an engine has no row, yet its busy time is a cost. */
+	.unlisted =
+		"SELECT DISTINCT coalesce(comm, 'unknown') || '/?', 'gpu_busy_ns', 'ns'"
+		" FROM gpu_clients WHERE recording = ?1 AND reports NOT LIKE 'engines%'"
+		" AND device IN (SELECT device FROM (SELECT DISTINCT device FROM gpu_clients WHERE recording = ?1), (SELECT DISTINCT kind, detail FROM problems WHERE recording = ?1 AND kind IN ('profiling', 'old_format', 'no_usage')) WHERE instr(detail, ' ' || device || ' ') AND (kind != 'no_usage' OR device NOT IN (SELECT device FROM gpu_totals WHERE recording = ?1)))",
+};
+
+const struct evidence gpu_evidence[] = {
+	{ 100, "gpu_usage*", "gpu_busy_ns" },
+	{ 100, "gpu_totals", "gpu_busy_ns" },
+	{ 100, "gpu_busy_ns", "gpu_busy_ns" },
+	/* One of Mali's metrics has this name too. */
+	{ 100, "gpu_utilization", "gpu_busy_ns", .unless = "mali_*" },
+	{ 100, "gpu_device_usage*", "device_busy_ns" },
+	{ 100, "device_busy_ns", "device_busy_ns" },
+	{ 100, "device_utilization", "device_busy_ns" },
+	{ 100, "gpu_memory*", "gpu_peak_memory_bytes" },
+	{ 100, "gpu_peak_memory_bytes", "gpu_peak_memory_bytes" },
+	{ 0 },
+};

@@ -1,0 +1,77 @@
+/* GPU and NPU clients, from their fdinfo, and the sensors of their devices. */
+#include "analyze/module.h"
+#include "analyze/privacy/identifiers.h"
+#include "analyze/replay/model.h"
+#include "analyze/report/findings.h"
+#include "analyze/report/phases.h"
+#include "analyze/sources/gpu/gate.h"
+#include "analyze/sources/gpu/redact.h"
+#include "analyze/sources/gpu/report/report.h"
+#include "analyze/sources/gpu/trace.h"
+
+static const char schema[] = {
+#include "analyze/sources/gpu/schema.sql.inc"
+};
+
+extern const struct model gpu_model;
+
+static const struct report_part report_parts[] = {
+	{ 10, gpu_describe_drivers },
+	{ 10, gpu_gather_usage },
+	{ GPU_OFFERS_OPEN, gpu_list_usage },
+	{ GPU_OFFERS_CLOSE, gpu_name_devices },
+	{ GPU_OFFERS_CLOSE, gpu_draw_clocks },
+	/* After the parts that may find other hardware. */
+	{ 800, gpu_tell_idleness },
+	{ 0 },
+};
+
+static const struct finding_rule finding_rules[] = {
+	{ 100, "engine_saturated", rule_engine_saturated, 2 },
+	{ 110, "clock_falling", rule_clock_falling, 2 },
+	{ 120, "memory_growing", rule_memory_growing, 2 },
+	{ 0 },
+};
+
+static const struct problem_kind problem_kinds[] = {
+	{ "profiling", "GPU busy time is unknown while profiling is off" },
+	{ "unreadable", "Some processes could not be read" },
+	{ "unreadable_own", "Some of the job's processes could not be read" },
+	{ "hidden", "Some processes were hidden from the recorder" },
+	{ "no_usage", "A driver reports no busy time" },
+	{ "counter_reset", "A busy-time counter wrapped or restarted" },
+	{ NULL, "Some GPU use is unknown" },
+	{ 0 },
+};
+
+static const struct phase_figure phase_figures[] = {
+	{ 100, "device_utilization", "*", "busy, all clients", 1 },
+	{ 100, "gpu_utilization", "*", "busy", 2 },
+	{ 100, "gpu_peak_memory_bytes", "*", "peak memory", 0 },
+	{ 0 },
+};
+
+static const struct identifier identifiers[] = {
+	{ 100, "GPUs", "/sys/dev/char/*/device", IN_LINES, "../../../" },
+	{ 100, "processes", "/proc/*/comm", IS_DATA },
+	{ 100, "cgroups", "/proc/*/cgroup", IN_LINES, ":/" },
+	{ 100, "client names", "/proc/*/fdinfo/*", IN_LINES, "drm-client-name:" },
+	{ 0 },
+};
+
+const struct module gpu_module = {
+	.schema = schema,
+	.model = &gpu_model,
+	.report_parts = report_parts,
+	.finding_rules = finding_rules,
+	.problem_kinds = problem_kinds,
+	.phase_figures = phase_figures,
+	.report_state_size = sizeof(struct gpu_report),
+	.free_report_state = gpu_report_free,
+	.metrics = gpu_metrics,
+	.comparing = &gpu_comparing,
+	.evidence = gpu_evidence,
+	.trace_queries = gpu_trace_queries,
+	.redact_rules = gpu_redact_rules,
+	.identifiers = identifiers,
+};

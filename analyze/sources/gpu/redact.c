@@ -1,0 +1,143 @@
+/* What a redacted recording keeps of GPU clients, their processes and the devices. */
+#include "analyze/sources/gpu/redact.h"
+
+#include "format/gpu/fdinfo.h"
+#include "format/gpu/process.h"
+#include "format/gpu/sensors.h"
+
+static bool is_made_of(struct span text, const char *characters)
+{
+	for (size_t i = 0; i < text.size; i++)
+		if (!text.data[i] || !strchr(characters, text.data[i]))
+			return false;
+	return true;
+}
+
+/* A broker, such as logind, keeps its name: the model needs it to tell who really uses a client. */
+static void add_process(struct rewriter *rewriter, struct span name)
+{
+	if (process_is_broker(name))
+		rewrite_unchanged(rewriter, name);
+	else
+		rewrite_alias(rewriter, "process", name);
+}
+
+static void rewrite_comm(struct rewriter *rewriter, struct span text)
+{
+	add_process(rewriter, process_parse_comm(text));
+	rewrite_add(rewriter, "\n");
+}
+
+/* Keeps the state, parent, flags, threads and start. Later fields hold addresses. */
+static void rewrite_stat(struct rewriter *rewriter, struct span text)
+{
+	static const char kept[] = "xx----x----------x-x";
+	struct process_stat stat;
+	struct span word;
+
+	if (process_parse_stat(text, &stat) < 0)
+		return;
+	rewrite_up_to(rewriter, &text, stat.comm);
+	add_process(rewriter, stat.comm);
+	rewrite_add(rewriter, ")");
+	span_skip(&text, 1);
+	for (size_t i = 0; kept[i] && span_next_word(&text, &word); i++) {
+		rewrite_add(rewriter, " ");
+		/* The state is one letter, and the parser has seen that the rest are numbers. */
+		word.size = i ? word.size : 1;
+		rewrite_unchanged(rewriter, kept[i] == 'x' ? word : span_of("0"));
+	}
+	rewrite_add(rewriter, "\n");
+}
+
+/* Each level gets its own alias, so that the cgroups of one slice still share a prefix. */
+static void rewrite_cgroup(struct rewriter *rewriter, struct span text)
+{
+	struct span path, level;
+	bool more;
+
+	if (!process_parse_cgroup(text, &path))
+		return;
+	rewrite_add(rewriter, "0::");
+	do {
+		more = span_cut(&path, '/', &level);
+		rewrite_alias(rewriter, "cgroup", level);
+		rewrite_add(rewriter, more ? "/" : "\n");
+	} while (more);
+}
+
+static bool is_known_unit(struct span unit)
+{
+	static const char *const units[] = { "", "ns", "us", "ms", "Hz", "bytes", "jobs", "%" };
+
+	for (size_t i = 0; i < COUNT_OF(units); i++)
+		if (span_is(unit, units[i]))
+			return true;
+	return false;
+}
+
+/* Returns the part of a field that a person or program may have chosen. Keys and driver names are
+ * the kernel's. */
+static struct span private_part(const struct fdinfo_field *field)
+{
+	struct span none = { field->text.data, 0 };
+
+	if (field->kind == FDINFO_CLIENT_NAME)
+		return field->text;
+	if (field->kind == FDINFO_DRIVER || field->kind == FDINFO_PDEV)
+		return none;
+	if (field->valid)
+		return is_known_unit(field->unit) ? none : field->unit;
+	return is_made_of(field->text, "0123456789.-% ") ? none : field->text;
+}
+
+static void rewrite_fdinfo(struct rewriter *rewriter, struct span text)
+{
+	struct fdinfo_field field;
+	struct span line;
+
+	for (struct span rest = text; span_next_line(&rest, &line); text = rest) {
+		struct span whole = { text.data, text.size - rest.size }; /* with its line end */
+		struct span private;
+
+		if (!fdinfo_parse_line(line, &field))
+			continue;
+		private = private_part(&field);
+		if (private.size) {
+			rewrite_up_to(rewriter, &whole, private);
+			rewrite_alias(rewriter,
+				      field.kind == FDINFO_CLIENT_NAME ? "client" : "text",
+				      private);
+		}
+		rewrite_unchanged(rewriter, whole);
+	}
+}
+
+/* The table of sensors says which files of a device may stay. */
+static bool is_sensor(const char *name)
+{
+	struct span path = span_of(name), folder;
+	struct buffer sensor_name = { 0 };
+	bool found = false;
+
+	if (!span_eat(&path, "/sys/"))
+		return false;
+	while (!found && span_cut(&path, '/', &folder))
+		found = gpu_sensor_find(path, &sensor_name);
+	buffer_free(&sensor_name);
+	return found;
+}
+
+const struct redact_rule gpu_redact_rules[] = {
+	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/fdinfo/" GLOB_NUMBER, rewrite_fdinfo },
+	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/comm", rewrite_comm },
+	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/stat", rewrite_stat },
+	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/cgroup", rewrite_cgroup },
+	{ RECORD_NOTE, "/proc/" GLOB_NUMBER "/fd/" GLOB_NUMBER, KEEP_LINES("rdev:", "file:") },
+	{ RECORD_NOTE, "scan", KEEP_LINES("unreadable", "hidden:", "only_pid:") },
+	{ RECORD_LINK, "/sys/dev/char/*" },
+	{ RECORD_LINK, "/sys/dev/char/*/device" },
+	{ RECORD_FILE, "/sys/dev/char/*/device/uevent", KEEP_LINES("DRIVER=", "PCI_") },
+	{ RECORD_FILE, "/sys/*", .fits = is_sensor },
+	{ 0 },
+};

@@ -1,0 +1,131 @@
+/* What a report says of whole GPUs: their names and clocks, and what other sources offer. */
+#include "analyze/sources/gpu/report/report.h"
+
+#include "analyze/report/humanize.h"
+
+#include <stdlib.h>
+
+#define DEVICES_NAMED 4
+#define CLOCKS_DRAWN 10
+
+static const struct track_query clock_query = {
+	"SELECT t_ns, dt_ns, value, device FROM sensors WHERE" OVER_WINDOW
+	"AND name = 'frequency' AND device <> '' AND typeof(value) IN ('integer', 'real')",
+	.levels = true,
+};
+
+void gpu_offer_clock(struct gathering *g, const char *device, const struct series *hz)
+{
+	struct gpu_report *gpus = gpu_report(g);
+
+	for (size_t i = 0; i < gpus->clocks.count; i++)
+		if (!strcmp(gpus->clocks.items[i].device, device))
+			return;
+	if (series_peak(hz) > 0)
+		*APPEND(gpus->clocks) = (struct device_clock){ device, hz };
+}
+
+void gpu_offer_load(struct gathering *g, const char *device, const struct series *busy,
+		    struct track_query samples)
+{
+	struct gpu_report *gpus = gpu_report(g);
+	struct engine_load *load;
+
+	for (size_t i = 0; i < gpus->engines.count; i++)
+		if (!strcmp(gpus->engines.items[i]->device, device) &&
+		    gpus->engines.items[i]->busy->count)
+			return;
+	load = arena_alloc(&g->report->arena, sizeof(*load));
+	*load = (struct engine_load){ .device = device, .busy = busy, .samples = samples };
+	*APPEND(gpus->engines) = load;
+}
+
+void gpu_offer_description(struct gathering *g, const char *device, const char *text)
+{
+	struct gpu_report *gpus = gpu_report(g);
+	struct device_description *place = APPEND(gpus->descriptions);
+
+	/* They are kept in order of device, and a device's texts in the order offered. */
+	for (; place > gpus->descriptions.items && strcmp(place[-1].device, device) > 0; place--)
+		*place = place[-1];
+	*place = (struct device_description){ device, text };
+}
+
+void gpu_describe_drivers(struct gathering *g)
+{
+	sqlite3_stmt *row = db_query(g->db,
+				     "SELECT DISTINCT device, driver FROM gpu_clients"
+				     " WHERE recording = ? AND device IS NOT NULL ORDER BY 1, 2",
+				     INT(g->report->window.recording));
+
+	while (db_next(g->db, row))
+		gpu_offer_description(g, gather_text(g, row, 0), gather_text(g, row, 1));
+}
+
+/* Joins the texts of the device at @index into @text, and returns the next device's index. */
+static size_t join_descriptions(const struct gpu_report *gpus, size_t index, struct buffer *text)
+{
+	const struct device_description *all = gpus->descriptions.items;
+	const char *device = all[index].device;
+
+	buffer_clear(text);
+	for (; index < gpus->descriptions.count && !strcmp(all[index].device, device); index++)
+		if (*all[index].text)
+			buffer_printf(text, "%s%s", text->size ? ", " : "", all[index].text);
+	return index;
+}
+
+void gpu_name_devices(struct gathering *g)
+{
+	const struct gpu_report *gpus = gpu_report(g);
+	struct buffer text = { 0 }, about = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < gpus->descriptions.count; count++) {
+		const char *device = gpus->descriptions.items[i].device;
+
+		i = join_descriptions(gpus, i, &about);
+		if (count >= DEVICES_NAMED)
+			continue;
+		buffer_printf(&text, "%s%s", count ? ", " : "", device);
+		if (about.size && strcmp(device, about.data))
+			buffer_printf(&text, " (%s)", about.data);
+	}
+	if (count > DEVICES_NAMED)
+		buffer_printf(&text, " and %zu more", count - DEVICES_NAMED);
+	if (count)
+		report_fact(g->report, "GPU%s: %s.", plural(count), buffer_text(&text));
+	buffer_free(&text);
+	buffer_free(&about);
+}
+
+void gpu_draw_clocks(struct gathering *g)
+{
+	struct tracks sensors = tracks_read(g->report, g->db, &clock_query);
+	const struct gpu_report *gpus = gpu_report(g);
+
+	for (size_t i = 0; i < sensors.count; i++)
+		gpu_offer_clock(g, sensors.items[i]->names[0], sensors.items[i]->first);
+	for (size_t i = 0; i < MIN(gpus->clocks.count, CLOCKS_DRAWN); i++) {
+		const struct device_clock *clock = &gpus->clocks.items[i];
+		const char *name = gpus->clocks.count > 1 ? clock->device : "GPU";
+
+		report_timeline(g->report,
+				(struct timeline){ "Clocks and sensors",
+						   report_text(g->report, "%s clock", name),
+						   AS_FREQUENCY, clock->hz, i > 0 });
+	}
+}
+
+void gpu_report_free(void *state)
+{
+	struct gpu_report *gpus = state;
+
+	free(gpus->engines.items);
+	free(gpus->clocks.items);
+	free(gpus->descriptions.items);
+	free(gpus->processes.owners.items);
+	free(gpus->processes.uses.items);
+	free(gpus->cgroups.owners.items);
+	free(gpus->cgroups.uses.items);
+}

@@ -1,0 +1,107 @@
+/* PCIe traffic, by die, root port and device. */
+#include "analyze/module.h"
+#include "analyze/base/arguments.h"
+#include "analyze/export/trace_query.h"
+#include "analyze/gate/evidence.h"
+#include "analyze/gate/metric.h"
+#include "analyze/privacy/identifiers.h"
+#include "analyze/replay/model.h"
+#include "analyze/report/findings.h"
+#include "analyze/report/phases.h"
+#include "analyze/sources/pcie/map.h"
+#include "analyze/sources/pcie/redact.h"
+#include "analyze/sources/pcie/report/report.h"
+
+static const char schema[] = {
+#include "analyze/sources/pcie/schema.sql.inc"
+};
+
+extern const struct model pcie_model;
+
+/* The model's settings are the map of --pcie-map, or NULL. */
+static int read_settings(const struct arguments *arguments, void **settings)
+{
+	*settings = arguments->pcie_map ? pcie_map_load(arguments->pcie_map) : NULL;
+	return arguments->pcie_map && !*settings ? -EINVAL : 0;
+}
+
+static void free_settings(void *settings)
+{
+	pcie_map_free(settings);
+}
+
+static const struct report_part report_parts[] = {
+	{ 200, pcie_gather_traffic },
+	{ 0 },
+};
+
+static const struct finding_rule finding_rules[] = {
+	{ 200, "link_saturated", rule_link_saturated, 3 },
+	{ 210, "link_degraded", rule_link_degraded, 2 },
+	{ 220, "dies_lopsided", rule_dies_lopsided, 1 },
+	{ 0 },
+};
+
+static const struct problem_kind problem_kinds[] = {
+	{ "unmapped", "Some PCIe traffic cannot be tied to a device" },
+	{ "assumed", "The dies of the PCIe buses are assumed" },
+	{ "len_mode", "PCIe headers may be counted with their payload" },
+	{ NULL, "PCIe traffic was not fully measured" },
+	{ 0 },
+};
+
+static const struct phase_figure phase_figures[] = {
+	{ 200, "pcie_bytes_per_s", "*", "mean", 2 },
+	{ 0 },
+};
+
+static const struct metric metrics[] = {
+	{ "pcie_bytes", NULL, METRIC_TOTAL_COST, 1e6 },
+	{ "pcie_bytes_per_s", NULL, 0, 1e6 },
+	{ 0 },
+};
+
+static const struct evidence evidence[] = {
+	{ 200, "pcie_*bandwidth*", "pcie_bytes" },
+	{ 200, "pcie_links*", "pcie_bytes" },
+	{ 200, "pcie_bytes*", "pcie_bytes" },
+	{ 0 },
+};
+
+static const struct trace_query trace_queries[] = {
+	{ 200, "SELECT t_ns, dt_ns, bytes_per_s, 'bytes/s',"
+	       " printf('PCIe die %s %s', coalesce(die, 'unknown'), direction)"
+	       " FROM pcie_die_bandwidth" TRACE_INTERVALS BY_TIME },
+	{ 200,
+	  "SELECT t_ns, dt_ns, bytes_per_s, 'bytes/s',"
+	  " printf('PCIe die %s %s%s %s', coalesce(die, 'unknown'),"
+	  " coalesce(root_port, root_bus || ' ' || pmu, pmu), ' (' || nullif(labels, '') || ')', flow)"
+	  " FROM pcie_links" TRACE_INTERVALS BY_TIME },
+	{ 0 },
+};
+
+static const struct identifier identifiers[] = {
+	{ 200, "PCI vendors", "/sys/bus/pci/devices/*/vendor", IS_DATA },
+	{ 200, "PCI slots", "/sys/bus/pci/slots/*", IN_PATH, "/slots/" },
+	{ 200, "PCI drivers", "/sys/bus/pci/devices/*/driver", IN_LINES, "/drivers/" },
+	{ 200, "interfaces", "*/net/*", IN_PATH, "/net/" },
+	{ 0 },
+};
+
+const struct module pcie_module = {
+	.schema = schema,
+	.model = &pcie_model,
+	.read_settings = read_settings,
+	.free_settings = free_settings,
+	.report_parts = report_parts,
+	.finding_rules = finding_rules,
+	.problem_kinds = problem_kinds,
+	.phase_figures = phase_figures,
+	.report_state_size = sizeof(struct pcie_report),
+	.free_report_state = pcie_report_free,
+	.metrics = metrics,
+	.evidence = evidence,
+	.trace_queries = trace_queries,
+	.redact_rules = pcie_redact_rules,
+	.identifiers = identifiers,
+};

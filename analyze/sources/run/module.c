@@ -1,0 +1,61 @@
+/* The run's own source: the machine's identity, clocks and marks. Its model is replay/run.c. */
+#include "analyze/module.h"
+#include "analyze/gate/evidence.h"
+#include "analyze/gate/metric.h"
+#include "analyze/privacy/identifiers.h"
+#include "analyze/report/findings.h"
+#include "analyze/sources/run/redact.h"
+#include "analyze/sources/run/rules.h"
+
+static const char schema[] = {
+#include "analyze/sources/run/schema.sql.inc"
+};
+
+static const struct finding_rule finding_rules[] = {
+	{ 10, "device_fault", rule_device_fault, 3 },
+	{ 900, "not_measured", rule_not_measured, 6 },
+	{ 0 },
+};
+
+/* These can befall any source. */
+static const struct problem_kind problem_kinds[] = {
+	{ "crash_dump", "A driver wrote a crash dump", .fault = true },
+	{ "stuck", "A read hung until the end of the recording", .fault = true },
+	{ "late", "A sample was read too late" },
+	{ "damage", "A part of the recording is damaged" },
+	{ "missing", "A part of the recording is missing" },
+	{ "dropped", "The recorder had to drop samples" },
+	{ "suspend", "The machine was suspended" },
+	{ "unavailable", "A source could not be recorded" },
+	{ "late_mark", "A mark came too late" },
+	{ NULL, "Something could not be recorded" },
+	{ 0 },
+};
+
+static const struct metric metrics[] = {
+	{ "duration_ns", NULL, METRIC_AMOUNT },
+	{ "work", NULL, METRIC_NEVER_GATED },
+	{ "recorder_cpu_ns", NULL, METRIC_NEVER_GATED },
+	{ 0 },
+};
+
+static const struct evidence evidence[] = {
+	{ 900, "duration_ns", "duration_ns" },
+	{ 900, "recorder_cpu_ns", "duration_ns" },
+	{ 0 },
+};
+
+static const struct identifier identifiers[] = {
+	{ 900, "marks", "phase", IS_DATA },
+	{ 0 },
+};
+
+const struct module run_module = {
+	.schema = schema,
+	.finding_rules = finding_rules,
+	.problem_kinds = problem_kinds,
+	.metrics = metrics,
+	.evidence = evidence,
+	.redact_rules = run_redact_rules,
+	.identifiers = identifiers,
+};

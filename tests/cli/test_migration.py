@@ -75,6 +75,15 @@ class Reading(OldDatabase):
                                                   "WHERE type = 'view'"):
             self.assertGreaterEqual(self.value(f"SELECT count(*) FROM {view}", self.db), 0)
 
+    def test_a_device_that_only_a_problem_s_text_named_is_listed_as_unmeasured(self):
+        [(device,)] = query(self.db, "SELECT DISTINCT device FROM gpu_clients")
+        change(self.db, f"""INSERT INTO stored_problems VALUES (1, 0, 5, 'gpu', 'profiling',
+            'Busy time on {device} is unknown, as panfrost''s profiling was off.')""")
+        unmeasured = "SELECT * FROM gpu_unmeasured_devices"
+        self.assertEqual(self.rows(unmeasured, self.db), [(1, device, "profiling")])
+        self.an("import", ANOTHER_RUN, "-o", self.db)
+        self.assertEqual(query(self.db, unmeasured), [(1, device, "profiling")])
+
     def test_no_command_changes_the_file_or_leaves_another(self):
         before = set(self.dir.iterdir()), self.db.stat().st_mtime_ns
         for command in READING_COMMANDS:

@@ -1,16 +1,8 @@
 """The pmu views, from readings written out by hand, so that every figure is exact."""
+from tests.perf_text import counts, note
 from tests.support import SECOND, Case
 
 S = SECOND
-
-
-def note(name, cpu, *events):
-    return f"@note group/{name}\ncpu: {cpu}\n" + "".join(
-        f"event: pmu=cpu type=0 config={config} text={text}\n" for config, text in events)
-
-
-def counts(name, enabled, running, *values):
-    return f"@counts counts/{name} {len(values)} {enabled} {running} " + " ".join(map(str, values))
 
 
 class Model(Case):

@@ -6,6 +6,7 @@ import termios
 import unicodedata
 
 from tests.gpu_text import Recording
+from tests.perf_text import counts, note
 from tests.planted_report import GPU, MIB, Client, Port, ReportCase, gpu_text
 from tests.support import FIXTURES, MS, SECOND
 
@@ -165,19 +166,28 @@ class Figures(ReportCase):
         self.assertRow(second, metric="arithmetic", value=0.18, peak=0.9)
 
     def test_instructions_per_cycle(self):
-        counts = {"cycles": lambda t: 1000, "cpu/cpu-cycles/": lambda t: 1000,
-                  "instructions": lambda t: 500 + 2000 * t}
-        path = self.plant(self.empty(2), pmu_counts=[
-            dict(t_ns=t * SECOND, dt_ns=SECOND, pmu="cpu", event=event, cpu=cpu, count=count(t),
-                 per_s=float(count(t)), coverage=1)
-            for event, count in counts.items() for t in range(2) for cpu in range(2)
-        ], pmu_totals=[dict(pmu="cpu", event=event,
-                            generic="cycles" if "cycles" in event else event)
-                       for event in counts], pmu_ipc=[dict(pmu="cpu", instructions_per_cycle=1.5)])
+        """On each of two CPUs, 1000 cycles a second do 500 and then 2500 instructions."""
+        events = (0, "cycles"), (0, "cpu/cpu-cycles/"), (1, "instructions")
+        path = self.write("".join(
+            f"@sample {t}s pmu\n" + "".join(
+                note(cpu, cpu, *events)
+                + counts(cpu, t * SECOND, t * SECOND, 1000 * t, 1000 * t, instructions) + "\n"
+                for cpu in range(2))
+            for t, instructions in enumerate([0, 500, 3000])))
         self.assertRow(self.report(path)["sections"]["ipc"][0], instructions_per_cycle=1.5)
         sections = self.report(path, "--from", "1s")["sections"]
         self.assertRow(sections["ipc"][0], instructions_per_cycle=2.5)
         self.assertRow(sections["events"][2], event="instructions", count=5000, per_s=5000)
+
+    def test_a_window_s_count_is_scaled_for_an_interval_without_a_counter_like_the_total(self):
+        running = [0, 1, 1, 2, 3]
+        path = self.write("".join(
+            f"@sample {t}s pmu\n" + note("a", 0, (0, "cycles"))
+            + counts("a", t * SECOND, seconds * SECOND, 100 * seconds) + "\n"
+            for t, seconds in enumerate(running)))
+        self.assertRow(self.report(path)["sections"]["events"][0], count=400, coverage=0.75)
+        self.assertRow(self.report(path, "--to", "2s")["sections"]["events"][0],
+                       count=200, per_s=100, coverage=0.5)
 
     def test_every_fixture_agrees_with_its_views(self):
         path = self.database(*sorted(FIXTURES.glob("*.pcrec")), *sorted(FIXTURES.glob("*.txt")),

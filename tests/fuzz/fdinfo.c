@@ -2,7 +2,7 @@
  * Gives any bytes to the parsers of format/gpu/ and of -f files. It also splits them at each '|',
  * and gives the parts to one fdinfo cache in turn.
  */
-#include "analyze/sources/files/sensors.h"
+#include "analyze/replay/sensors.h"
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"

@@ -2,7 +2,7 @@
  * The files model stores the content of each file given to -f in the view `sensors`. Nothing is
  * known about what the files mean, so their values are not scaled and have no unit.
  */
-#include "analyze/sources/files/sensors.h"
+#include "analyze/replay/sensors.h"
 
 struct files_import {
 	struct sensors sensors;

@@ -21,10 +21,11 @@ const struct comparison_queries gpu_comparing = {
 		 " FROM figures LEFT JOIN saturation USING (phase, engine) WHERE metric IN"
 		 " ('gpu_busy_ns', 'gpu_utilization', 'device_busy_ns', 'device_utilization')",
 	/* A client whose driver never named an engine has no row, yet its busy time is a cost. */
-	.unlisted =
-		"SELECT DISTINCT coalesce(comm, 'unknown') || '/?', 'gpu_busy_ns', 'ns'"
-		" FROM gpu_clients WHERE recording = ?1 AND reports NOT LIKE 'engines%'"
-		" AND device IN (SELECT device FROM (SELECT DISTINCT device FROM gpu_clients WHERE recording = ?1), (SELECT DISTINCT kind, detail FROM problems WHERE recording = ?1 AND kind IN ('profiling', 'old_format', 'no_usage')) WHERE instr(detail, ' ' || device || ' ') AND (kind != 'no_usage' OR device NOT IN (SELECT device FROM gpu_totals WHERE recording = ?1)))",
+	.unlisted = "SELECT DISTINCT coalesce(comm, 'unknown') || '/?', 'gpu_busy_ns', 'ns'"
+		    " FROM gpu_clients WHERE recording = ?1 AND reports NOT LIKE 'engines%'"
+		    " AND device IN (SELECT device FROM gpu_unmeasured_devices WHERE recording = ?1"
+		    "  AND (kind != 'no_usage'"
+		    "   OR device NOT IN (SELECT device FROM gpu_totals WHERE recording = ?1)))",
 };
 
 const struct evidence gpu_evidence[] = {

@@ -1,5 +1,6 @@
 /* GPU and NPU clients, from their fdinfo, and the sensors of their devices. */
 #include "analyze/module.h"
+#include "analyze/db/migrate.h"
 #include "analyze/privacy/identifiers.h"
 #include "analyze/replay/model.h"
 #include "analyze/report/findings.h"
@@ -12,6 +13,12 @@
 static const char schema[] = {
 #include "analyze/sources/gpu/schema.sql.inc"
 };
+
+static const char from_version_1[] = {
+#include "analyze/sources/gpu/from_version_1.sql.inc"
+};
+
+static const struct migration migrations[] = { { 1, from_version_1 }, { 0 } };
 
 extern const struct model gpu_model;
 
@@ -61,6 +68,7 @@ static const struct identifier identifiers[] = {
 
 const struct module gpu_module = {
 	.schema = schema,
+	.migrations = migrations,
 	.model = &gpu_model,
 	.report_parts = report_parts,
 	.finding_rules = finding_rules,

@@ -315,3 +315,14 @@ CREATE VIEW gpu_keys (
 	value,		-- A whole number, with sizes in bytes; or else the text
 	unit		-- bytes, Hz, ns, the driver's own word, or NULL
 ) AS SELECT * FROM stored_gpu_keys;
+
+CREATE TABLE stored_gpu_unmeasured (
+	recording INTEGER, device TEXT, kind TEXT, PRIMARY KEY (recording, device, kind)
+) WITHOUT ROWID;
+
+CREATE VIEW gpu_unmeasured_devices (
+	-- The devices whose driver gave no busy time for some client, at some time in the run.
+	recording,
+	device,		-- As in gpu_clients
+	kind		-- The kind of the rows in problems that say why: profiling, old_format or no_usage
+) AS SELECT recording, device, kind FROM stored_gpu_unmeasured;

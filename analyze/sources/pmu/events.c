@@ -1,20 +1,14 @@
 #include "analyze/sources/pmu/events.h"
 
+#include "analyze/sources/pmu/totals.h"
 #include "format/perf/generic.h"
 #include "format/perf/hisilicon.h"
 #include "format/perf/resolve.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define IDS_PER_RECORDING 1000000000
-
-/* An event's sums over its series, for one row of `summary`. */
-struct pmu_sums {
-	double count, per_s, level_ns;
-	double known_ns, measured_ns, open_ns;
-};
 
 static int64_t make_id(const struct import *import, int64_t number)
 {
@@ -127,60 +121,31 @@ struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import
 	return series;
 }
 
-/*
- * Adds one CPU's series to an event's sums. As in perf stat, each CPU's count is scaled up
- * separately for the time in which it had no counter. Its rate is weighted by the share of the time
- * for which it was online: 40 a second for half of the run adds 20 a second. If a CPU never got a
- * counter, the count and the rate become NaN.
- */
-static void add_series(struct pmu_sums *total, const struct pmu_series *series, size_t row,
-		       double sampled_ns)
+static struct pmu_series_sums series_sums(const struct pmu_series *series, size_t row)
 {
 	struct tally_sum counted = tally_get(&series->counted, row);
 	struct tally_sum opened = tally_get(&series->opened, row);
-	double known_ns = counted.known_ns;
 
-	total->known_ns += known_ns;
-	total->measured_ns += opened.amount;
-	total->open_ns += opened.known_ns;
-	total->level_ns += counted.amount;
-	if (known_ns) {
-		double stands_for_ns = known_ns + opened.weight;
-
-		total->count += counted.amount * (stands_for_ns / known_ns);
-		total->per_s +=
-			counted.amount * NS_PER_S / counted.weight * (stands_for_ns / sampled_ns);
-	} else if (opened.weight) {
-		total->count = total->per_s = NAN;
-	}
+	return (struct pmu_series_sums){
+		.amount = counted.amount,
+		.known_ns = counted.known_ns,
+		.enabled_ns = counted.weight,
+		.open_ns = opened.known_ns,
+		.measured_ns = opened.amount,
+		.skipped_ns = opened.weight,
+	};
 }
-
-struct pmu_figures {
-	double count, per_s, mean, coverage;
-};
 
 static struct pmu_figures sum_events(const struct pmu_catalog *catalog, const struct import *import,
 				     struct pmu_event *const *events, size_t count, size_t row)
 {
-	double sampled_ns = tally_get(&catalog->sampled, row).known_ns;
-	struct pmu_figures figures = { NAN, NAN, NAN, 0 };
-	struct pmu_sums total = { 0 };
+	struct pmu_sums total = { .sampled_ns = tally_get(&catalog->sampled, row).known_ns };
 
 	for (size_t i = 0; i < count; i++)
 		for (const struct pmu_series *series = events[i]->series; series;
 		     series = series->next)
-			add_series(&total, series, row, sampled_ns);
-	if (!total.known_ns)
-		return figures;
-	figures.coverage = total.measured_ns / total.open_ns *
-			   MIN(sampled_ns / summary_span_ns(import, row), 1);
-	if (events[0]->level) {
-		figures.mean = total.level_ns / total.known_ns;
-	} else {
-		figures.count = total.count;
-		figures.per_s = total.per_s;
-	}
-	return figures;
+			pmu_sums_add(&total, series_sums(series, row));
+	return pmu_sums_figures(&total, events[0]->level, summary_span_ns(import, row));
 }
 
 /*

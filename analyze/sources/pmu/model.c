@@ -218,6 +218,7 @@ static void close_interval(struct pmu_import *state, struct import *import, cons
 	series->stored_to_ns = step->t_ns + step->dt_ns;
 	r = measure_event(group, index, &delta);
 	if (r < 0) {
+		row[5] = r == -ENODEV ? UNKNOWN : 0;
 		rows_add(state->rows, row);
 		report_unknown(import, step, group, series->event, r);
 		/*

@@ -1,5 +1,7 @@
 #include "analyze/sources/pmu/report.h"
 
+#include "analyze/sources/pmu/totals.h"
+
 #include <math.h>
 
 #define EVENTS_BRIEF 8
@@ -8,31 +10,21 @@
 /* A timeline reads a row for each CPU in each sample, and there is no by-minute view. */
 #define DRAWN_MOST_NS (10 * NS_PER_MINUTE)
 
-/* What pmu_totals is for a whole run. */
-#define PART_TOTALS                                                                        \
-	"WITH cpus AS (SELECT pmu, event, sum(count) AS count, avg(count) AS mean,"        \
-	" sum(per_s * dt_ns) / sum(iif(per_s IS NULL, NULL, dt_ns)) AS per_s,"             \
-	" total(coverage * dt_ns) / sum(dt_ns) AS coverage"                                \
-	" FROM pmu_counts WHERE" IN_WINDOW "GROUP BY pmu, event, cpu),"                    \
-	" totals AS (SELECT pmu, event, t.unit, t.generic, avg(c.coverage) AS coverage,"   \
-	" iif(t.mean IS NULL AND count(c.count) = count(*), sum(c.count), NULL) AS count," \
-	" iif(count(c.per_s) = count(*), sum(c.per_s), NULL) AS per_s,"                    \
-	" iif(t.mean IS NULL, NULL, avg(c.mean)) AS mean"                                  \
-	" FROM cpus c JOIN pmu_totals t USING (pmu, event) WHERE t.recording = ?1 GROUP BY 1, 2) "
-#define EVENTS "SELECT event, pmu, count, per_s, mean, unit, coverage FROM "
+#define EVENTS(totals)                                                       \
+	"SELECT event, pmu, count, per_s, mean, unit, coverage FROM " totals \
+	" WHERE recording = ? ORDER BY pmu, event"
 
-/* For a whole run, and for a part. */
-static const char *const event_queries[] = {
-	EVENTS "pmu_totals WHERE recording = ?1 AND ?2 < ?3 ORDER BY pmu, event",
-	PART_TOTALS EVENTS "totals ORDER BY pmu, event",
-};
+/* For a whole run, and for a window. */
+static const char *const event_queries[] = { EVENTS("pmu_totals"),
+					     EVENTS("temp.window_pmu_totals") };
 
 /* One event may have been typed in two ways, so only the first of each kind is taken. */
 static const char *const ipc_queries[] = {
-	"SELECT pmu, instructions_per_cycle FROM pmu_ipc WHERE recording = ?1 AND ?2 < ?3 ORDER BY 1",
-	PART_TOTALS ", first AS (SELECT pmu, generic, per_s, min(event) FROM totals GROUP BY 1, 2)"
-		    " SELECT pmu, i.per_s / c.per_s FROM first i JOIN first c USING (pmu)"
-		    " WHERE i.generic = 'instructions' AND c.generic = 'cycles' ORDER BY 1",
+	"SELECT pmu, instructions_per_cycle FROM pmu_ipc WHERE recording = ? ORDER BY 1",
+	"WITH first AS (SELECT pmu, generic, per_s, min(id) FROM temp.window_pmu_totals"
+	" WHERE recording = ? GROUP BY 1, 2)"
+	" SELECT pmu, i.per_s / c.per_s FROM first i JOIN first c USING (pmu)"
+	" WHERE i.generic = 'instructions' AND c.generic = 'cycles' ORDER BY 1",
 };
 
 static const struct track_query rate_query = {
@@ -61,8 +53,8 @@ static const struct column ipc_columns[] = {
 static struct section *list_events(struct gathering *g)
 {
 	struct report *report = g->report;
-	sqlite3_stmt *row =
-		db_query(g->db, event_queries[!report->window.whole], WINDOW_OF(report));
+	sqlite3_stmt *row = db_query(g->db, event_queries[!report->window.whole],
+				     INT(report->window.recording));
 	struct section *section = NULL;
 
 	while (db_next(g->db, row)) {
@@ -88,7 +80,8 @@ static struct section *list_events(struct gathering *g)
 static void list_ipc(struct gathering *g)
 {
 	struct report *report = g->report;
-	sqlite3_stmt *row = db_query(g->db, ipc_queries[!report->window.whole], WINDOW_OF(report));
+	sqlite3_stmt *row =
+		db_query(g->db, ipc_queries[!report->window.whole], INT(report->window.recording));
 	struct section *section = NULL;
 
 	while (db_next(g->db, row)) {
@@ -127,8 +120,11 @@ static void draw_events(struct gathering *g, const struct section *events)
 void pmu_gather_events(struct gathering *g)
 {
 	const struct window *window = &g->report->window;
-	struct section *section = list_events(g);
+	struct section *section;
 
+	if (!window->whole)
+		pmu_totals_of_window(g->db, window);
+	section = list_events(g);
 	if (!section)
 		return;
 	list_ipc(g);

@@ -17,6 +17,7 @@ CREATE TABLE stored_pmu_series (
 
 -- One series in one interval. `raw` is the rise of its count, or for a level its last reading, and
 -- is NULL if unknown. The event had a hardware counter for running_ns, and none for waiting_ns.
+-- waiting_ns is NULL too if the CPU came or went in the interval.
 CREATE TABLE stored_pmu_counts (
 	recording INTEGER, t_ns INTEGER, series INTEGER,
 	raw INTEGER, running_ns INTEGER, waiting_ns INTEGER,
@@ -25,6 +26,7 @@ CREATE TABLE stored_pmu_counts (
 
 CREATE VIEW stored_pmu_scaled AS
 SELECT c.recording, c.t_ns, i.dt_ns, e.id, e.partner, e.pmu, e.event, s.cpu, s.socket, s.die, e.unit,
+	e.is_level, running_ns + waiting_ns AS enabled_ns,
 	CASE WHEN e.scale = 1 AND waiting_ns = 0 THEN raw
 	     WHEN waiting_ns = 0 THEN raw * e.scale
 	     ELSE raw * e.scale * (running_ns + 0.0 + waiting_ns) / running_ns END AS count,

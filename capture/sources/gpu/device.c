@@ -1,5 +1,7 @@
 #include "capture/sources/gpu/device.h"
 
+#include "format/gpu/driver_quirks.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -20,16 +22,6 @@
  */
 #define SENSOR_SEARCH_MIN_NS NS_PER_S
 #define SENSOR_SEARCH_MAX_NS (30 * NS_PER_S)
-
-static const struct {
-	const char *driver;
-	enum read_policy policy;
-} policies[] = {
-	/* show_run_ticks() in xe_drm_client.c resumes the device and restarts its idle timer. */
-	{ "xe", READ_SPARINGLY },
-	/* Some builds of PowerVR's vendor module crash the kernel when fdinfo is read. */
-	{ "pvrsrvkm", READ_NEVER },
-};
 
 struct device *device_new(const struct source *source, struct span path)
 {
@@ -54,13 +46,15 @@ void device_free(struct device *device)
 
 void device_set_driver(struct device *device, struct span driver)
 {
+	const struct driver_quirks *quirks = driver_quirks_find(driver);
+
 	if (!driver.size)
 		return;
 	span_copy(driver, device->driver, sizeof(device->driver));
-	device->policy = READ_ALWAYS;
-	for (size_t i = 0; i < COUNT_OF(policies); i++)
-		if (span_is(driver, policies[i].driver))
-			device->policy = policies[i].policy;
+	if (quirks->read_can_crash)
+		device->policy = READ_NEVER;
+	else
+		device->policy = quirks->read_wakes_device ? READ_SPARINGLY : READ_ALWAYS;
 }
 
 static bool is_awake(struct device *device, struct source *source)

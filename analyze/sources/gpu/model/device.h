@@ -45,6 +45,7 @@ struct gpu_device {
 	int64_t last_suspend_ns;   /* when it last became true */
 	uint64_t asleep_bit;	   /* its bit in an interval_group; 0 until it first suspends */
 
+	const char *unmeasured_kind; /* of its last row in gpu_unmeasured_devices */
 	bool has_profiling_file;
 	bool has_worked; /* some client has shown a busy time above 0 */
 

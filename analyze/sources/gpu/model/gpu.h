@@ -29,7 +29,7 @@
  */
 #pragma once
 
-#include "analyze/sources/files/sensors.h"
+#include "analyze/replay/sensors.h"
 #include "analyze/sources/gpu/model/named.h"
 #include "analyze/sources/gpu/model/sample_history.h"
 

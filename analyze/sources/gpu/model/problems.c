@@ -8,12 +8,25 @@ static const char *driver_name(const struct account *account)
 	return account->driver ? account->driver : "the driver";
 }
 
+/* Adds the device to gpu_unmeasured_devices, and returns @kind for the problem that says why. */
+static const char *unmeasured(struct gpu *gpu, const struct account *account, const char *kind)
+{
+	struct gpu_device *device = account->device;
+
+	if (device->unmeasured_kind != kind)
+		db_run(gpu->import->db,
+		       "INSERT OR IGNORE INTO stored_gpu_unmeasured (recording, device, kind) VALUES (?, ?, ?)",
+		       INT(gpu->import->recording), TEXT(device->name), TEXT(kind));
+	device->unmeasured_kind = kind;
+	return kind;
+}
+
 static void report_profiling_off(struct gpu *gpu, const struct account *account, int64_t from_ns,
 				 int64_t to_ns)
 {
 	const struct gpu_device *device = account->device;
 
-	gpu_problem(gpu, "profiling", from_ns, to_ns,
+	gpu_problem(gpu, unmeasured(gpu, account, "profiling"), from_ns, to_ns,
 		    "Busy time on %s is unknown, as %s's profiling was off. Record with "
 		    "--enable-profiling, or write %d to "
 		    "/sys/bus/platform/drivers/%s/%s/profiling to turn it on.",
@@ -55,7 +68,7 @@ void gpu_problem_unknown_work(struct gpu *gpu, const struct account *account,
 				    device, driver_name(account));
 		break;
 	case REASON_MAYBE_NOT_COUNTING:
-		gpu_problem(gpu, "profiling", from_ns, to_ns,
+		gpu_problem(gpu, unmeasured(gpu, account, "profiling"), from_ns, to_ns,
 			    "Busy time on %s is unknown: every counter was 0, which this kernel's "
 			    "panfrost also prints while profiling is off. Write 1 to "
 			    "/sys/kernel/debug/dri/*/profile to turn it on.",
@@ -90,7 +103,8 @@ void gpu_problem_malformed_keys(struct gpu *gpu, const struct account *account)
 
 void gpu_problem_old_format(struct gpu *gpu, const struct account *account)
 {
-	gpu_problem(gpu, "old_format", account->first_ns, account->last_ns,
+	gpu_problem(gpu, unmeasured(gpu, account, "old_format"), account->first_ns,
+		    account->last_ns,
 		    "Busy time on %s is unknown, as amdgpu before Linux 5.19 prints only "
 		    "percentages (see gpu_keys). Use a later kernel.",
 		    account->device->name);
@@ -98,7 +112,7 @@ void gpu_problem_old_format(struct gpu *gpu, const struct account *account)
 
 void gpu_problem_never_read(struct gpu *gpu, const struct account *account)
 {
-	gpu_problem(gpu, "no_usage", account->first_ns, account->last_ns,
+	gpu_problem(gpu, unmeasured(gpu, account, "no_usage"), account->first_ns, account->last_ns,
 		    "The use of %s is unknown: reading %s's fdinfo can crash the kernel, so it is "
 		    "not read.",
 		    account->device->name, account->driver);
@@ -109,7 +123,8 @@ void gpu_problem_no_engines(struct gpu *gpu, const struct account *account, bool
 	if (has_drm_keys && account->quirks->profiling_value)
 		report_profiling_off(gpu, account, account->first_ns, account->last_ns);
 	else
-		gpu_problem(gpu, "no_usage", account->first_ns, account->last_ns,
+		gpu_problem(gpu, unmeasured(gpu, account, "no_usage"), account->first_ns,
+			    account->last_ns,
 			    "Busy time on %s is unknown, as %s reports none in fdinfo on this "
 			    "kernel.",
 			    account->device->name, driver_name(account));

@@ -1,5 +1,7 @@
 #include "analyze/sources/gpu/model/totals.h"
 
+#include "analyze/sources/gpu/totals_between.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -9,9 +11,6 @@ static const char name_users[] = {
 };
 static const char fill_minutes[] = {
 #include "analyze/sources/gpu/model/queries/fill_minutes.sql.inc"
-};
-static const char fill_totals[] = {
-#include "analyze/sources/gpu/model/queries/fill_totals.sql.inc"
 };
 static const char fill_engine_blocks[] = {
 #include "analyze/sources/gpu/model/queries/fill_engine_blocks.sql.inc"
@@ -207,8 +206,7 @@ static void fill_tables(struct gpu_summarizer *totals)
 		       INT(tally_get(&totals->sampled, row).known_ns));
 	db_run(import->db, name_users, recording);
 	db_run(import->db, fill_minutes, recording);
-	db_run(import->db, fill_totals, recording, INT(tally_get(&totals->sampled, 0).known_ns),
-	       INT(tally_get(&totals->job_visible, 0).known_ns), INT(summary_span_ns(import, 0)));
+	gpu_totals_store(import->db, import->recording, summary_span_ns(import, 0));
 	db_run(import->db, fill_engine_blocks, recording);
 	db_run(import->db, revise_engine_blocks, recording);
 }

@@ -1,15 +1,16 @@
 /* Adds up the GPU clients' work and memory by process and by cgroup. */
 #include "analyze/sources/gpu/report/report.h"
 
+#include "analyze/sources/gpu/totals_between.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 #define USAGE_ROWS_MOST 2e6
-#define BUSY_SHARE "1.0 * busy_ns / dt_ns AS second_value, client, engine"
 #define WORK_BY_SAMPLE \
-	"SELECT t_ns, dt_ns, utilization AS value, " BUSY_SHARE " FROM gpu_usage WHERE" IN_WINDOW
-#define WORK_BY_MINUTE                                                                    \
-	"SELECT t_ns, dt_ns, utilization AS value, peak_utilization AS peak, " BUSY_SHARE \
+	"SELECT t_ns, dt_ns, utilization AS value, client, engine FROM gpu_usage WHERE" IN_WINDOW
+#define WORK_BY_MINUTE                                                                       \
+	"SELECT t_ns, dt_ns, utilization AS value, peak_utilization AS peak, client, engine" \
 	" FROM gpu_usage_by_minute WHERE" IN_WINDOW
 
 static const struct track_query engine_query = {
@@ -50,9 +51,9 @@ struct reported_client {
 	int64_t first_ns, last_ns;
 };
 
-/* A row of gpu_totals. */
+/* A row of gpu_totals, for the window. */
 struct client_total {
-	double utilization, capacity;
+	double busy_ns, utilization, capacity;
 };
 
 struct usage_reader {
@@ -190,7 +191,7 @@ static struct use *find_use(struct usage_reader *reader, int grouping, const str
 	return use;
 }
 
-/* As in gpu_totals: a client is idle before and after its life, so only that can be unknown. */
+/* A client is idle before and after its life, so only the time in between can be unknown. */
 static int64_t unknown_time(const struct usage_reader *reader, const struct reported_client *client,
 			    const struct engine_load *engine, const struct track *work)
 {
@@ -203,10 +204,7 @@ static int64_t unknown_time(const struct usage_reader *reader, const struct repo
 		   0);
 }
 
-/*
- * A mean comes from busy time, as in gpu_totals and summary. The mean of the samples' utilization
- * is not quite that, since each is over the time between two reads, which may have been late.
- */
+/* The series give an owner's timeline and p95. Its sums and means come from the totals. */
 static void add_work(struct usage_reader *reader, const struct reported_client *client,
 		     const struct track *work)
 {
@@ -214,7 +212,6 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 		find(reader, 0, "engine %s/%s", client->owners[BY_PROCESS]->device, work->names[1]);
 	const struct client_total *total =
 		find(reader, 0, "total %s/%s", work->names[0], work->names[1]);
-	double busy_ns = round(series_area(work->second)), utilization;
 	int64_t unknown_ns, known_ns;
 
 	for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
@@ -223,10 +220,7 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 		return;
 	unknown_ns = unknown_time(reader, client, engine, work);
 	known_ns = series_known_ns(engine->sampled) - unknown_ns;
-	engine->load_ns += busy_ns / total->capacity;
-	utilization = reader->g->report->window.whole
-			      ? total->utilization
-			      : busy_ns / total->capacity / (double)known_ns;
+	engine->load_ns += total->busy_ns / total->capacity;
 	for (int by = 0; by < GROUPINGS && client->owners[by]; by++) {
 		struct use *use = find_use(reader, by, client->owners[by], engine);
 
@@ -235,8 +229,8 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 		if (unknown_ns)
 			series_cover_rest(use->unknown, engine->sampled, work->known,
 					  client->first_ns, client->last_ns);
-		use->busy_ns += busy_ns;
-		use->utilization += utilization;
+		use->busy_ns += total->busy_ns;
+		use->utilization += total->utilization;
 		use->known_ns = MIN(use->known_ns, known_ns);
 	}
 }
@@ -245,22 +239,19 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 static void read_totals(struct usage_reader *reader)
 {
 	struct gathering *g = reader->g;
-	sqlite3_stmt *row = db_query(g->db,
-				     "SELECT client, engine, utilization, coalesce(capacity, 1),"
-				     " busy_ns IS NOT NULL AND coverage > 0.999999"
-				     " FROM gpu_totals WHERE recording = ?",
-				     INT(g->report->window.recording));
+	sqlite3_stmt *row = gpu_totals_select(g->db, &g->report->window);
 
 	while (db_next(g->db, row)) {
 		struct reported_client *client = find(reader, 0, "client %s", column_text(row, 0));
-		bool known = column_int(row, 4) == 1;
+		bool known = column_int(row, 2) != UNKNOWN && column_real(row, 4) > 0.999999;
 		struct client_total *total;
 
 		if (!client)
 			continue;
 		total = find(reader, sizeof(*total), "total %s/%s", column_text(row, 0),
 			     column_text(row, 1));
-		*total = (struct client_total){ column_real(row, 2), column_real(row, 3) };
+		*total = (struct client_total){ column_real(row, 2), column_real(row, 3),
+						fmax(column_real(row, 5), 1) };
 		reader->has_unknown_time |= !known;
 		for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
 			client->owners[by]->known |= known;
@@ -296,7 +287,6 @@ static void read_work(struct usage_reader *reader)
 		if (client)
 			add_work(reader, client, tracks.items[i]);
 		series_free(tracks.items[i]->first);
-		series_free(tracks.items[i]->second);
 	}
 }
 

@@ -1,4 +1,4 @@
-#include "analyze/sources/files/sensors.h"
+#include "analyze/replay/sensors.h"
 
 #include <math.h>
 #include <stdlib.h>

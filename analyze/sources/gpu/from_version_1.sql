@@ -1,0 +1,7 @@
+-- Version 1 named these devices only in the text of its problems. That text can no longer change.
+INSERT INTO stored_gpu_unmeasured (recording, device, kind)
+SELECT DISTINCT recording, device, kind
+FROM (SELECT DISTINCT recording, kind, detail FROM stored_problems
+      WHERE source = 'gpu' AND kind IN ('profiling', 'old_format', 'no_usage'))
+JOIN (SELECT DISTINCT recording, device FROM stored_gpu_clients) USING (recording)
+WHERE instr(detail, ' ' || device || ' ');

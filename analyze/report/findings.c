@@ -7,7 +7,11 @@ struct finding *finding_add(struct gathering *g, const char *subject, int64_t t_
 	struct report *report = g->report;
 	struct finding *finding = APPEND(report->findings);
 
-	*finding = (struct finding){ .subject = subject, .t_ns = t_ns, .dt_ns = dt_ns };
+	*finding = (struct finding){ .rule = g->rule->name,
+				     .severity = g->rule->severity,
+				     .subject = subject,
+				     .t_ns = t_ns,
+				     .dt_ns = dt_ns };
 	return finding;
 }
 
@@ -49,6 +53,7 @@ void gather_findings(struct gathering *g)
 		const struct finding_rule *rule = rules.items[r].row;
 		size_t first = report->findings.count;
 
+		g->rule = rule;
 		rule->apply(g);
 		if (report->findings.count > first)
 			qsort(report->findings.items + first, report->findings.count - first,
@@ -56,7 +61,6 @@ void gather_findings(struct gathering *g)
 		for (size_t i = first; i < report->findings.count; i++) {
 			struct finding *finding = &report->findings.items[i];
 
-			finding->rule = rule->name;
 			finding->minor = i - first >= rule->brief;
 			if (finding->evidence.series && !finding->minor)
 				show_evidence(report, finding);

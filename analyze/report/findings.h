@@ -6,6 +6,7 @@
 struct finding_rule {
 	int order; /* see module_rows() */
 	const char *name;
+	enum severity severity; /* of its findings, unless it changes that in one of them */
 	/* Calls finding_add() for each thing that it finds. All report parts have run by then. */
 	void (*apply)(struct gathering *g);
 	size_t brief; /* how many of its findings a terminal shows, the longest first */

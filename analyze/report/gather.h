@@ -12,6 +12,7 @@ struct gathering {
 	struct db *db;
 	/* A part found data of hardware other than GPUs, so the report need not mention GPUs. */
 	bool has_other_hardware;
+	const struct finding_rule *rule; /* the one that is being applied */
 	void *states[SOURCE_KNOWN];
 };
 

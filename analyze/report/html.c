@@ -40,7 +40,7 @@ static void put_findings(FILE *file, const struct report *report)
 		const struct finding *finding = &report->findings.items[i];
 
 		fprintf(file, "<div class=\"finding%s\">",
-			finding->unmeasured ? " unmeasured" : "");
+			finding->severity == SEVERITY_UNKNOWN ? " unmeasured" : "");
 		put_element(file, "h3", NULL, finding->title);
 		put_element(file, "p", "when",
 			    humanize_span(report, finding->t_ns, finding->dt_ns).text);

@@ -109,6 +109,7 @@ static void put_findings(struct writer *out, const struct report *report)
 
 		begin(out, NULL, '{', true);
 		put_string(out, "rule", finding->rule);
+		put_string(out, "severity", severity_name(finding->severity));
 		put_string(out, "subject", finding->subject);
 		put_span(out, report, finding->t_ns, finding->dt_ns);
 		put_string(out, "title", finding->title);

@@ -2,6 +2,18 @@
 
 #include <stdlib.h>
 
+const char *severity_name(enum severity severity)
+{
+	static const char *const names[] = {
+		[SEVERITY_FAULT] = "fault",
+		[SEVERITY_LIMIT] = "limit",
+		[SEVERITY_NOTE] = "note",
+		[SEVERITY_UNKNOWN] = "unknown",
+	};
+
+	return names[severity];
+}
+
 struct series *report_series(struct report *report)
 {
 	struct series *series = arena_alloc(&report->arena, sizeof(*series));

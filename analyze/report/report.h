@@ -79,12 +79,22 @@ struct timeline {
 	double mean; /* the mean that a table gives for it; if 0, that of the series is used */
 };
 
+/* A healthy machine has no fault and no limit. */
+enum severity {
+	SEVERITY_FAULT,	  /* something broke */
+	SEVERITY_LIMIT,	  /* something held the work back */
+	SEVERITY_NOTE,	  /* it is true, and perhaps of interest */
+	SEVERITY_UNKNOWN, /* something was not measured */
+};
+
+const char *severity_name(enum severity severity);
+
 struct finding {
 	const char *rule, *subject;
 	const char *title, *detail;
 	int64_t t_ns, dt_ns;
 	struct timeline evidence; /* the timeline that shows it; its series may be NULL */
-	bool unmeasured;	  /* it tells what the recording lacks, not what the machine did */
+	enum severity severity;
 	bool minor;
 };
 

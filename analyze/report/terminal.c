@@ -177,6 +177,10 @@ static void put_more(struct screen *screen, size_t count)
 
 static void put_findings(struct screen *screen)
 {
+	static const char *const signs[] = { [SEVERITY_FAULT] = "! ",
+					     [SEVERITY_LIMIT] = "! ",
+					     [SEVERITY_NOTE] = "- ",
+					     [SEVERITY_UNKNOWN] = "? " };
 	const struct report *report = screen->report;
 	struct buffer text = { 0 };
 	size_t hidden = 0;
@@ -190,7 +194,7 @@ static void put_findings(struct screen *screen)
 		hidden += finding->minor;
 		if (finding->minor)
 			continue;
-		put(screen, ALERT, span_of(finding->unmeasured ? "? " : "! "));
+		put(screen, ALERT, span_of(signs[finding->severity]));
 		put_wrapped(screen, BOLD, 2, finding->title);
 		buffer_clear(&text);
 		buffer_printf(&text, "%s: %s",

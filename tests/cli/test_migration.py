@@ -156,7 +156,7 @@ class Importing(OldDatabase):
         self.assertEqual(self.db.read_bytes(), self.frozen)
 
     def interrupt_each_write(self, variable, status):
-        """Makes the first write go wrong, then the second, and so on until an import gets through."""
+        """Makes the first write go wrong, then the second, and so on until an import works."""
         for write in itertools.count(1):
             env = preload("faulty_disk", **{variable: str(write)})
             if not self.an("import", ANOTHER_RUN, "-o", self.db, env=env,

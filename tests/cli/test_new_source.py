@@ -63,7 +63,8 @@ class ToySource(Case):
         self.an("import", self.write(knocking([0, 1, 11, 21, 22])), "-o", db)
         self.assertEqual(self.rows("SELECT recording, knocks FROM toy_knocks", db),
                          [(2, 1), (2, 10), (2, 10), (2, 1)])
-        self.assertEqual(self.value("SELECT value FROM summary WHERE metric = 'toy_knocks'", db), 22)
+        self.assertEqual(self.value("SELECT value FROM summary WHERE metric = 'toy_knocks'", db),
+                         22)
         self.assertEqual(self.value("SELECT busy_ns FROM gpu_totals WHERE engine = 'render'", db),
                          25 * SECOND)
 

@@ -34,9 +34,9 @@ static const struct report_part report_parts[] = {
 };
 
 static const struct finding_rule finding_rules[] = {
-	{ 100, "engine_saturated", rule_engine_saturated, 2 },
-	{ 110, "clock_falling", rule_clock_falling, 2 },
-	{ 120, "memory_growing", rule_memory_growing, 2 },
+	{ 100, "engine_saturated", SEVERITY_LIMIT, rule_engine_saturated, 2 },
+	{ 110, "clock_falling", SEVERITY_LIMIT, rule_clock_falling, 2 },
+	{ 120, "memory_growing", SEVERITY_FAULT, rule_memory_growing, 2 },
 	{ 0 },
 };
 

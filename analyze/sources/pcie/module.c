@@ -36,9 +36,9 @@ static const struct report_part report_parts[] = {
 };
 
 static const struct finding_rule finding_rules[] = {
-	{ 200, "link_saturated", rule_link_saturated, 3 },
-	{ 210, "link_degraded", rule_link_degraded, 2 },
-	{ 220, "dies_lopsided", rule_dies_lopsided, 1 },
+	{ 200, "link_saturated", SEVERITY_LIMIT, rule_link_saturated, 3 },
+	{ 210, "link_degraded", SEVERITY_FAULT, rule_link_degraded, 2 },
+	{ 220, "dies_lopsided", SEVERITY_NOTE, rule_dies_lopsided, 1 },
 	{ 0 },
 };
 

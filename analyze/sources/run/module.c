@@ -12,8 +12,8 @@ static const char schema[] = {
 };
 
 static const struct finding_rule finding_rules[] = {
-	{ 10, "device_fault", rule_device_fault, 3 },
-	{ 900, "not_measured", rule_not_measured, 6 },
+	{ 10, "device_fault", SEVERITY_FAULT, rule_device_fault, 3 },
+	{ 900, "not_measured", SEVERITY_UNKNOWN, rule_not_measured, 6 },
 	{ 0 },
 };
 

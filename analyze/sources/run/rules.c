@@ -57,7 +57,6 @@ static void pass_on_problems(struct gathering *g, bool faults)
 			continue;
 		finding = finding_add(g, report_text(report, "%s/%s", source, kind),
 				      column_int(row, 3), column_int(row, 4));
-		finding->unmeasured = !faults;
 		finding->title = title->title;
 		finding->detail = gather_text(g, row, 2);
 		if (others)

@@ -116,8 +116,9 @@ static void rule_hammering(struct gathering *g)
 }
 
 static const struct report_part report_parts[] = { { 500, gather_knocks }, { 0 } };
-static const struct finding_rule finding_rules[] = { { 500, "hammering", rule_hammering, 1 },
-						     { 0 } };
+static const struct finding_rule finding_rules[] = {
+	{ 500, "hammering", SEVERITY_NOTE, rule_hammering, 1 }, { 0 }
+};
 static const struct problem_kind problem_kinds[] = {
 	{ "uncounted", "Some knocks were not counted" }, { 0 }
 };

@@ -212,6 +212,7 @@ static const struct option_row rows[] = {
 	{ "list-events", 0, NULL, parse_flag, AT(list_events),
 	  "The same, with every event for -e" },
 	{ "root", 0, "DIR", parse_root, AT(root), "Use DIR/proc, DIR/sys and DIR/dev" },
+	{ "host", 0, "NAME", parse_text, AT(host), "Record this as the machine's name" },
 	{ "enable-profiling", 0, NULL, parse_flag, AT(enable_profiling),
 	  "Unlock Mali's usage and counters until exit" },
 	{ "wake-sensors", 0, NULL, parse_flag, AT(wake_sensors),

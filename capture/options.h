@@ -43,7 +43,8 @@ struct options {
 	 */
 	unsigned sources, required;
 	struct text_list events, files;
-	int pid;	  /* 0: every process */
+	int pid; /* 0: every process */
+	const char *host;
 	const char *root; /* "" for the machine itself; no '/' at its end */
 	enum pcie_by pcie_by;
 	enum len_mode_option len_mode;

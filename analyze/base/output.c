@@ -2,7 +2,6 @@
 
 #include "analyze/base/memory.h"
 #include "analyze/base/message.h"
-#include "analyze/input/file_type.h"
 #include "format/ring.h"
 
 #include <errno.h>
@@ -11,6 +10,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define SIGNATURE_WITHIN 400
 
 static const char *volatile unfinished;
 
@@ -64,18 +65,25 @@ static bool is_input(const char *path, const struct stat *status, const struct w
 	return false;
 }
 
-static int check_existing(const char *path, const struct stat *status, bool replace,
+static bool has_signature(const char *path, const char *signature)
+{
+	char head[SIGNATURE_WITHIN];
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : read(fd, head, sizeof(head));
+
+	if (fd >= 0)
+		close(fd);
+	return size > 0 && memmem(head, size, signature, strlen(signature));
+}
+
+static int check_existing(const char *path, const struct stat *status, const char *signature,
 			  const struct arguments *arguments)
 {
-	enum file_type type = file_type_at(path);
-
-	if (is_input(path, status, &arguments->inputs))
+	if (is_input(path, status, &arguments->inputs) || is_input(path, status, &arguments->bases))
 		return fail(-EEXIST, "%s is an input; write to another file", path);
-	if (arguments->force || !status->st_size)
+	if (arguments->force || !status->st_size || (signature && has_signature(path, signature)))
 		return 0;
-	if (type == FILE_RECORDING || type == FILE_DATABASE || type == FILE_TEXT || !replace)
-		return fail(-EEXIST, "%s exists; choose another name, or add --force", path);
-	return 0;
+	return fail(-EEXIST, "%s exists; choose another name, or add --force", path);
 }
 
 int output_create(struct output *output, const char *path, mode_t mode)
@@ -109,17 +117,17 @@ static bool is_link(const char *path)
 	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
-int output_open(struct output *output, const char *path, bool replace,
+int output_open(struct output *output, const char *path, const char *signature,
 		const struct arguments *arguments)
 {
 	struct stat status = { 0 };
 	bool exists = stat(path, &status) == 0;
-	mode_t mode = replace ? 0666 : 0600;
+	mode_t mode = signature ? 0666 : 0600;
 	int r;
 
 	*output = (struct output){ .path = path };
 	if (!strcmp(path, "-")) {
-		if (!replace && isatty(STDOUT_FILENO))
+		if (!signature && isatty(STDOUT_FILENO))
 			return fail(-EINVAL, "a recording is binary: send it to a file or a pipe");
 		output->file = stdout;
 		return 0;
@@ -130,7 +138,7 @@ int output_open(struct output *output, const char *path, bool replace,
 	if (S_ISREG(status.st_mode) && status.st_size && is_link(path) &&
 	    realpath(path, output->target))
 		path = output->target;
-	if (S_ISREG(status.st_mode) && check_existing(path, &status, replace, arguments) < 0)
+	if (S_ISREG(status.st_mode) && check_existing(path, &status, signature, arguments) < 0)
 		return -EEXIST;
 	/* A device, a pipe or a link such as /dev/stdout is written to, not replaced. */
 	if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
@@ -182,4 +190,25 @@ int output_close(struct output *output, bool keep)
 	int r = output_finish(output, keep);
 
 	return keep && r < 0 ? fail(r, "cannot write %s: %s", output->path, strerror(-r)) : r;
+}
+
+FILE *output_scratch(void)
+{
+	const char *set = getenv("TMPDIR"), *folder = set && *set ? set : "/tmp";
+	FILE *file = NULL;
+	char *path;
+	int fd;
+
+	need_memory(asprintf(&path, "%s/pcap-an.XXXXXX", folder) >= 0);
+	fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0) {
+		message("cannot make a temporary file in %s: %s; set TMPDIR to another folder",
+			folder, strerror(errno));
+	} else {
+		unlink(path);
+		file = fdopen(fd, "w+");
+		need_memory(file);
+	}
+	free(path);
+	return file;
 }

@@ -18,11 +18,14 @@ struct output {
 /*
  * Opens @path for writing; "-" is stdout. Failures have been reported.
  *
- * An input is never replaced. Another file that is not empty is replaced only with --force, except
- * that a report or a trace (@replace) may replace a file that is no recording or database. Without
- * @replace the file holds recorded data, and gets mode 0600.
+ * @signature is a text that every output of this kind has in its first 400 bytes, and that other
+ * files do not have. Without --force, an existing file is replaced only if it is empty or has that
+ * signature. An input is never replaced.
+ *
+ * @signature is NULL for a recording. That holds evidence, so it replaces only an empty file, and
+ * it gets mode 0600.
  */
-int output_open(struct output *output, const char *path, bool replace,
+int output_open(struct output *output, const char *path, const char *signature,
 		const struct arguments *arguments);
 /* Without those checks: starts a temporary file beside @path. @output starts as { 0 }. */
 int output_create(struct output *output, const char *path, mode_t mode);
@@ -32,3 +35,6 @@ int output_close(struct output *output, bool keep);
 int output_finish(struct output *output, bool keep);
 /* Has @handler called, once, for a signal that asks the program to stop. */
 void output_catch_signals(void (*handler)(int));
+
+/* Like tmpfile(), but in $TMPDIR if that is set. Returns NULL after a message. */
+FILE *output_scratch(void);

@@ -207,7 +207,7 @@ static int export_run(struct db *db, const struct arguments *arguments)
 
 	if (window_recording(db, arguments, &recording) < 0 ||
 	    window_resolve(db, recording, arguments, &window) < 0 ||
-	    output_open(&output, arguments->perfetto, true, arguments) < 0)
+	    output_open(&output, arguments->perfetto, TRACE_SIGNATURE, arguments) < 0)
 		return -EINVAL;
 	r = write_trace(db, &window, output.file);
 	return output_close(&output, r >= 0) < 0 ? -EIO : r;

@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* Every packet that we write has this field near its start: our sequence id, as it is encoded. */
+#define TRACE_SIGNATURE "\x50\xf0\xc2\x8d\x83\x07"
+
 /* Starts as { file, seed }. Runs with different seeds can be joined with cat. */
 struct trace {
 	FILE *file;

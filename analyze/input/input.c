@@ -2,6 +2,7 @@
 
 #include "analyze/base/memory.h"
 #include "analyze/base/message.h"
+#include "analyze/base/output.h"
 #include "analyze/input/file_type.h"
 #include "format/base/units.h"
 #include "format/container/scan.h"
@@ -33,7 +34,7 @@ static int finish_temporary(FILE *file, int r)
  */
 static int spool(FILE *stream, const char *name)
 {
-	FILE *copy = tmpfile();
+	FILE *copy = output_scratch();
 	char block[FILE_HEAD_SIZE];
 	bool promising = false;
 	int64_t total = 0;
@@ -41,7 +42,7 @@ static int spool(FILE *stream, const char *name)
 	int fd;
 
 	if (!copy)
-		return fail(-errno, "cannot make a temporary file: %s", strerror(errno));
+		return -EIO;
 	/* Give up early on a stream that is no recording, or /dev/zero would fill the disk. */
 	while ((promising || total < FIRST_CHUNK_LIMIT) &&
 	       (size = fread(block, 1, sizeof(block), stream)) && fwrite(block, size, 1, copy)) {
@@ -61,12 +62,16 @@ static int spool(FILE *stream, const char *name)
 /* Packs the text form in @fd into a temporary file. Closes @fd, and returns the new descriptor. */
 static int pack_text(int fd, const char *name, struct span head)
 {
-	FILE *text = fdopen(fd, "r"), *packed = text ? tmpfile() : NULL;
+	FILE *text = fdopen(fd, "r"), *packed;
 	struct error error = { "cannot write a temporary file" };
 	int r;
 
-	if (!packed)
-		return fail(-errno, "cannot make a temporary file: %s", strerror(errno));
+	need_memory(text);
+	packed = output_scratch();
+	if (!packed) {
+		fclose(text);
+		return -EIO;
+	}
 	rewind(text);
 	r = finish_temporary(packed, text_pack(text, writer_to_file, packed, &error));
 	fclose(text);

@@ -218,8 +218,7 @@ void render_html(FILE *file, const struct report *reports, size_t count)
 	columns = MIN(MAX(PLOT_COLUMNS_IN_ALL / timelines, 100), PLOT_COLUMNS);
 	fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-	      "<meta http-equiv=\"Content-Security-Policy\""
-	      " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
+	      "<meta http-equiv=\"Content-Security-Policy\"" HTML_SIGNATURE,
 	      file);
 	put_element(file, "title", NULL, reports->facts.items[0]);
 	fprintf(file, "\n<style>\n%s</style></head><body>\n", style);

@@ -150,4 +150,7 @@ bool section_shows(const struct section *section, size_t column);
 
 void render_terminal(const struct report *report, bool first);
 void render_json(const struct report *reports, size_t count);
+/* Every page that we write has this near its start. */
+#define HTML_SIGNATURE " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+
 void render_html(FILE *file, const struct report *reports, size_t count);

@@ -1,13 +1,74 @@
 #include "capture/core/run_log.h"
 
+#include "capture/core/message.h"
+
+#include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <unistd.h>
 
 #define HOST_FILE "/proc/sys/kernel/hostname"
+#define INITIAL_UTS_INODE 0xeffffffeU /* PROC_UTS_INIT_INO in Linux */
 #define CLOCK_SPREAD_NS (100 * NS_PER_US)
 
 static const struct source_type run_source = { .id = SOURCE_RUN };
+
+/*
+ * HOST_FILE gives the name in the reader's own UTS namespace, whichever /proc it is read through.
+ * So in a container, even the host's /proc under --root answers with the container's name.
+ */
+static bool host_file_is_of_container(const struct source *source)
+{
+	struct statfs file_system;
+	struct stat own_namespace;
+	int fd = *source->options->root ? source_open(source, O_PATH, HOST_FILE) : -1;
+	bool is_proc =
+		fd >= 0 && fstatfs(fd, &file_system) == 0 && file_system.f_type == PROC_SUPER_MAGIC;
+
+	if (fd >= 0)
+		close(fd);
+	return is_proc && stat("/proc/self/ns/uts", &own_namespace) == 0 &&
+	       own_namespace.st_ino != INITIAL_UTS_INODE;
+}
+
+/* Finds the name in /etc/hostname under --root, which may also hold comments and empty lines. */
+static struct span read_configured_name(struct source *source, struct buffer *text)
+{
+	int fd = source_open(source, O_RDONLY, "/etc/hostname");
+	struct span rest = { 0 }, line;
+
+	if (fd >= 0 && read_whole(fd, text) >= 0)
+		rest = buffer_span(text);
+	if (fd >= 0)
+		close(fd);
+	while (span_next_line(&rest, &line))
+		if ((line = span_trim(line)).size && *line.data != '#')
+			return line;
+	return span_of("");
+}
+
+static void record_host_name(struct source *source)
+{
+	struct span name = span_of(source->options->host ?: "");
+	struct buffer text = { 0 };
+
+	if (!name.size && !host_file_is_of_container(source)) {
+		source_describe(source, HOST_FILE);
+		return;
+	}
+	if (!name.size)
+		name = read_configured_name(source, &text);
+	if (name.size)
+		source_put(source, RECORD_FILE, HOST_FILE, name);
+	else
+		message("the host's name cannot be seen from this container, so none is recorded; "
+			"give it with --host NAME");
+	buffer_free(&text);
+}
 
 void run_log_init(struct run_log *log, const struct options *options, int root_fd)
 {
@@ -17,7 +78,7 @@ void run_log_init(struct run_log *log, const struct options *options, int root_f
 	*log = (struct run_log){ .last_ns = -1 };
 	monitor_init(&log->monitor);
 	source_init(source, &run_source, options, root_fd);
-	source_describe(source, HOST_FILE);
+	record_host_name(source);
 	source_describe(source, "/proc/sys/kernel/osrelease");
 	source_describe(source, "/proc/sys/kernel/random/boot_id");
 	uname(&machine);

@@ -179,6 +179,10 @@ class Figures(ReportCase):
         self.assertRow(sections["ipc"][0], instructions_per_cycle=2.5)
         self.assertRow(sections["events"][2], event="instructions", count=5000, per_s=5000)
 
+    def test_perf_counts_are_said_to_be_of_the_whole_machine(self):
+        self.assertIn("These counts are of the whole machine",
+                      self.an(FIXTURES / "power.pcrec").stdout)
+
     def test_a_window_s_count_is_scaled_for_an_interval_without_a_counter_like_the_total(self):
         running = [0, 1, 1, 2, 3]
         path = self.write("".join(

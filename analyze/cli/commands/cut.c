@@ -212,7 +212,7 @@ int command_cut(const struct arguments *arguments)
 	int r = reader ? window_of_reader(reader, arguments, &run, &window) : -EINVAL;
 
 	if (r >= 0)
-		r = output_open(&output, arguments->output, false, arguments);
+		r = output_open(&output, arguments->output, NULL, arguments);
 	if (r >= 0)
 		r = cut_run(reader, run, &window, arguments->redact, &output);
 	return conclude(reader, &output, r);
@@ -224,7 +224,7 @@ int command_pack(const struct arguments *arguments)
 	struct reader *reader = input_open(&arguments->inputs);
 	struct output output = { 0 };
 	const struct run_info *run;
-	int r = reader ? output_open(&output, arguments->output, false, arguments) : -EINVAL;
+	int r = reader ? output_open(&output, arguments->output, NULL, arguments) : -EINVAL;
 
 	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++)
 		r = cut_run(reader, run, &everything, false, &output);

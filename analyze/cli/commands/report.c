@@ -47,7 +47,7 @@ static int render(const struct reports *reports, const struct arguments *argumen
 	int r;
 
 	if (arguments->html) {
-		r = output_open(&output, arguments->html, true, arguments);
+		r = output_open(&output, arguments->html, HTML_SIGNATURE, arguments);
 		if (r < 0)
 			return r;
 		render_html(output.file, reports->items, reports->count);

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#define WHOLE_MACHINE "These counts are of the whole machine, not of one program."
 #define EVENTS_BRIEF 8
 #define DRAWN_BRIEF 2
 #define DRAWN_MOST 8
@@ -128,8 +129,10 @@ void pmu_gather_events(struct gathering *g)
 	if (!section)
 		return;
 	list_ipc(g);
+	section->note = WHOLE_MACHINE;
 	if (!g->report->by_minute && window->to_ns - window->from_ns <= DRAWN_MOST_NS)
 		draw_events(g, section);
 	else
-		section->note = "For their timelines, choose a shorter time with --from and --to.";
+		section->note = WHOLE_MACHINE
+			" For their timelines, choose a shorter time with --from and --to.";
 }

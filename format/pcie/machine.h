@@ -18,6 +18,8 @@
 
 /* The name of the note that holds the processor's family and model, from /proc/cpuinfo. */
 #define PCIE_CPUINFO "cpuinfo"
+/* The name of the error that is recorded, in place of the PMUs, if the user may not use them. */
+#define PCIE_PMU_REFUSED "pmu"
 #define PCIE_MAX_UNITS 1024
 
 /* Each comment says where the data flows. The database stores these numbers. */

@@ -124,7 +124,7 @@ class Stacks(PcieCase):
     def test_list_shows_each_stack_with_its_die_bus_and_devices(self):
         server = self.server()
         self.assertRegex(self.rec("--root", server.tree.path, "--list").stdout,
-                         "pcie.*no PCIe PMU")
+                         "pcie.*no PCI device")
         skylake(server)
         server.put("86:00.0", "nvme/nvme3/nvme3n1/stat", "")
         listing = self.rec("--root", server.tree.path, "--list", env=server.publish()).stdout

@@ -43,7 +43,7 @@ class Recorder(Case):
         for args, words in [
             (["--wat"], "--wat"), (["-x"], "-x"), (["-i"], "needs TIME"), (["-i", "0.5ms"], "1ms"),
             (["-d", "soon"], "'soon'"), (["-s", "gpu,disk"], "gpu, pcie and mali"),
-            (["-s", "none"], "nothing to record"), (["-s", "pcie"], "no PCIe PMU"),
+            (["-s", "none"], "nothing to record"), (["-s", "pcie"], "no PCI device"),
             (["--pcie-by", "lane"], "stack|port|device"), (["sleep", "1"], "after --"),
             (["--ring", "1M"], "-o DIR"), (["--ring", "999K", "-o", "r"], "at least 1M"),
             (["-o", "no/such/file"], "No such file"), (["-o", "."], "is a directory"),

@@ -36,5 +36,6 @@ const struct redact_rule pcie_redact_rules[] = {
 	{ RECORD_FILE, PCI "/power/runtime_status" },
 	{ RECORD_FILE, "/sys/bus/pci/slots/*/address" },
 	{ RECORD_NOTE, "cpuinfo", KEEP_LINES("cpu family:", "model:") },
+	{ RECORD_ERROR, "pmu" },
 	{ 0 },
 };

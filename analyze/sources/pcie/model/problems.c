@@ -88,10 +88,13 @@ static void list_unmapped(const struct pcie_machine *machine, bool offline, stru
 void pcie_open_problems_find(struct pcie_open_problems *problems,
 			     const struct pcie_machine *machine, int64_t now_ns)
 {
+	struct span refusal = snapshot_data(machine->snapshot, RECORD_ERROR, PCIE_PMU_REFUSED);
 	bool stacks = false, mapped = false;
 
 	pcie_open_problems_free(problems);
 	problems->since_ns = now_ns;
+	if (refusal.data)
+		problems->refusal = (int)(words_get(refusal, 0) & 0xfff);
 	for (size_t i = 0; i < machine->units.count; i++) {
 		stacks |= machine->units.items[i].family->stacks;
 		mapped |= machine->units.items[i].mapping == PCIE_MAPPED_BY_USER;
@@ -109,6 +112,10 @@ void pcie_open_problems_store(const struct pcie_open_problems *problems, struct 
 {
 	int64_t t_ns = problems->since_ns, dt_ns = now_ns - t_ns;
 
+	if (problems->refusal)
+		import_problem(import, SOURCE_PCIE, "refused", t_ns, dt_ns,
+			       "The machine has a PCIe PMU, but the recorder could not use it: %s",
+			       refusal_reason(problems->refusal, &(struct pmu_attr){ 0 }, false));
 	if (problems->offline.size)
 		import_problem(
 			import, SOURCE_PCIE, "offline", t_ns, dt_ns,

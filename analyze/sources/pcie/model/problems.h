@@ -16,6 +16,7 @@ struct pcie_open_problems {
 	int64_t since_ns;
 	struct buffer offline;	/* the root buses whose NUMA node has no online CPU */
 	struct buffer unmapped; /* the other root buses whose stack is unknown */
+	int refusal;		/* the errno with which the kernel refused every PMU, or 0 */
 	bool assumed; /* a die's number had to be assumed from the order of the packages */
 };
 

@@ -77,6 +77,18 @@ struct source {
 	 * sampler makes extra calls, with @between set.
 	 */
 	int64_t max_gap_ns;
+	/*
+	 * Unless 0, the source is slow: it is sampled only at every so many deadlines, the fewest that
+	 * take at least this long. It still has a sample at each mark and at both ends of the run.
+	 */
+	int64_t min_gap_ns;
+	/*
+	 * Unless 0, a descriptor that stays open until close(). When it becomes readable, the sampler
+	 * makes an extra call of sample(), with @between set. Only one source may have one.
+	 */
+	int wake_fd;
+	/* This frame tells of a fault, so it must reach the disk at once, and it saves a ring. */
+	bool saw_fault;
 	atomic_uint clients; /* the number of GPU clients, for the line of progress */
 
 	/* Set by the sampler, for the source to read. */

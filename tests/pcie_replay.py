@@ -44,12 +44,12 @@ class Replay:
         return "".join(self.lines)
 
 
-def plant_traffic(replay, loads, samples, seed=1):
+def plant_traffic(replay, loads, samples, seed=1, lazy=False):
     """Returns a recording in which each disk or interface moves a load through one stack.
 
     `loads` maps its folder, such as "5a:00.0/net/eth0", to (cpu, PMU number, load). load(sample)
-    gives the bytes to the device and to the host. Every stack also carries some noise. An
-    interface named "lazy" updates its counts only at every tenth sample.
+    gives the bytes to the device and to the host. Every stack also carries some noise. With
+    `lazy`, the interfaces update their counts only at every tenth sample.
     """
     noise = random.Random(seed)
     totals = {folder: [0, 0] for folder in loads}
@@ -64,7 +64,7 @@ def plant_traffic(replay, loads, samples, seed=1):
             if "/nvme/" in folder:
                 replay.file(f"{DEVICES}{folder}/stat",
                             f"0 0 {received // 512} 0 0 0 {sent // 512} 0")
-            elif "/lazy" not in folder or sample % 10 == 0:
+            elif not lazy or sample % 10 == 0:
                 replay.file(f"{DEVICES}{folder}/statistics/rx_bytes", received)
                 replay.file(f"{DEVICES}{folder}/statistics/tx_bytes", sent)
             else:

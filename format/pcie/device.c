@@ -1,18 +1,13 @@
 #include "format/pcie/device.h"
 
+#include "format/pcie/children.h"
+
 #include <errno.h>
 #include <stdio.h>
 
-#define SECTOR_BYTES 512
+#define MAX_CHILDREN_NAMED 8
 #define MAX_LABELS 32
 #define MAX_BRIDGE_DEPTH 64
-
-const struct pci_child_kind pci_child_kinds[PCI_CHILD_KINDS] = {
-	{ "net/*", { "statistics/rx_bytes", "statistics/tx_bytes" } },
-	{ "nvme/nvme*/nvme*n*", { "stat" } },
-	{ "virtio*/net/*", { "statistics/rx_bytes", "statistics/tx_bytes" } },
-	{ "virtio*/block/*", { "stat" } },
-};
 
 /* The first row that matches a class names it. */
 static const struct {
@@ -79,6 +74,15 @@ struct span pci_driver(const struct snapshot *snapshot, int64_t address)
 	return target.data ? span_basename(target) : target;
 }
 
+int64_t pci_physical_function(const struct snapshot *snapshot, int64_t address)
+{
+	struct span target = snapshot_data(snapshot, RECORD_LINK, PCI_DEVICES "%s/physfn",
+					   pci_address_name(address).text);
+	int64_t physical = target.data ? pci_parse_address(span_basename(target)) : PCI_NONE;
+
+	return physical == PCI_NONE ? address : physical;
+}
+
 /*
  * With NVMe multipath, the disk below a controller has a hidden name such as nvme0c1n2. Users know
  * that disk as nvme0n2, so the controller's part is dropped.
@@ -95,24 +99,38 @@ static void add_child_name(struct buffer *out, const char *path)
 		buffer_add(out, name.data, name.size);
 }
 
+/* Returns false if it has no children. A disk shelf's list is cut short with "...". */
+static bool add_child_names(struct buffer *out, const struct snapshot *snapshot, int64_t address)
+{
+	struct pci_child child = { 0 };
+	struct span rdma = { 0 };
+	size_t names = 0;
+
+	while (names <= MAX_CHILDREN_NAMED && pci_next_child(snapshot, address, &child)) {
+		if (child.basis == PCI_RDMA) {
+			rdma = child.name;
+			continue;
+		}
+		if (names++)
+			buffer_add(out, ",", 1);
+		if (names > MAX_CHILDREN_NAMED)
+			buffer_add(out, "...", 3);
+		else
+			add_child_name(out, child.path.data);
+	}
+	if (!names && rdma.size)
+		buffer_add(out, rdma.data, rdma.size);
+	return names || rdma.size;
+}
+
 void pci_label(struct buffer *out, const struct snapshot *snapshot,
 	       const struct pci_function *function)
 {
 	struct pci_name address = pci_address_name(function->address);
 	struct span driver = pci_driver(snapshot, function->address);
-	const struct entry *entry;
-	size_t names = 0, row = 0;
-	char prefix[64];
+	size_t row = 0;
 
-	snprintf(prefix, sizeof(prefix), PCI_DEVICES "%s/", address.text);
-	snapshot_each(entry, snapshot, prefix) {
-		if (entry->kind != RECORD_NOTE)
-			continue;
-		if (names++)
-			buffer_add(out, ",", 1);
-		add_child_name(out, entry->name);
-	}
-	if (names)
+	if (add_child_names(out, snapshot, function->address))
 		return;
 	if (driver.size) {
 		buffer_add(out, driver.data, driver.size);
@@ -186,35 +204,4 @@ struct span pci_slot(const struct pci_slots *slots, const struct pci_tree *tree,
 void pci_slots_free(struct pci_slots *slots)
 {
 	map_free(&slots->by_device, NULL);
-}
-
-/* Documentation/block/stat.rst: field 3 is sectors read, and field 7 sectors written. */
-static bool parse_disk_stat(struct span text, struct pci_byte_count *count)
-{
-	uint64_t fields[7];
-	struct span word;
-
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		if (!span_next_word(&text, &word) || span_to_u64(word, 10, &fields[i]) < 0)
-			return false;
-	count->to_host = fields[2] * SECTOR_BYTES;
-	count->to_device = fields[6] * SECTOR_BYTES;
-	return true;
-}
-
-bool pci_parse_byte_count(const struct record *record, struct pci_byte_count *count)
-{
-	struct span path = span_of(record->name), address;
-
-	if (record->kind != RECORD_FILE || !span_eat(&path, PCI_DEVICES) ||
-	    !span_cut(&path, '/', &address))
-		return false;
-	*count = (struct pci_byte_count){ pci_parse_address(address) };
-	if (span_eat_suffix(&path, "/stat"))
-		return parse_disk_stat(record->data, count);
-	if (span_eat_suffix(&path, "/rx_bytes"))
-		return !span_to_u64(record->data, 10, &count->to_host);
-	if (span_eat_suffix(&path, "/tx_bytes"))
-		return !span_to_u64(record->data, 10, &count->to_device);
-	return false;
 }

@@ -1,16 +1,7 @@
-/* What sysfs says about one PCI function: its names, its link and the kernel's byte counters. */
+/* What sysfs says about one PCI function: its names and its link. */
 #pragma once
 
 #include "format/pcie/topology.h"
-
-/* A place below a function's sysfs directory in which its disks or interfaces appear. */
-struct pci_child_kind {
-	const char *glob;
-	const char *counters[2]; /* the files in such a directory that count bytes, or NULL */
-};
-
-#define PCI_CHILD_KINDS 4
-extern const struct pci_child_kind pci_child_kinds[PCI_CHILD_KINDS];
 
 struct pci_link {
 	double gt_per_s; /* 0 if unknown */
@@ -29,7 +20,9 @@ bool pci_is_awake(const struct snapshot *snapshot, int64_t address);
 
 /* The name of its driver; .data is NULL if it has none. */
 struct span pci_driver(const struct snapshot *snapshot, int64_t address);
-/* Appends its interface and disk names, else its driver, else its kind and address. */
+/* The function that a virtual function belongs to. Any other function is its own. */
+int64_t pci_physical_function(const struct snapshot *snapshot, int64_t address);
+/* Appends its interfaces and disks, else its RDMA name, else its driver, else kind and address. */
 void pci_label(struct buffer *out, const struct snapshot *snapshot,
 	       const struct pci_function *function);
 /*
@@ -49,12 +42,3 @@ int pci_slots_load(struct pci_slots *slots, const struct snapshot *snapshot);
 struct span pci_slot(const struct pci_slots *slots, const struct pci_tree *tree,
 		     const struct pci_function *function);
 void pci_slots_free(struct pci_slots *slots);
-
-/* A total from a disk's stat file, or from one of an interface's byte counters. */
-struct pci_byte_count {
-	int64_t address;
-	uint64_t to_host, to_device;
-};
-
-/* Returns false if the record is not a reading of such a file. */
-bool pci_parse_byte_count(const struct record *record, struct pci_byte_count *count);

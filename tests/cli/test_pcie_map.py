@@ -22,12 +22,12 @@ class Map(PcieCase):
         self.rates = server.plant_iio("uncore_iio_11", 0, server.rates())
         self.recording = self.capture(server)
 
-    def traffic(self, loads, samples=40):
+    def traffic(self, loads, samples=40, lazy=False):
         return self.write(plant_traffic(Replay(self.an("dump", self.recording).stdout), loads,
-                                        samples))
+                                        samples, lazy=lazy))
 
-    def propose(self, loads, *options, samples=40):
-        return self.an("map", self.traffic(loads, samples), *options).stdout
+    def propose(self, loads, *options, **traffic):
+        return self.an("map", self.traffic(loads, **traffic), *options).stdout
 
     def test_a_proposal_applies_to_an_older_recording(self):
         self.assertIn("0000:48, 0000:59, 0000:c7", self.problems(self.recording)["unmapped"])
@@ -73,8 +73,9 @@ class Map(PcieCase):
                          ["die0 uncore_iio_0 0000:48"])
 
     def test_an_interface_that_updates_its_counts_once_a_second_is_matched(self):
-        loads = {"5a:00.0/net/lazy": (0, 2, bursts(3, length=50)), self.DISK: (0, 11, bursts(4))}
-        self.assertIn("die0 uncore_iio_2 0000:59", proposed(self.propose(loads, samples=600)))
+        loads = {self.NIC0: (0, 2, bursts(3, length=50)), self.DISK: (0, 11, bursts(4))}
+        self.assertIn("die0 uncore_iio_2 0000:59",
+                      proposed(self.propose(loads, samples=600, lazy=True)))
 
     def test_traffic_on_another_die_is_no_match(self):
         text = self.propose({self.DISK: (1, 2, bursts(1))})

@@ -3,6 +3,7 @@
  * "PATH CONTENT". A PATH that starts with '@' is a file below the PMUs' folder. With '%' it is a
  * file below the PCI devices' folder, and with '>' a symlink there.
  */
+#include "format/pcie/children.h"
 #include "format/pcie/device.h"
 #include "format/pcie/events.h"
 #include "format/pcie/map_file.h"
@@ -26,6 +27,8 @@ static void load_files(struct snapshot *snapshot, struct span rest)
 	while (span_next(&rest, '\n', &line) && span_next_word(&line, &name)) {
 		struct record record = { RECORD_FILE, path, span_trim(line) };
 		const char *folder = "/sys/devices/system/";
+		struct pci_child child;
+		int index;
 
 		if (span_eat(&name, ">"))
 			record.kind = RECORD_LINK;
@@ -37,7 +40,9 @@ static void load_files(struct snapshot *snapshot, struct span rest)
 			record.kind = RECORD_NOTE;
 		snprintf(path, sizeof(path), "%s%.*s", folder, SPAN_ARGS(name));
 		snapshot_apply(snapshot, &record, NULL);
-		pci_parse_byte_count(&record, &count);
+		index = pci_counter_parse(span_of(path), &child);
+		if (index >= 0 && pci_counter_read(child.basis, index, record.data, &count))
+			pci_child_repeats(snapshot, &child);
 	}
 }
 

@@ -46,6 +46,7 @@ static const struct problem_kind problem_kinds[] = {
 	{ "unmapped", "Some PCIe traffic cannot be tied to a device" },
 	{ "assumed", "The dies of the PCIe buses are assumed" },
 	{ "len_mode", "PCIe headers may be counted with their payload" },
+	{ "device_bytes", "A device's own byte count is incomplete" },
 	{ NULL, "PCIe traffic was not fully measured" },
 	{ 0 },
 };
@@ -58,6 +59,7 @@ static const struct phase_figure phase_figures[] = {
 static const struct metric metrics[] = {
 	{ "pcie_bytes", NULL, METRIC_TOTAL_COST, 1e6 },
 	{ "pcie_bytes_per_s", NULL, 0, 1e6 },
+	{ "pcie_device_bytes", NULL, METRIC_AMOUNT, 1e6 },
 	{ 0 },
 };
 
@@ -65,6 +67,7 @@ static const struct evidence evidence[] = {
 	{ 200, "pcie_*bandwidth*", "pcie_bytes" },
 	{ 200, "pcie_links*", "pcie_bytes" },
 	{ 200, "pcie_bytes*", "pcie_bytes" },
+	{ 200, "pcie_device_bytes*", "pcie_device_bytes" },
 	{ 0 },
 };
 
@@ -85,6 +88,7 @@ static const struct identifier identifiers[] = {
 	{ 200, "PCI slots", "/sys/bus/pci/slots/*", IN_PATH, "/slots/" },
 	{ 200, "PCI drivers", "/sys/bus/pci/devices/*/driver", IN_LINES, "/drivers/" },
 	{ 200, "interfaces", "*/net/*", IN_PATH, "/net/" },
+	{ 200, "RDMA devices", "*/infiniband/*", IN_PATH, "/infiniband/" },
 	{ 0 },
 };
 

@@ -2,34 +2,50 @@
 #include "analyze/sources/pcie/redact.h"
 
 #include "analyze/sources/pmu/perf_redaction.h"
+#include "format/pcie/children.h"
 
 #define PCI "/sys/bus/pci/devices/*"
 
-/* A network interface's name is its owner's choice, or holds its MAC address. */
-static void rewrite_interface_in_path(struct rewriter *rewriter, struct span text)
+/* Whether @path is a child's folder, or one of the files below it that the recorder reads. */
+static bool find_child(struct span path, struct pci_child *child)
 {
-	const char *net = memmem(text.data, text.size, "/net/", strlen("/net/"));
+	if (pci_counter_parse(path, child) >= 0)
+		return true;
+	for (size_t i = 0; i < COUNT_OF(pci_child_kinds[PCI_NET].traits); i++) {
+		struct span folder = path;
 
-	if (net) {
-		struct span below = text, name;
+		if (span_eat_suffix(&folder, pci_child_kinds[PCI_NET].traits[i]) &&
+		    span_eat_suffix(&folder, "/") && pci_child_parse(folder, child))
+			return true;
+	}
+	return pci_child_parse(path, child);
+}
 
-		span_skip(&below, net - text.data + strlen("/net/"));
-		span_cut(&below, '/', &name);
-		rewrite_up_to(rewriter, &text, name);
-		rewrite_alias(rewriter, "net", name);
+static bool is_about_child(const char *name)
+{
+	struct pci_child child;
+
+	return find_child(span_of(name), &child);
+}
+
+/* The name of an interface or an RDMA device is its owner's choice, or holds its MAC address. */
+static void rewrite_child_in_path(struct rewriter *rewriter, struct span text)
+{
+	struct pci_child child;
+
+	if (find_child(text, &child) && child.basis != PCI_BLOCK) {
+		rewrite_up_to(rewriter, &text, child.name);
+		rewrite_alias(rewriter, pci_child_kinds[child.basis].basis, child.name);
 	}
 	rewrite_unchanged(rewriter, text);
 }
 
 const struct redact_rule pcie_redact_rules[] = {
 	PERF_REDACT_RULES,
-	{ RECORD_FILE, PCI "/net/*/statistics/?x_bytes", .rename = rewrite_interface_in_path },
-	{ RECORD_FILE, PCI "/virtio*/net/*/statistics/?x_bytes",
-	  .rename = rewrite_interface_in_path },
-	{ RECORD_FILE, PCI "/@(nvme|virtio*)/@(nvme*|block)/*/stat" },
-	{ RECORD_NOTE, PCI "/net/*", KEEP_LINES(NULL), .rename = rewrite_interface_in_path },
-	{ RECORD_NOTE, PCI "/@(nvme|virtio*)/@(nvme*|block|net)/*", KEEP_LINES(NULL),
-	  .rename = rewrite_interface_in_path },
+	{ RECORD_FILE, "a child's file", .rename = rewrite_child_in_path, .fits = is_about_child },
+	{ RECORD_NOTE, "a child", KEEP_LINES(NULL), .rename = rewrite_child_in_path,
+	  .fits = is_about_child },
+	{ RECORD_LINK, PCI "/physfn" },
 	{ RECORD_LINK, PCI },
 	{ RECORD_LINK, PCI "/driver" },
 	{ RECORD_FILE, PCI "/@(vendor|device|class|numa_node|*_link_speed|*_link_width)" },

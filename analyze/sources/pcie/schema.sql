@@ -70,6 +70,31 @@ CREATE TABLE stored_pcie_devices (
 	first_ns INTEGER, last_ns INTEGER
 );
 
+CREATE INDEX stored_pcie_devices_by_address ON stored_pcie_devices (recording, address, first_ns);
+
+-- What a function counts for itself, and the source that read it. See device_bytes.h.
+CREATE TABLE stored_pcie_device_counters (
+	id INTEGER PRIMARY KEY, recording INTEGER, address TEXT, basis TEXT, root_bus TEXT,
+	source INTEGER,
+	UNIQUE (recording, address, basis)
+);
+
+-- Intervals of such a counter. The true time between the two reads is dt_ns + skew_ns.
+CREATE TABLE stored_pcie_device_bytes (
+	recording INTEGER, t_ns INTEGER, counter INTEGER, dt_ns INTEGER, skew_ns INTEGER,
+	to_device_bytes INTEGER, to_host_bytes INTEGER, capacity INTEGER,
+	PRIMARY KEY (recording, t_ns, counter)
+) WITHOUT ROWID;
+
+-- Their sums by minute, for each flow.
+CREATE TABLE stored_pcie_device_minutes (
+	recording INTEGER, t_ns INTEGER, counter INTEGER, to_host INTEGER, dt_ns INTEGER,
+	bytes INTEGER, bytes_per_s REAL, utilization REAL, peak_bytes_per_s REAL,
+	peak_utilization REAL,
+	PRIMARY KEY (recording, t_ns, counter, to_host)
+) WITHOUT ROWID;
+
+-- Intervals, with sums for each root bus. Only runs imported by database version 1 have rows here.
 CREATE TABLE stored_pcie_kernel_bytes (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, root_bus TEXT,
 	to_host_bytes INTEGER, to_device_bytes INTEGER,
@@ -246,13 +271,71 @@ CREATE VIEW pcie_devices (
 	last_ns		-- When it was last seen [ns]
 ) AS SELECT * FROM stored_pcie_devices;
 
+-- A counter with the label of the last function that had its address.
+CREATE VIEW stored_pcie_device_names AS SELECT *,
+	coalesce((SELECT label FROM stored_pcie_devices d
+		  WHERE d.recording = c.recording AND d.address = c.address
+		  ORDER BY first_ns DESC LIMIT 1), address) AS label
+FROM stored_pcie_device_counters c;
+
+CREATE VIEW stored_pcie_device_flows AS
+SELECT b.recording, t_ns, dt_ns, counter, address, label, basis, source, to_host, capacity,
+	iif(to_host, to_host_bytes, to_device_bytes) AS bytes,
+	iif(to_host, to_host_bytes, to_device_bytes) * 1e9 / (dt_ns + skew_ns) AS rate
+FROM stored_pcie_device_bytes b
+CROSS JOIN stored_pcie_device_names c ON c.id = b.counter
+CROSS JOIN (SELECT 0 AS to_host UNION ALL SELECT 1);
+
+CREATE VIEW pcie_device_bytes (
+	-- The bytes that each device moved by its own count, on any machine. Never add them to a PMU's rows, which hold the same bytes.
+	recording,
+	t_ns,		-- Start of a span of one or more intervals, usually a second [ns]
+	dt_ns,		-- Its length [ns]
+	address,	-- The PCI function, as in lspci -D
+	label,		-- As in pcie_devices
+	flow,		-- to_host (read from a disk, received) or to_device (written, sent)
+	bytes,		-- NULL if the counter was reset or could not be read [bytes]
+	bytes_per_s,	-- bytes divided by the true time between the two reads [bytes/s]
+	utilization,	-- bytes_per_s over link_bytes_per_s. Add up the rows of a card's functions
+			-- and bases to get that of their link [1 = 100 %]
+	basis,		-- Who counted: block (its disks), net (its interfaces), rdma (its RDMA ports)
+			-- or nvml (NVIDIA's library)
+	link_bytes_per_s-- The capacity of its own link in one direction, at its highest in the span;
+			-- NULL if it has no link [bytes/s]
+) AS SELECT recording, t_ns, dt_ns, address, label, iif(to_host, 'to_host', 'to_device'), bytes,
+	rate, rate / capacity, basis, 1.0 * capacity
+FROM stored_pcie_device_flows;
+
+CREATE VIEW pcie_device_bytes_by_minute (
+	-- pcie_device_bytes summed for each minute, which is faster to query over long times.
+	recording,
+	t_ns,		-- Start of the minute's first span [ns]
+	dt_ns,		-- The time for which the bytes were known [ns]
+	address,	-- The PCI function, as in lspci -D
+	label,		-- As in pcie_devices
+	flow,		-- to_host or to_device
+	bytes,		-- The sum of the known spans; NULL if there was none [bytes]
+	bytes_per_s,	-- Mean of the known spans [bytes/s]
+	utilization,	-- Mean of the spans with a known capacity [1 = 100 %]
+	basis,		-- As in pcie_device_bytes
+	peak_bytes_per_s,-- The rate of the busiest span [bytes/s]
+	peak_utilization-- The highest utilization of any span [1 = 100 %]
+) AS SELECT m.recording, t_ns, dt_ns, address, label, iif(to_host, 'to_host', 'to_device'), bytes,
+	bytes_per_s, utilization, basis, peak_bytes_per_s, peak_utilization
+FROM stored_pcie_device_minutes m
+CROSS JOIN stored_pcie_device_names c ON c.id = m.counter;
+
 CREATE VIEW pcie_kernel_bytes (
-	-- The bytes that NVMe disks and network interfaces moved, by the kernel's own statistics. They
-	-- are recorded only for root buses whose PMU is not known for certain.
+	-- The bytes of disks, network interfaces and RDMA ports by the kernel's own statistics, added
+	-- up for each root bus.
 	recording,
 	t_ns,		-- Start of a span of one or more intervals [ns]
 	dt_ns,		-- Its length [ns]
 	root_bus,	-- The root bus above those devices
 	to_host_bytes,	-- Read from disks and received [bytes]
 	to_device_bytes	-- Written to disks and sent [bytes]
-) AS SELECT * FROM stored_pcie_kernel_bytes;
+) AS SELECT b.recording, t_ns, dt_ns, root_bus, sum(to_host_bytes), sum(to_device_bytes)
+FROM stored_pcie_device_bytes b
+CROSS JOIN stored_pcie_device_counters c ON c.id = b.counter AND root_bus IS NOT NULL
+GROUP BY b.recording, t_ns, root_bus HAVING count(to_host_bytes) = count(*)
+UNION ALL SELECT * FROM stored_pcie_kernel_bytes;

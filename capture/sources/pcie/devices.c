@@ -1,11 +1,11 @@
 #include "capture/sources/pcie/devices.h"
 
+#include "capture/sources/pcie/children.h"
 #include "format/pcie/device.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -194,13 +194,6 @@ static int describe_file(struct source *source, const char *path, void *arg UNUS
 	return 0;
 }
 
-/* A disk or an interface is a directory, and an empty note under its path says that it exists. */
-static int note_directory(struct source *source, const char *path, void *arg UNUSED)
-{
-	source_update(source, RECORD_NOTE, path, span_of(""));
-	return 0;
-}
-
 static void forget_missing(struct source *source, const char *prefix, unsigned kind)
 {
 	char name[RECORD_MAX_NAME + 2] = "";
@@ -222,14 +215,10 @@ static void forget_missing(struct source *source, const char *prefix, unsigned k
 static void record_function_names(struct source *source, int64_t address)
 {
 	struct directory directory = directory_of(address);
-	char pattern[PATH_MAX];
 
 	source_link(source, "%sdriver", directory.path);
 	forget_missing(source, directory.path, RECORD_NOTE);
-	for (size_t i = 0; i < PCI_CHILD_KINDS; i++) {
-		snprintf(pattern, sizeof(pattern), "%s%s", directory.path, pci_child_kinds[i].glob);
-		source_glob(source, pattern, note_directory, NULL);
-	}
+	children_find(source, address);
 }
 
 void devices_record_names(struct source *source, const struct pci_tree *tree)
@@ -315,40 +304,4 @@ int devices_read_links(struct source *source, const struct pci_tree *tree,
 			r = ARRAY_ADD(*slow, f->parent);
 	}
 	return r;
-}
-
-static void read_child_bytes(struct source *source, const char *path, size_t directory_size)
-{
-	for (size_t i = 0; i < PCI_CHILD_KINDS; i++) {
-		const struct pci_child_kind *kind = &pci_child_kinds[i];
-
-		if (fnmatch(kind->glob, path + directory_size, FNM_PATHNAME))
-			continue;
-		for (size_t n = 0; n < COUNT_OF(kind->counters) && kind->counters[n]; n++)
-			source_read(source, "%s/%s", path, kind->counters[n]);
-	}
-}
-
-/* Some network drivers fetch their statistics from the card, so a sleeping one is left alone. */
-static void read_function_bytes(struct source *source, int64_t address)
-{
-	struct directory directory = directory_of(address);
-	const struct entry *entry;
-
-	snapshot_each(entry, &source->snapshot, directory.path)
-		if (entry->kind == RECORD_NOTE && check_awake(source, address))
-			read_child_bytes(source, entry->name, strlen(directory.path));
-}
-
-void devices_read_bytes(struct source *source, const struct pcie_machine *machine)
-{
-	if (!machine->units.count || !machine->units.items[0].family->stacks)
-		return;
-	for (size_t i = 0; i < machine->tree.functions.count; i++) {
-		const struct pci_function *f = &machine->tree.functions.items[i];
-		const struct pcie_unit *stack = pcie_unit_above(machine, f->root_bus, f->root_port);
-
-		if (f->role == PCI_ENDPOINT && (!stack || stack->mapping != PCIE_MAPPED_BY_KERNEL))
-			read_function_bytes(source, f->address);
-	}
 }

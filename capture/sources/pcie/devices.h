@@ -34,9 +34,3 @@ struct address_list {
 int devices_read_links(struct source *source, const struct pci_tree *tree,
 		       struct address_list *slow);
 void devices_read_link(struct source *source, int64_t address);
-
-/*
- * Records the byte counters of the disks and network interfaces whose stack is not known for
- * certain. `pcap-an map` compares them with the stacks' counts to find it.
- */
-void devices_read_bytes(struct source *source, const struct pcie_machine *machine);

@@ -5,6 +5,7 @@
  *  - pmus.h counts traffic, where the machine has a PCIe PMU and the user may use it.
  */
 #include "capture/perf/describe.h"
+#include "capture/sources/pcie/children.h"
 #include "capture/sources/pcie/devices.h"
 #include "capture/sources/pcie/pmus.h"
 
@@ -100,8 +101,9 @@ static int pcie_sample(struct source *source)
 
 	if (counters_read(&pcie->pmus.groups.counters, source, 0))
 		pcie->outdated = true;
-	if (scans || (polls && source->t_ns < DETAIL_NS))
-		devices_read_bytes(source, &pcie->machine);
+	if (scans || !source->t_ns ||
+	    (polls && source->t_ns < DETAIL_NS && children_help_to_map(&pcie->machine)))
+		children_read_bytes(source, &pcie->machine.tree);
 	if (polls && !scans)
 		changed = devices_poll(&pcie->devices, source);
 	if (changed < 0)

@@ -91,7 +91,7 @@ static bool is_about_link(struct span name)
 	       span_eat_suffix(&name, "/power/runtime_status");
 }
 
-static void apply_readings(struct pcie_import *pcie, struct import *import, const struct step *step,
+static void apply_readings(struct pcie_import *pcie, const struct step *step,
 			   struct pcie_changes *changes)
 {
 	for (const struct reading *reading = step->readings;
@@ -103,8 +103,7 @@ static void apply_readings(struct pcie_import *pcie, struct import *import, cons
 			keep_counts(&pcie->layout, record);
 			continue;
 		}
-		if (pcie_kernel_bytes_read(&pcie->kernel_bytes, &pcie->machine.tree, import, step,
-					   record))
+		if (pcie_kernel_bytes_read(&pcie->kernel_bytes, record))
 			continue;
 		if (!reading->changed && record->kind != RECORD_GONE)
 			continue;
@@ -280,7 +279,7 @@ static int pcie_step(void *state, struct import *import, const struct step *step
 	struct pcie_import *pcie = state;
 	struct pcie_changes changes = { 0 };
 
-	apply_readings(pcie, import, step, &changes);
+	apply_readings(pcie, step, &changes);
 	pcie->now_ns = step->now_ns;
 	if (changes.links) {
 		pcie_devices_update_links(&pcie->devices, step->snapshot);
@@ -296,6 +295,8 @@ static int pcie_step(void *state, struct import *import, const struct step *step
 		if (r < 0)
 			return r;
 	}
+	pcie_kernel_bytes_step(&pcie->kernel_bytes, &pcie->machine.tree,
+			       changes.machine || changes.links, import, step);
 	if (!step->between) {
 		start_interval(&pcie->layout);
 		return 0;
@@ -312,6 +313,7 @@ static int pcie_finish(void *state, struct import *import)
 
 	rows_flush(pcie->samples);
 	rows_flush(pcie->counts);
+	pcie_kernel_bytes_finish(&pcie->kernel_bytes);
 	pcie_open_problems_store(&pcie->open_problems, import, pcie->now_ns);
 	pcie_totals_finish(&pcie->totals, import);
 	pcie_devices_store(&pcie->devices, import, pcie->now_ns);

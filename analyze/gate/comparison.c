@@ -52,15 +52,14 @@ static void item_free(void *item)
 }
 
 /* The unit is a part of the key, since figures in two units cannot be compared. */
-static struct item *get_item(struct comparison *comparison, sqlite3_stmt *row)
+static struct item *get_item(struct comparison *comparison, const char *phase, const char *subject,
+			     const char *metric, const char *unit)
 {
 	struct buffer key = { 0 };
 	struct known_metric known;
 	struct item *item;
 
-	buffer_printf(&key, "%s%c%s%c%s%c%s", column_text(row, SUBJECT), 0,
-		      column_text(row, METRIC), 0, column_text(row, UNIT), 0,
-		      column_text(row, PHASE));
+	buffer_printf(&key, "%s%c%s%c%s%c%s", subject, 0, metric, 0, unit, 0, phase);
 	item = map_get(&comparison->by_key, buffer_span(&key));
 	if (item) {
 		buffer_free(&key);
@@ -71,19 +70,61 @@ static struct item *get_item(struct comparison *comparison, sqlite3_stmt *row)
 	item->subject = key.data;
 	item->name = item->subject + strlen(item->subject) + 1;
 	item->unit = item->name + strlen(item->name) + 1;
-	item->section = get_section(comparison, column_text(row, PHASE));
+	item->section = get_section(comparison, phase);
 	known = metric_find(item->name, item->unit);
 	item->metric = known.metric;
 	item->source = known.source;
 	item->rank = known.rank;
 	map_put(&comparison->by_key, buffer_span(&key), item);
+	key.size -= strlen(phase);
+	item->whole = map_get(&comparison->by_key, buffer_span(&key));
 	return *APPEND(*comparison) = item;
+}
+
+static struct item *item_of_row(struct comparison *comparison, sqlite3_stmt *row)
+{
+	return get_item(comparison, column_text(row, PHASE), column_text(row, SUBJECT),
+			column_text(row, METRIC), column_text(row, UNIT));
+}
+
+struct shared_figures {
+	struct buffer key;
+	struct figure runs[];
+};
+
+static void shared_free(void *shared)
+{
+	buffer_free(&((struct shared_figures *)shared)->key);
+	free(shared);
+}
+
+/* The figures of an idle program for a metric's @name, or the loads for "/ENGINE". */
+static struct figure *get_shared(struct comparison *comparison, const char *phase, const char *name)
+{
+	struct shared_figures *shared;
+	struct buffer key = { 0 };
+
+	buffer_printf(&key, "%s%c%s", name, 0, phase);
+	shared = map_get(&comparison->shared, buffer_span(&key));
+	if (shared) {
+		buffer_free(&key);
+		return shared->runs;
+	}
+	shared = allocate(sizeof(*shared) + comparison->run_count * sizeof(shared->runs[0]));
+	shared->key = key;
+	map_put(&comparison->shared, buffer_span(&key), shared);
+	return shared->runs;
+}
+
+static struct figure *engine_of(struct comparison *comparison, const struct item *item)
+{
+	return get_shared(comparison, item->section->name, strrchr(item->subject, '/') ?: "/");
 }
 
 static const struct item *add_figure(struct comparison *comparison, size_t run, sqlite3_stmt *row)
 {
 	struct phase_of_run *extent = &get_section(comparison, column_text(row, PHASE))->runs[run];
-	struct item *item = get_item(comparison, row);
+	struct item *item = item_of_row(comparison, row);
 	double value = column_real(row, VALUE);
 
 	item->runs[run] = (struct figure){ true, value, fmax(column_real(row, COVERAGE), 0) };
@@ -107,10 +148,12 @@ static void add_loads(struct comparison *comparison, size_t run, struct db *db, 
 		      queries->loads);
 	row = db_query(db, sql.data, INT(recording), REAL(SATURATED));
 	while (db_next(db, row)) {
-		struct figure *figure = &get_item(comparison, row)->runs[run];
+		struct item *item = item_of_row(comparison, row);
+		struct figure *figure = &item->runs[run];
 
 		figure->load = fmax(column_real(row, LOAD), 0);
 		figure->saturated_share = fmax(column_real(row, SATURATED_SHARE), 0);
+		engine_of(comparison, item)[run] = *figure;
 	}
 	buffer_free(&sql);
 }
@@ -128,6 +171,24 @@ static void add_unlisted(struct comparison *comparison, size_t run, struct db *d
 	buffer_free(&sql);
 }
 
+static void add_idle(struct comparison *comparison, size_t run, struct db *db, int64_t recording)
+{
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT phase, '', metric, '', value, iif(value IS NULL, 0, coverage)"
+			 " FROM summary_idle WHERE recording = ?",
+			 INT(recording));
+
+	while (db_next(db, row)) {
+		const char *phase = column_text(row, PHASE);
+		double value = column_real(row, VALUE);
+
+		get_shared(comparison, phase, column_text(row, METRIC))[run] =
+			(struct figure){ true, value, column_real(row, COVERAGE) };
+		get_section(comparison, phase)->runs[run].has_processes |= !isnan(value);
+	}
+}
+
 void comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording)
 {
 	sqlite3_stmt *row = db_query(
@@ -139,10 +200,11 @@ void comparison_load(struct comparison *comparison, size_t run, struct db *db, i
 		get_section(comparison, column_text(row, 0));
 	row = db_query(db,
 		       "SELECT phase, subject, metric, unit, value, iif(value IS NULL, 0, coverage)"
-		       " FROM summary WHERE recording = ?",
+		       " FROM summary WHERE recording = ? ORDER BY phase",
 		       INT(recording));
 	while (db_next(db, row))
 		has_figures[add_figure(comparison, run, row)->source] = true;
+	add_idle(comparison, run, db, recording);
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
 		const struct comparison_queries *queries = modules[source]->comparing;
 
@@ -165,17 +227,69 @@ static int compare_items(const void *left, const void *right)
 	return strcmp(a->subject, b->subject) ?: strcmp(a->name, b->name) ?: strcmp(a->unit, b->unit);
 }
 
-void comparison_finish(struct comparison *comparison)
+static bool is_gated_program(const struct item *item)
+{
+	return item->gated && item->whole == item && item->metric->traits & METRIC_OF_PROCESS;
+}
+
+/*
+ * A program that no run had in a phase is too small to matter there, unless the phase is missing or
+ * was not measured. That is the same for all such programs, so one of them is judged.
+ */
+static void add_one_idle_program(struct comparison *comparison, const char *phase,
+				 size_t whole_items)
+{
+	for (size_t i = 0, count = comparison->count; i < whole_items; i++) {
+		const struct item *whole = comparison->items[i];
+		struct item *item;
+
+		if (!is_gated_program(whole))
+			continue;
+		item = get_item(comparison, phase, whole->subject, whole->name, whole->unit);
+		if (comparison->count > count) {
+			item->selected = item->gated = item->stands_for_idle = true;
+			return;
+		}
+	}
+}
+
+/* Gives @item a figure for each run that had the program, but not in this phase. */
+static void fill_idle(struct comparison *comparison, struct item *item)
+{
+	for (size_t run = 0; run < comparison->run_count; run++) {
+		struct figure *figure = &item->runs[run];
+
+		if (figure->present || !item->whole->runs[run].present)
+			continue;
+		*figure = get_shared(comparison, item->section->name, item->name)[run];
+		figure->load = engine_of(comparison, item)[run].load;
+		figure->saturated_share = engine_of(comparison, item)[run].saturated_share;
+	}
+}
+
+static void sort_items(struct comparison *comparison)
 {
 	if (comparison->count)
 		qsort(comparison->items, comparison->count, sizeof(struct item *), compare_items);
-	for (size_t i = 0; i < comparison->count; i++) {
-		struct item *item = comparison->items[i], *whole;
-		struct span key = buffer_span(&item->key);
+}
 
-		span_eat_suffix(&key, item->section->name);
-		whole = map_get(&comparison->by_key, key);
-		if (whole && whole != item) {
+void comparison_finish(struct comparison *comparison)
+{
+	const struct compared_phase *section;
+	size_t whole_items = 0;
+
+	sort_items(comparison);
+	while (whole_items < comparison->count && !*comparison->items[whole_items]->section->name)
+		whole_items++;
+	for (size_t cursor = 0; (section = map_next(&comparison->sections, &cursor));)
+		if (*section->name)
+			add_one_idle_program(comparison, section->name, whole_items);
+	sort_items(comparison);
+	for (size_t i = whole_items; i < comparison->count; i++) {
+		struct item *item = comparison->items[i], *whole = item->whole;
+
+		if (whole) {
+			fill_idle(comparison, item);
 			item->next_phase = whole->next_phase;
 			whole->next_phase = item;
 		}
@@ -235,6 +349,7 @@ bool comparison_select(struct comparison *comparison, const struct word_list *gl
 void comparison_free(struct comparison *comparison)
 {
 	map_free(&comparison->sections, section_free);
+	map_free(&comparison->shared, shared_free);
 	map_free(&comparison->by_key, item_free);
 	free(comparison->items);
 }

@@ -49,8 +49,10 @@ struct item {
 	const struct metric *metric;
 	enum source_id source; /* and @rank: as metric_find() gave them */
 	size_t rank;
+	struct item *whole;	 /* the same metric for the whole run, or NULL */
 	struct item *next_phase; /* the same metric in each phase, starting from the whole run's */
 	bool selected, gated;
+	bool stands_for_idle; /* it is judged for all programs that no run had in its phase */
 
 	/* Set by judge(). The values are NaN where there is none. */
 	enum verdict verdict;
@@ -65,13 +67,15 @@ struct item {
 struct comparison {
 	size_t run_count;
 	struct map sections, by_key;
+	struct map shared; /* figures that several subjects have in common */
 	ARRAY(struct item *);
 };
 
 /* Adds the figures of run number @run. The caller checks db->failed. */
 void comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording);
-/* Follows the last load. Orders the items by section, and links each to its phases. */
-void comparison_finish(struct comparison *comparison);
-/* Applies --metric. False, reported, if one of @globs matches nothing. */
+/* Follows the last load. Applies --metric. False, reported, if one of @globs matches nothing. */
 bool comparison_select(struct comparison *comparison, const struct word_list *globs);
+/* Follows that. Adds the idle figures, orders the items by section, and links each to its phases.
+ */
+void comparison_finish(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);

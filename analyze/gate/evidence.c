@@ -103,16 +103,20 @@ static bool has_evidence(const struct query *query, struct module_rows rows)
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct evidence *row = rows.items[i].row;
 
-		if (!mentions(query, row->word) || (row->unless && mentions(query, row->unless)))
+		if (!row->metric || !mentions(query, row->word) ||
+		    (row->unless && mentions(query, row->unless)))
 			continue;
 		if (!is_held(query, row->metric) || !is_known(query, row->metric, in_phases))
 			return false;
 		names_any = true;
 	}
 	/* A rule that picks rows of `summary` by subject, or by a pattern, may read any metric. */
-	for (size_t i = 0; reads_summary && !names_any && i < rows.count; i++)
-		if (!is_known(query, ((const struct evidence *)rows.items[i].row)->metric, true))
+	for (size_t i = 0; reads_summary && !names_any && i < rows.count; i++) {
+		const struct evidence *row = rows.items[i].row;
+
+		if (row->metric && !is_known(query, row->metric, true))
 			return false;
+	}
 	return true;
 }
 

@@ -11,15 +11,31 @@
 #define LEAST_PHASE_NS 1e7
 
 /*
- * A rule of `check` passes only if what it reads was measured. A module's list says which words in
- * a rule mean that it reads the source, and which metric of `summary` tells how well that is known.
+ * A rule of `check` passes only if what it reads was measured. Any view that it reads must have a
+ * row for each run, and any column that decides it must have a value. That needs no row here. A
+ * module's list adds to it in two ways:
+ *
+ *   { 100, "gpu_usage*", "gpu_busy_ns" }
+ *           This metric of `summary` tells for how much of the time the view was known.
+ *   { 100, "gpu_clients", .measured_if = SOURCE_WAS_RECORDED }
+ *           The view is rightly empty on an idle or healthy machine.
  */
 struct evidence {
 	int order;	  /* see module_rows() */
-	const char *word; /* a glob for the name of a view or a metric */
-	const char *metric;
+	const char *word; /* a glob for a view, or for a metric that a rule about `summary` names */
+	const char *metric; /* or NULL */
 	const char *unless; /* a glob for a word beside which @word means something else, or NULL */
+	/*
+	 * A query that selects a row if run ?1 would have had rows in the view, had there been
+	 * anything to tell. ?2 is the number of the module's source, and need not be used. If
+	 * several modules have such a row for one view, one of the queries has to select a row.
+	 */
+	const char *measured_if;
 };
+
+/* Two values for @measured_if. */
+#define SOURCE_WAS_RECORDED "SELECT 1 FROM stored_stretches WHERE recording = ?1 AND source = ?2"
+#define ALWAYS_MEASURED "SELECT 1"
 
 /* False if it is empty, damaged or unfinished. @name is for the message. */
 bool recording_is_sound(struct db *db, int64_t recording, const char *name);

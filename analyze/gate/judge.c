@@ -283,21 +283,24 @@ static enum verdict decide(const struct judging *judging, const char **reason)
  * A whole run's cost per unit of work includes the totals of its phases that have no work. If one
  * of those is not comparable, a rise of the whole proves nothing.
  */
-static void inherit_not_comparable(struct item *item)
+static void inherit_not_comparable(struct item *item, bool idle_in_doubt)
 {
+	bool in_doubt = idle_in_doubt && item->metric->traits & METRIC_OF_PROCESS;
+
 	if (*item->section->name || !item->per_work || item->verdict != VERDICT_FAILED)
 		return;
-	for (const struct item *part = item->next_phase; part; part = part->next_phase) {
-		if (part->verdict == VERDICT_NOT_COMPARABLE) {
-			item->verdict = VERDICT_NOT_COMPARABLE;
-			item->reason = "nor is one of its phases";
-		}
+	for (const struct item *part = item->next_phase; part; part = part->next_phase)
+		in_doubt |= part->verdict == VERDICT_NOT_COMPARABLE;
+	if (in_doubt) {
+		item->verdict = VERDICT_NOT_COMPARABLE;
+		item->reason = "nor is one of its phases";
 	}
 }
 
 void judge(struct comparison *comparison, double threshold)
 {
 	struct judging judging = { NULL, comparison->run_count, threshold };
+	bool idle_in_doubt = false;
 
 	for (size_t i = 0; i < comparison->count; i++) {
 		judging.item = comparison->items[i];
@@ -318,9 +321,10 @@ void judge(struct comparison *comparison, double threshold)
 		item->spread = base.high - base.low;
 		item->value = cost_of(item, 0);
 		item->verdict = decide(&judging, &item->reason);
+		idle_in_doubt |= item->stands_for_idle && item->verdict == VERDICT_NOT_COMPARABLE;
 	}
 	for (size_t i = 0; i < comparison->count; i++)
-		inherit_not_comparable(comparison->items[i]);
+		inherit_not_comparable(comparison->items[i], idle_in_doubt);
 }
 
 bool judge_new_run_is_idle(const struct comparison *comparison)

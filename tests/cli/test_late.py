@@ -3,7 +3,9 @@ from tests.gpu_tree import Gpu, Process
 from tests.stepped import SteppedRecorder
 from tests.support import MS, SECOND, Case, preload
 
-MEANS = "SELECT phase, value, coverage FROM summary WHERE metric = 'gpu_utilization' ORDER BY 1"
+MEANS = """SELECT phase, value, coverage FROM summary WHERE metric = 'gpu_utilization' UNION ALL
+    SELECT phase, value, coverage FROM summary_idle WHERE metric = 'gpu_utilization'
+    AND phase NOT IN (SELECT phase FROM summary WHERE metric = 'gpu_utilization') ORDER BY 1"""
 LATE = "SELECT t_ns / 1e9, dt_ns / 1e9 FROM problems WHERE kind = 'late'"
 
 

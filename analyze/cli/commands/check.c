@@ -111,6 +111,14 @@ static int narrow_to_run(struct db *db, const struct arguments *arguments)
 	return r;
 }
 
+/* A rule such as "at least 1 s of work in this phase" must see a program that was not there. */
+static int add_idle_programs(struct db *db)
+{
+	return db_script(db, "DROP VIEW IF EXISTS temp.summary; CREATE TEMP VIEW summary AS"
+			     " SELECT * FROM stored_summary_with_idle"
+			     " WHERE recording IN (SELECT recording FROM recordings)");
+}
+
 static void examine_recordings(struct check *check, const struct word_list *inputs)
 {
 	int64_t count = db_int(&check->db, "SELECT count(*) FROM recordings");
@@ -154,6 +162,8 @@ int command_check(const struct arguments *arguments)
 	if (rules_read(arguments->operand, &text) == 0)
 		status = database_load(&check.db, &arguments->inputs, arguments);
 	if (status != STATUS_UNUSABLE && arguments->run && narrow_to_run(&check.db, arguments) < 0)
+		status = STATUS_UNUSABLE;
+	if (status != STATUS_UNUSABLE && add_idle_programs(&check.db) < 0)
 		status = STATUS_UNUSABLE;
 	if (status != STATUS_UNUSABLE) {
 		check.unsound = status == STATUS_DAMAGED;

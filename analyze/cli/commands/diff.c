@@ -172,8 +172,8 @@ static int compare(struct diff *diff)
 {
 	const struct arguments *arguments = diff->arguments;
 
-	comparison_finish(&diff->comparison);
 	diff->unsound |= !comparison_select(&diff->comparison, &arguments->metrics);
+	comparison_finish(&diff->comparison);
 	judge(&diff->comparison, diff->percent / 100);
 	comparison_show(&diff->comparison, arguments->fail_over);
 	if (arguments->fail_over)

@@ -39,6 +39,7 @@ CREATE TABLE stored_phases (
 	PRIMARY KEY (recording, t_ns)
 ) WITHOUT ROWID;
 
+-- The rows whose subject is empty are those of summary_idle.
 CREATE TABLE stored_summary (
 	recording INTEGER, phase TEXT, subject TEXT, metric TEXT, value REAL, unit TEXT, coverage REAL,
 	PRIMARY KEY (recording, phase, subject, metric)
@@ -106,4 +107,25 @@ CREATE VIEW summary (
 	value,		-- The figure, or NULL if unknown
 	unit,		-- Its unit
 	coverage	-- The share of the time for which it was known [1 = 100 %]
-) AS SELECT * FROM stored_summary;
+) AS SELECT * FROM stored_summary WHERE subject <> '';
+
+CREATE VIEW summary_idle (
+	-- The figures of any program in a phase in which it did not use the GPU. The view summary has
+	-- no row for it there.
+	recording,
+	phase,		-- As in summary
+	metric,		-- As in summary
+	value,		-- 0, or NULL if the program may have worked unseen
+	coverage	-- The share of the time for which that is known [1 = 100 %]
+) AS SELECT recording, phase, metric, value, coverage FROM stored_summary WHERE subject = '';
+
+-- summary with a row for every program in every phase, as the rules of `check` see it.
+CREATE VIEW stored_summary_with_idle AS
+SELECT * FROM stored_summary WHERE subject <> ''
+UNION ALL
+SELECT i.recording, i.phase, w.subject, i.metric, i.value, i.unit, i.coverage
+FROM stored_summary i CROSS JOIN stored_summary w
+	ON w.recording = i.recording AND w.phase = '' AND w.metric = i.metric
+WHERE i.subject = '' AND NOT EXISTS (
+	SELECT 1 FROM stored_summary s
+	WHERE (s.recording, s.phase, s.subject, s.metric) = (i.recording, i.phase, w.subject, i.metric));

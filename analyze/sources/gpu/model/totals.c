@@ -31,16 +31,20 @@ static const char memory_changes[] = {
 /* The metrics that `summary` has for one kind of subject. */
 struct gpu_metric_set {
 	const char *amount, *unit;
-	const char *utilization; /* NULL for a level, such as memory */
+	const char *utilization; /* or NULL */
 	bool of_program;	 /* and not of a device */
+	bool is_level, is_cycles;
 };
 
 static const struct gpu_metric_set program_metrics = { "gpu_busy_ns", "ns", "gpu_utilization",
 						       true };
 static const struct gpu_metric_set device_metrics = { "device_busy_ns", "ns", "device_utilization",
 						      false };
-static const struct gpu_metric_set memory_metrics = { "gpu_peak_memory_bytes", "bytes", NULL,
-						      true };
+static const struct gpu_metric_set memory_metrics = { "gpu_peak_memory_bytes", "bytes", NULL, true,
+						      .is_level = true };
+static const struct gpu_metric_set program_cycles = { "gpu_cycles", "cycles", NULL, true,
+						      .is_cycles = true };
+static const struct gpu_metric_set device_cycles = { "device_cycles", "cycles", .is_cycles = true };
 
 struct gpu_block {
 	int64_t from_ns, to_ns;
@@ -51,6 +55,7 @@ struct gpu_block {
 struct gpu_subject_figures {
 	double amount, utilization;
 	int64_t unknown_ns;
+	bool is_used;
 };
 
 struct gpu_summarizer {
@@ -60,9 +65,10 @@ struct gpu_summarizer {
 	struct tally
 		job_visible; /* the part of it in which all of the job's processes were visible */
 
-	/* The queries give their rows in order of subject. These two gather the present subject. */
+	/* The queries give their rows in order of subject. These gather the present subject. */
 	struct buffer subject;
 	struct gpu_subject_figures *rows; /* import->phase_count of them */
+	ARRAY(size_t) used_rows;
 };
 
 static void load_blocks(struct gpu_summarizer *totals)
@@ -85,46 +91,73 @@ static void load_blocks(struct gpu_summarizer *totals)
 	}
 }
 
+static struct gpu_subject_figures *use_row(struct gpu_summarizer *totals, size_t row)
+{
+	if (!totals->rows[row].is_used)
+		*APPEND(totals->used_rows) = row;
+	totals->rows[row].is_used = true;
+	return &totals->rows[row];
+}
+
+static void store_row(struct gpu_summarizer *totals, const struct gpu_metric_set *metrics,
+		      const char *subject, size_t row, struct gpu_subject_figures figures)
+{
+	const struct tally *covered = metrics->of_program ? &totals->job_visible : &totals->sampled;
+	int64_t covered_ns = tally_get(covered, row).known_ns - figures.unknown_ns;
+	struct import *import = totals->import;
+	int64_t span_ns = summary_span_ns(import, row);
+	double coverage = 0;
+
+	if (covered_ns > 0 && span_ns > 0)
+		coverage = MIN((double)covered_ns / (double)span_ns, 1);
+	/* Without an interval nothing is known, except a level for the run as a whole. */
+	if (!tally_get(&totals->sampled, row).known_ns && (!metrics->is_level || row))
+		figures.amount = figures.utilization = NAN;
+	/* At coverage 0, work that was seen is still a lower bound, but 0 says nothing. */
+	if (!metrics->is_level && !coverage && !figures.amount)
+		figures.amount = figures.utilization = NAN;
+	summary_put(import, row, subject, metrics->amount, figures.amount, metrics->unit, coverage);
+	if (metrics->utilization)
+		summary_put(import, row, subject, metrics->utilization, figures.utilization,
+			    "share", coverage);
+}
+
 /*
  * Stores the gathered subject in `summary`, if there is one, and clears it for the next. In a phase
- * for which the query gave no row, the subject was idle.
+ * for which the query gave no row, the subject was idle. A program gets no row there, or else a
+ * suite of N tests, each with its own phase and program, would need N x N rows.
  */
 static void store_subject(struct gpu_summarizer *totals, const struct gpu_metric_set *metrics)
 {
-	const struct tally *covered = metrics->of_program ? &totals->job_visible : &totals->sampled;
-	const char *subject = buffer_text(&totals->subject);
-	struct import *import = totals->import;
+	if (!totals->subject.size)
+		return;
+	for (size_t row = 0; row < (metrics->of_program ? 1 : totals->import->phase_count); row++)
+		use_row(totals, row);
+	while (totals->used_rows.count) {
+		size_t row = totals->used_rows.items[--totals->used_rows.count];
 
-	for (size_t row = 0; totals->subject.size && row < import->phase_count; row++) {
-		struct gpu_subject_figures figures = totals->rows[row];
-		int64_t covered_ns = tally_get(covered, row).known_ns - figures.unknown_ns;
-		int64_t span_ns = summary_span_ns(import, row);
-		double coverage = 0;
-
-		if (covered_ns > 0 && span_ns > 0)
-			coverage = MIN((double)covered_ns / (double)span_ns, 1);
-		/* Without an interval nothing is known, except a level for the run as a whole. */
-		if (!tally_get(&totals->sampled, row).known_ns && (metrics->utilization || row))
-			figures.amount = figures.utilization = NAN;
-		/* At coverage 0, work that was seen is still a lower bound, but 0 says nothing. */
-		if (metrics->utilization && !coverage && !figures.amount)
-			figures.amount = figures.utilization = NAN;
-		summary_put(import, row, subject, metrics->amount, figures.amount, metrics->unit,
-			    coverage);
-		if (metrics->utilization)
-			summary_put(import, row, subject, metrics->utilization, figures.utilization,
-				    "share", coverage);
+		store_row(totals, metrics, buffer_text(&totals->subject), row, totals->rows[row]);
 		totals->rows[row] = (struct gpu_subject_figures){ 0 };
 	}
 	buffer_clear(&totals->subject);
 }
 
-/* The columns of @sql are subject, row, busy time, utilization and unknown time. */
+/* Also stores the rows of `summary_idle`, which stand for the programs that a phase lacks. */
+static void store_last_subject(struct gpu_summarizer *totals, const struct gpu_metric_set *metrics)
+{
+	if (totals->subject.size && metrics->of_program)
+		for (size_t row = 1; row < totals->import->phase_count; row++)
+			store_row(totals, metrics, "", row, (struct gpu_subject_figures){ 0 });
+	store_subject(totals, metrics);
+}
+
+/* The columns of @sql are subject, row, amount, utilization and unknown time. */
 static void summarize_usage(struct gpu_summarizer *totals, const char *sql,
 			    const struct gpu_metric_set *metrics)
 {
 	struct db *db = totals->import->db;
-	sqlite3_stmt *query = db_query(db, sql, INT(totals->import->recording));
+	sqlite3_stmt *query =
+		db_query(db, sql, INT(totals->import->recording), INT(metrics->is_cycles));
 
 	while (db_next(db, query)) {
 		struct span subject = span_of(column_text(query, 0));
@@ -132,16 +165,25 @@ static void summarize_usage(struct gpu_summarizer *totals, const char *sql,
 		if (!span_equal(subject, buffer_span(&totals->subject)))
 			store_subject(totals, metrics);
 		buffer_set(&totals->subject, subject);
-		totals->rows[column_int(query, 1)] =
+		*use_row(totals, (size_t)column_int(query, 1)) =
 			(struct gpu_subject_figures){ column_real(query, 2), column_real(query, 3),
-						      column_int(query, 4) };
+						      column_int(query, 4), true };
 	}
-	store_subject(totals, metrics);
+	store_last_subject(totals, metrics);
+}
+
+/* xe's cycles do not count, since they are ticks of a fixed clock. */
+static bool has_real_cycles(const struct import *import)
+{
+	return db_int(import->db,
+		      "SELECT EXISTS (SELECT 1 FROM stored_gpu_spans"
+		      " WHERE recording = ? AND cycles > 0 AND peak_hz IS NOT 0)",
+		      INT(import->recording)) == 1;
 }
 
 static void raise_peak(struct gpu_summarizer *totals, size_t row, double bytes)
 {
-	totals->rows[row].amount = MAX(totals->rows[row].amount, bytes);
+	use_row(totals, row)->amount = MAX(totals->rows[row].amount, bytes);
 }
 
 /*
@@ -191,7 +233,7 @@ static void summarize_memory(struct gpu_summarizer *totals)
 		since_ns = t_ns;
 		bytes += (uint64_t)column_int(query, 2);
 	}
-	store_subject(totals, &memory_metrics);
+	store_last_subject(totals, &memory_metrics);
 }
 
 static void fill_tables(struct gpu_summarizer *totals)
@@ -223,7 +265,13 @@ void gpu_totals_finish(struct import *import, bool all_clients)
 	summarize_usage(&totals, program_usage, &program_metrics);
 	if (all_clients)
 		summarize_usage(&totals, device_usage, &device_metrics);
+	if (has_real_cycles(import)) {
+		summarize_usage(&totals, program_usage, &program_cycles);
+		if (all_clients)
+			summarize_usage(&totals, device_usage, &device_cycles);
+	}
 	summarize_memory(&totals);
+	free(totals.used_rows.items);
 	free(totals.blocks.items);
 	free(totals.rows);
 	tally_free(&totals.sampled);

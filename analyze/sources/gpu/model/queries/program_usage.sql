@@ -1,9 +1,13 @@
 -- The figures of each subject COMM/ENGINE for each row of `summary`: row 0 is the whole run, and
 -- any other number is a phase. Every join is on a table's key, so none needs an automatic index.
+-- If ?2 is 1, busy_ns stands for cycles, and only the engines that count real cycles are summed.
 WITH spans AS NOT MATERIALIZED (
-	SELECT p.*, b.phase FROM stored_gpu_spans p
+	SELECT client, engine_id, from_ns, to_ns, capacity, b.phase,
+		iif(?2, coalesce(cycles, iif(busy_ns = 0, 0, NULL)), busy_ns) AS busy_ns
+	FROM stored_gpu_spans p
 	CROSS JOIN stored_gpu_blocks b USING (recording, block_ns)
-	WHERE recording = ?1
+	WHERE recording = ?1 AND (NOT ?2 OR engine_id IN (SELECT engine_id FROM stored_gpu_spans
+		WHERE recording = ?1 AND cycles > 0 AND peak_hz IS NOT 0))
 ), by_phase AS MATERIALIZED (
 	SELECT client, engine_id, phase AS row, sum(busy_ns + 0.0) AS busy_ns,
 		sum(busy_ns * 1.0 / capacity) AS load_ns,

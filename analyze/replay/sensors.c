@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 struct sensor_state {
-	struct buffer path, name, text;
+	struct buffer path, name, word, text;
 	const char *device, *unit;
 	struct value value; /* its type is 0 if there is no value, and for a running total */
 	int error;	    /* the errno of a failed read, or 0 */
@@ -38,6 +38,7 @@ static void sensor_free(void *pointer)
 		return;
 	buffer_free(&sensor->path);
 	buffer_free(&sensor->name);
+	buffer_free(&sensor->word);
 	buffer_free(&sensor->text);
 	free(sensor);
 }
@@ -52,6 +53,7 @@ static struct sensor_state *sensor_get(struct sensors *sensors, const char *path
 	sensor = allocate(sizeof(*sensor));
 	buffer_set(&sensor->path, span_of(path));
 	buffer_set(&sensor->name, span_of(label->name));
+	buffer_set(&sensor->word, label->word);
 	map_put(&sensors->by_path, buffer_span(&sensor->path), sensor);
 	sensor->device = label->device;
 	sensor->unit = label->unit;
@@ -69,10 +71,11 @@ static void put_row(const struct sensor_state *sensor, struct import *import, in
 	else if (value.type)
 		db_run(import->db,
 		       "INSERT INTO stored_sensors (recording, t_ns, dt_ns, device, name, value, "
-		       "unit) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		       "unit, label) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
 		       INT(import->recording), INT(sensor->since_ns),
 		       INT(end_ns - sensor->since_ns), TEXT(sensor->device),
-		       TEXT(buffer_text(&sensor->name)), value, TEXT(sensor->unit));
+		       TEXT(buffer_text(&sensor->name)), value, TEXT(sensor->unit),
+		       TEXT(buffer_text(&sensor->word)));
 }
 
 void sensors_set(struct sensors *sensors, struct import *import, const char *path,

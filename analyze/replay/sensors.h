@@ -9,14 +9,21 @@
 
 #include "analyze/replay/model.h"
 
-/* The sensors that have a value now, by the path they were read from. Starts as { 0 }. */
+/*
+ * The sensors that have a value now, by the path they were read from. A source that reads no files
+ * may give any text that is unique as the path. Starts as { 0 }.
+ */
 struct sensors {
 	struct map by_path;
 };
 
-/* A sensor's columns in the view. @device and @unit are borrowed, and may be NULL. */
+/*
+ * A sensor's columns in the view. @device and @unit are borrowed, and may be NULL. Reports know a
+ * GPU's clock by the name `frequency`, and its highest by `max_frequency`: see docs/sensors.md.
+ */
 struct sensor_label {
 	const char *device, *name, *unit;
+	struct span word; /* the column `label`; it is copied, and may be empty */
 };
 
 /* A file's content as an integer or a real if it is one, and else as text. */

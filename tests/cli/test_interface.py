@@ -27,7 +27,9 @@ COLUMNS = {
     "gpu_memory": "t_ns dt_ns client device pid comm region total_bytes resident_bytes "
                   "shared_bytes active_bytes purgeable_bytes",
     "gpu_keys": "t_ns dt_ns client key value unit",
-    "sensors": "t_ns dt_ns device name value unit",
+    "sensors": "t_ns dt_ns device name value unit label number",
+    "gpu_device_load": "t_ns dt_ns device utilization",
+    "gpu_throttling": "t_ns dt_ns device reason",
     "pcie_bandwidth": "t_ns dt_ns socket die pmu root_bus root_port device direction bytes "
                       "bytes_per_s coverage len_mode",
     "pcie_die_bandwidth": "t_ns dt_ns socket die direction bytes bytes_per_s coverage",

@@ -286,6 +286,55 @@ CROSS JOIN stored_gpu_engine_blocks b ON b.recording = k.recording AND b.block_n
 CROSS JOIN stored_gpu_engines e ON e.engine_id = b.engine_id
 GROUP BY b.recording, k.block_ns / 60000000000, b.engine_id HAVING sum(b.known_ns) > 0;
 
+-- Intervals. `source` is the number of the source that measured it. `counted` is 1 if the figure is
+-- from a counter of busy time, and 0 if it is a sampled percentage.
+CREATE TABLE stored_gpu_load (
+	recording INTEGER, device TEXT, t_ns INTEGER, dt_ns INTEGER, utilization REAL,
+	driver TEXT, source INTEGER, counted INTEGER,
+	PRIMARY KEY (recording, device, t_ns)
+) WITHOUT ROWID;
+
+CREATE VIEW gpu_device_load (
+	-- The load that a device itself reports, whoever caused it. An unknown interval has no row.
+	recording,
+	t_ns,
+	dt_ns,
+	device,		-- As in gpu_clients
+	utilization,	-- The share of the time in which it was busy [1 = 100 %]
+	estimated	-- 1 if that is a sampled percentage, and 0 if the device counts its busy time
+) AS SELECT recording, t_ns, dt_ns, device, utilization, NOT counted FROM stored_gpu_load;
+
+CREATE VIEW gpu_device_load_by_minute (
+	-- gpu_device_load with a row for each minute of the run.
+	recording,
+	t_ns,		-- The start of the minute's first known interval [ns]
+	dt_ns,		-- The time for which the load was known [ns]
+	device,		-- As in gpu_clients
+	utilization,	-- The mean over dt_ns [1 = 100 %]
+	estimated,	-- 1 if that is from a sampled percentage
+	peak_utilization-- The highest utilization of one interval [1 = 100 %]
+) AS SELECT recording, min(t_ns), sum(dt_ns), device, total(utilization * dt_ns) / sum(dt_ns),
+	NOT min(counted), max(utilization)
+FROM stored_gpu_load GROUP BY recording, device, t_ns / 60000000000;
+
+-- Levels, for the time in which the causes are known. `reasons` is a mask of enum throttle_reason,
+-- and 0 while the device names none.
+CREATE TABLE stored_gpu_throttling (
+	recording INTEGER, device TEXT, t_ns INTEGER, dt_ns INTEGER, reasons INTEGER, driver TEXT,
+	PRIMARY KEY (recording, device, t_ns)
+) WITHOUT ROWID;
+
+CREATE VIEW gpu_throttling (
+	-- Levels: each cause that a device gave for holding its clock down. Causes can overlap.
+	recording,
+	t_ns,
+	dt_ns,
+	device,		-- As in gpu_clients
+	reason		-- power, thermal, current or other
+) AS SELECT recording, t_ns, dt_ns, device, column2 FROM stored_gpu_throttling
+CROSS JOIN (VALUES (1, 'power'), (2, 'thermal'), (4, 'current'), (8, 'other'))
+WHERE reasons & column1;
+
 CREATE VIEW gpu_memory (
 	-- Levels: each client's buffers in each region. The statistics overlap: never add them.
 	recording,

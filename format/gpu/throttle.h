@@ -1,0 +1,13 @@
+/* Why a GPU's clock is held down. A set of causes is a mask of these. */
+#pragma once
+
+/* The view gpu_throttling names these values, so they never change. */
+enum throttle_reason {
+	THROTTLE_POWER = 1,
+	THROTTLE_THERMAL = 2,
+	THROTTLE_CURRENT = 4,
+	THROTTLE_OTHER = 8,
+};
+
+/* In place of a mask: the device did not say. A mask of 0 means that it named no cause. */
+#define THROTTLE_UNKNOWN (-1)

@@ -14,7 +14,7 @@ struct arguments {
 	const char *operand;	 /* sql's query, check's rules, the view to describe */
 	struct word_list inputs; /* at least one, for subcommands that take any */
 	struct word_list bases, metrics;
-	const char *output, *html, *perfetto, *pcie_map;
+	const char *output, *html, *perfetto, *junit, *pcie_map;
 	const char *run, *from, *to, *fail_over;
 	bool csv, json, markdown, redact, force;
 };

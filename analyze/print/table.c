@@ -1,6 +1,7 @@
 #include "analyze/print/table.h"
 
 #include "analyze/base/memory.h"
+#include "analyze/print/markup.h"
 #include "analyze/print/text.h"
 #include "format/base/escape.h"
 
@@ -58,11 +59,27 @@ static void print_held(struct table *table)
 	buffer_clear(&table->held);
 }
 
+static void add_markdown(struct table *table, struct span text)
+{
+	buffer_clear(&table->held);
+	escape_invalid(&table->held, text);
+	fputs("| ", stdout);
+	markdown_text(stdout, buffer_text(&table->held));
+	buffer_clear(&table->held);
+	fputs(++table->cells % table->count ? " " : " |\n", stdout);
+	for (size_t i = 1; table->cells == table->count && i <= table->count; i++)
+		fputs(i < table->count ? "|---" : "|---|\n", stdout);
+}
+
 void table_add(struct table *table, struct span text, bool is_number)
 {
 	size_t start = table->held.size, width;
 	struct table_column *column;
 
+	if (table->markdown) {
+		add_markdown(table, text);
+		return;
+	}
 	escape_terminal(&table->held, text);
 	buffer_add(&table->held, "", 1);
 	if (!table->columns)

@@ -15,6 +15,7 @@ struct table_column {
  */
 struct table {
 	size_t count;
+	bool markdown; /* print a Markdown table, each row as it comes */
 	struct table_column *columns;
 	size_t cells;
 	struct buffer held; /* cells, each followed by a NUL */

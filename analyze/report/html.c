@@ -1,4 +1,5 @@
 /* The report as one page that needs no script and fetches nothing. */
+#include "analyze/print/markup.h"
 #include "analyze/report/humanize.h"
 #include "analyze/report/svg.h"
 

@@ -1,27 +1,13 @@
 /* Colours are also given as attributes, for the viewers that strip style sheets. */
 #include "analyze/report/svg.h"
 
+#include "analyze/print/markup.h"
 #include "analyze/report/humanize.h"
-#include "format/base/escape.h"
 
 #include <math.h>
 
 #define HEIGHT 100
 #define TICKS_MOST 7
-
-void markup_text(FILE *file, const char *text)
-{
-	struct buffer safe = { 0 };
-
-	escape_terminal(&safe, span_of(text));
-	for (const char *c = buffer_text(&safe); *c; c++) {
-		if (strchr("&<>\"'", *c))
-			fprintf(file, "&#%d;", *c);
-		else
-			fputc(*c, file);
-	}
-	buffer_free(&safe);
-}
 
 /* From 0 at the left edge to 1 at the right. */
 static double position(const struct report *report, int64_t t_ns)

@@ -8,6 +8,3 @@ void svg_timeline(FILE *file, const struct report *report, const struct series *
 		  int columns);
 void svg_axis(FILE *file, const struct report *report);
 void svg_mark_names(FILE *file, const struct report *report);
-
-/* Text from the device, safe in an element or a quoted attribute. */
-void markup_text(FILE *file, const char *text);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "analyze/base/memory.h"
+#include "analyze/privacy/scrub.h"
 #include "format/record.h"
 
 struct arguments;
@@ -48,6 +49,8 @@ struct module {
 	/* What `cut --redact` may keep of its records, and the names that `info` lists. */
 	const struct redact_rule *redact_rules; /* privacy/redact.h */
 	const struct identifier *identifiers;	/* privacy/identifiers.h */
+	/* What every cut takes out of its records. */
+	scrub_record *scrub; /* privacy/scrub.h */
 };
 
 /* Indexed by enum source_id. */

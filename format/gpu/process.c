@@ -53,23 +53,34 @@ int process_parse_stat(struct span text, struct process_stat *stat)
 	return 0;
 }
 
+/* startcode to kstkeip, wchan, and start_data to env_end. */
+static bool is_address(int field)
+{
+	return (field >= 26 && field <= 30) || field == 35 || (field >= 45 && field <= 51);
+}
+
+void process_stat_without_addresses(struct span text, struct buffer *out)
+{
+	const char *name_end = text.size ? memrchr(text.data, ')', text.size) : NULL;
+	struct span rest = text, word;
+
+	span_skip(&rest, name_end ? (size_t)(name_end + 1 - text.data) : 0);
+	for (int field = STAT_STATE; span_next_word(&rest, &word); field++) {
+		size_t before = (size_t)(word.data - text.data);
+
+		if (!is_address(field))
+			continue;
+		buffer_add(out, text.data, before);
+		buffer_add(out, "0", 1);
+		span_skip(&text, before + word.size);
+	}
+	buffer_add(out, text.data, text.size);
+}
+
 struct span process_parse_comm(struct span text)
 {
 	span_eat_suffix(&text, "\n");
 	return text;
-}
-
-bool process_parse_cgroup(struct span text, struct span *path)
-{
-	struct span line;
-
-	while (span_next(&text, '\n', &line)) {
-		if (span_eat(&line, "0::")) {
-			*path = line;
-			return true;
-		}
-	}
-	return false;
 }
 
 bool process_is_broker(struct span comm)

@@ -1,7 +1,7 @@
 /* A process's files in /proc, as proc(5) describes them. */
 #pragma once
 
-#include "format/base/span.h"
+#include "format/base/buffer.h"
 
 struct process_stat {
 	struct span comm;
@@ -19,10 +19,13 @@ struct process_stat {
 
 /* Parses /proc/PID/stat: 0 or -EINVAL. */
 int process_parse_stat(struct span text, struct process_stat *stat);
+/*
+ * Appends a stat to @out with 0 for each address of the process's code, stack and heap. The kernel
+ * shows those to root, and they would undo the randomization of another user's address space.
+ */
+void process_stat_without_addresses(struct span text, struct buffer *out);
 /* The name in /proc/PID/comm, which may hold any byte but NUL. */
 struct span process_parse_comm(struct span text);
-/* Finds the v2 path in /proc/PID/cgroup. */
-bool process_parse_cgroup(struct span text, struct span *path);
 /* Whether this program, like logind, opens devices for others and keeps the descriptors. */
 bool process_is_broker(struct span comm);
 /* Splits "/proc/PID/REST". */

@@ -104,6 +104,21 @@ class Identity(GpuCase):
             self.assertEqual(self.ask("SELECT first_ns, last_ns FROM gpu_clients"),
                              [(0, (absent + 2) * S)])
 
+    def test_a_long_unread_holder_of_a_client_that_was_stored_repeats_none_of_its_rows(self):
+        self.r.process(100)
+        self.open(100, 3, 7)
+        self.r.sample().read(100, 3, 7, busy(10))
+        self.r.process(200)
+        self.r.hold(200, 3, self.gpu, file=1)
+        self.r.sample().read(100, 3, 7, busy(10))
+        self.r.sample().exit(100)
+        for _ in range(40):
+            self.r.sample()
+        self.r.read(200, 3, 7, busy(50))
+        self.r.sample().read(200, 3, 7, busy(55))
+        self.assertEqual([row[3] for row in self.totals()], [15])
+        self.assertEqual(self.busy_by_sample(), [10, 0] + [None] * 41 + [5])
+
     def test_an_id_reused_after_a_driver_reload_is_a_new_client(self):
         self.r.process(100)
         self.open(100, 3, 1, 500)

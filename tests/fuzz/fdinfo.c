@@ -4,6 +4,7 @@
  */
 #include "analyze/replay/sensors.h"
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
+#include "format/gpu/cgroup.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"
@@ -60,7 +61,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	fdinfo_summarize(text, &summary);
 	process_parse_stat(text, &stat);
-	process_parse_cgroup(text, &part);
+	process_stat_without_addresses(text, &name);
+	buffer_clear(&name);
+	cgroup_find_path(text, &part);
+	cgroup_owner_of(text);
 	process_parse_path(text, &pid, &part);
 	gpu_node_parse(text, &node);
 	gpu_sensor_find(text, &name);

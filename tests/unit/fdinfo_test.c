@@ -1,5 +1,6 @@
 /* The parsers and tables in format/gpu/, and the cache that parses only the lines that changed. */
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
+#include "format/gpu/cgroup.h"
 #include "format/gpu/driver_quirks.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
@@ -94,9 +95,9 @@ static void process_files_are_parsed(void **state UNUSED)
 	for (text.size -= 6; text.size; text.size--)
 		assert_int_equal(process_parse_stat(text, &stat), -EINVAL);
 
-	assert_true(process_parse_cgroup(span_of("10::/v1\n0::/a:b c\n"), &path));
+	assert_true(cgroup_find_path(span_of("10::/v1\n0::/a:b c\n"), &path));
 	assert_span(path, "/a:b c");
-	assert_false(process_parse_cgroup(span_of("1:cpu:/\n"), &path));
+	assert_false(cgroup_find_path(span_of("1:cpu:/\n"), &path));
 }
 
 static void add_link(struct snapshot *snapshot, const char *name, const char *target)

@@ -1,10 +1,11 @@
-/* The subcommands cut and pack. pack is a cut that keeps everything. */
+/* The subcommands cut and pack. pack is a cut that keeps everything, and scrubs nothing. */
 #include "analyze/base/memory.h"
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
 #include "analyze/input/input.h"
 #include "analyze/input/window.h"
 #include "analyze/privacy/redact.h"
+#include "analyze/privacy/scrub.h"
 #include "format/container/writer.h"
 #include "format/snapshot.h"
 
@@ -25,6 +26,7 @@ struct cut {
 	struct window window;
 	struct writer *writer;
 	struct redactor *redactor;
+	struct scrubber *scrubber; /* NULL for pack */
 	struct prelude preludes[SOURCE_LIMIT];
 	bool started, passed_end;
 	bool has_start, has_end; /* the input has no gap at the window's start, or at its end */
@@ -36,6 +38,8 @@ struct cut {
 
 static int write_frame(struct cut *cut, struct frame *frame)
 {
+	if (cut->scrubber)
+		scrubber_apply(cut->scrubber, frame);
 	if (cut->redactor && !redactor_apply(cut->redactor, frame))
 		return 0;
 	cut->frames += frame->source != SOURCE_RUN && !(frame->flags & FRAME_CARRIED);
@@ -163,11 +167,11 @@ static void warn_of_gaps(const struct cut *cut, const struct run_info *run)
 }
 
 static int cut_run(struct reader *reader, const struct run_info *run, const struct window *window,
-		   bool redact, const struct output *output)
+		   struct scrubber *scrubber, bool redact, const struct output *output)
 {
 	struct run identity = redact ? redacted(run->run, window) : run->run;
 	struct cut cut = { *window, writer_new(&identity, writer_to_file, output->file),
-			   redact ? redactor_new() : NULL };
+			   redact ? redactor_new() : NULL, scrubber };
 	int r;
 
 	need_memory(cut.writer);
@@ -208,13 +212,15 @@ int command_cut(const struct arguments *arguments)
 	struct reader *reader = input_open(&arguments->inputs);
 	struct output output = { 0 };
 	const struct run_info *run;
+	struct scrubber scrubber = { 0 };
 	struct window window;
 	int r = reader ? window_of_reader(reader, arguments, &run, &window) : -EINVAL;
 
 	if (r >= 0)
 		r = output_open(&output, arguments->output, NULL, arguments);
 	if (r >= 0)
-		r = cut_run(reader, run, &window, arguments->redact, &output);
+		r = cut_run(reader, run, &window, &scrubber, arguments->redact, &output);
+	scrubber_free(&scrubber);
 	return conclude(reader, &output, r);
 }
 
@@ -227,6 +233,6 @@ int command_pack(const struct arguments *arguments)
 	int r = reader ? output_open(&output, arguments->output, NULL, arguments) : -EINVAL;
 
 	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++)
-		r = cut_run(reader, run, &everything, false, &output);
+		r = cut_run(reader, run, &everything, NULL, false, &output);
 	return conclude(reader, &output, r);
 }

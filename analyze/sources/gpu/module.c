@@ -82,4 +82,5 @@ const struct module gpu_module = {
 	.trace_queries = gpu_trace_queries,
 	.redact_rules = gpu_redact_rules,
 	.identifiers = identifiers,
+	.scrub = gpu_scrub,
 };

@@ -1,9 +1,13 @@
 /* What a redacted recording keeps of GPU clients, their processes and the devices. */
 #include "analyze/sources/gpu/redact.h"
 
+#include "analyze/base/memory.h"
+#include "format/gpu/cgroup.h"
 #include "format/gpu/fdinfo.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"
+
+#include <stdlib.h>
 
 static bool is_made_of(struct span text, const char *characters)
 {
@@ -50,25 +54,53 @@ static void rewrite_stat(struct rewriter *rewriter, struct span text)
 	rewrite_add(rewriter, "\n");
 }
 
+bool gpu_scrub(const struct record *record, struct buffer *out)
+{
+	struct span name = span_of(record->name);
+
+	if (record->kind != RECORD_FILE || !span_eat_suffix(&name, "/stat") ||
+	    !span_eat(&name, "/proc/"))
+		return false;
+	process_stat_without_addresses(record->data, out);
+	return true;
+}
+
+/* The two cgroup drivers spell one pod's UID differently. */
+static void add_pod(struct rewriter *rewriter, struct span pod)
+{
+	char *id = cgroup_pod_id(pod);
+
+	need_memory(id);
+	rewrite_alias(rewriter, CGROUP_POD_ALIAS, span_of(id));
+	free(id);
+}
+
 /* Each level gets its own alias, so that the cgroups of one slice still share a prefix. */
 static void rewrite_cgroup(struct rewriter *rewriter, struct span text)
 {
-	struct span path, level;
-	bool more;
+	struct cgroup_walk walk = { 0 };
 
-	if (!process_parse_cgroup(text, &path))
+	if (!cgroup_find_path(text, &walk.rest))
 		return;
 	rewrite_add(rewriter, "0::");
-	do {
-		more = span_cut(&path, '/', &level);
-		rewrite_alias(rewriter, "cgroup", level);
-		rewrite_add(rewriter, more ? "/" : "\n");
-	} while (more);
+	while (cgroup_next_level(&walk)) {
+		struct cgroup_owner named = walk.named;
+
+		if (named.pod.size)
+			add_pod(rewriter, named.pod);
+		if (named.pod.size && named.container.size)
+			rewrite_add(rewriter, "/");
+		if (named.container.size)
+			rewrite_alias(rewriter, CGROUP_CONTAINER_ALIAS, named.container);
+		if (!named.pod.size && !named.container.size)
+			rewrite_alias(rewriter, "cgroup", walk.level);
+		rewrite_add(rewriter, walk.done ? "\n" : "/");
+	}
 }
 
 static bool is_known_unit(struct span unit)
 {
-	static const char *const units[] = { "", "ns", "us", "ms", "Hz", "bytes", "jobs", "%" };
+	static const char *const units[] = { "ns", "us", "ms", "Hz", "bytes", "jobs", "%" };
 
 	for (size_t i = 0; i < COUNT_OF(units); i++)
 		if (span_is(unit, units[i]))
@@ -76,19 +108,23 @@ static bool is_known_unit(struct span unit)
 	return false;
 }
 
-/* Returns the part of a field that a person or program may have chosen. Keys and driver names are
- * the kernel's. */
-static struct span private_part(const struct fdinfo_field *field)
+/*
+ * Whether a field's value can be neither a name that someone chose, nor an address or a serial
+ * number. A bare number could be either of the last two, unless we know its key.
+ */
+static bool is_harmless(const struct fdinfo_field *field)
 {
-	struct span none = { field->text.data, 0 };
+	struct span text = field->text;
 
 	if (field->kind == FDINFO_CLIENT_NAME)
-		return field->text;
+		return false;
 	if (field->kind == FDINFO_DRIVER || field->kind == FDINFO_PDEV)
-		return none;
-	if (field->valid)
-		return is_known_unit(field->unit) ? none : field->unit;
-	return is_made_of(field->text, "0123456789.-% ") ? none : field->text;
+		return true;
+	if (!field->valid)
+		return span_eat_suffix(&text, "%") && is_made_of(text, "0123456789. ");
+	if (field->unit.size)
+		return is_known_unit(field->unit);
+	return field->kind != FDINFO_OTHER || !field->value || span_is(field->key, "pasid");
 }
 
 static void rewrite_fdinfo(struct rewriter *rewriter, struct span text)
@@ -98,16 +134,14 @@ static void rewrite_fdinfo(struct rewriter *rewriter, struct span text)
 
 	for (struct span rest = text; span_next_line(&rest, &line); text = rest) {
 		struct span whole = { text.data, text.size - rest.size }; /* with its line end */
-		struct span private;
 
 		if (!fdinfo_parse_line(line, &field))
 			continue;
-		private = private_part(&field);
-		if (private.size) {
-			rewrite_up_to(rewriter, &whole, private);
+		if (field.text.size && !is_harmless(&field)) {
+			rewrite_up_to(rewriter, &whole, field.text);
 			rewrite_alias(rewriter,
 				      field.kind == FDINFO_CLIENT_NAME ? "client" : "text",
-				      private);
+				      field.text);
 		}
 		rewrite_unchanged(rewriter, whole);
 	}

@@ -3,3 +3,5 @@
 #include "analyze/privacy/redact.h"
 
 extern const struct redact_rule gpu_redact_rules[];
+/* Takes the addresses out of /proc/PID/stat, which version 1.0.0 recorded whole. */
+bool gpu_scrub(const struct record *record, struct buffer *out);

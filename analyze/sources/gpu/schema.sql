@@ -11,7 +11,7 @@ CREATE TABLE stored_gpu_clients (
 	client INTEGER PRIMARY KEY, recording INTEGER,
 	device TEXT, driver TEXT, client_id INTEGER,
 	pid INTEGER, comm TEXT, name TEXT, cgroup TEXT,
-	first_ns INTEGER, last_ns INTEGER, reports TEXT
+	first_ns INTEGER, last_ns INTEGER, reports TEXT, container TEXT, pod TEXT
 );
 CREATE INDEX stored_gpu_clients_by_id ON stored_gpu_clients (recording, device, client_id);
 
@@ -21,7 +21,8 @@ CREATE INDEX stored_gpu_clients_by_id ON stored_gpu_clients (recording, device, 
 CREATE TABLE stored_gpu_holders (
 	recording INTEGER, client INTEGER, pid INTEGER, comm TEXT, fd INTEGER,
 	first_ns INTEGER, last_ns INTEGER, cgroup TEXT,
-	parent INTEGER, start_ns INTEGER, is_broker INTEGER, work_from REAL, work_to REAL
+	parent INTEGER, start_ns INTEGER, is_broker INTEGER, work_from REAL, work_to REAL,
+	container TEXT, pod TEXT
 );
 
 -- Each engine of each device. No engine has the same id as a device, so that stored_gpu_clocks can
@@ -112,12 +113,14 @@ CREATE VIEW gpu_clients (
 	pid,		-- The process that most likely used it
 	comm,		-- That process's name; the latest, if it changed
 	name,		-- drm-client-name
-	cgroup,		-- That process's cgroup v2 path
+	cgroup,		-- That process's cgroup: its v2 path, or a v1 path that says more
 	first_ns,	-- When it was first seen [ns]
 	last_ns,	-- When it was last seen [ns]
-	reports		-- What its driver printed: 'engines and memory', 'engines', 'memory' or 'nothing'
+	reports,	-- What its driver printed: 'engines and memory', 'engines', 'memory' or 'nothing'
+	container,	-- The id of the container that the cgroup belongs to, or NULL
+	pod		-- Likewise the UID of a Kubernetes pod, or the id of a Podman pod
 ) AS SELECT recording, client, device, driver, client_id, pid, comm, name, cgroup,
-	first_ns, last_ns, reports
+	first_ns, last_ns, reports, container, pod
 FROM stored_gpu_clients;
 
 CREATE VIEW gpu_holders (
@@ -129,7 +132,7 @@ CREATE VIEW gpu_holders (
 	fd,		-- The descriptor's number
 	first_ns,	-- When it was first seen [ns]
 	last_ns,	-- When it was last seen [ns]
-	cgroup		-- That process's cgroup v2 path
+	cgroup		-- That process's cgroup, as in gpu_clients
 ) AS SELECT recording, client, pid, comm, fd, first_ns, last_ns, cgroup FROM stored_gpu_holders;
 
 CREATE VIEW gpu_usage (

@@ -9,6 +9,16 @@ void process_describe_cgroup(struct process *process, struct source *source)
 	process->described_ns = source->t_ns;
 }
 
+static void record_stat(struct source *source, const char *name, struct span text)
+{
+	struct buffer safe = { 0 };
+
+	process_stat_without_addresses(text, &safe);
+	if (!safe.failed)
+		source_put(source, RECORD_FILE, name, buffer_span(&safe));
+	buffer_free(&safe);
+}
+
 int process_describe(struct process *process, struct procfs *procfs, struct source *source,
 		     bool fully)
 {
@@ -28,7 +38,7 @@ int process_describe(struct process *process, struct procfs *procfs, struct sour
 			return -ESTALE;
 		if (!known || !span_equal(now.comm, before.comm) ||
 		    now.forked_only != before.forked_only) {
-			source_put(source, RECORD_FILE, name, buffer_span(&procfs->text));
+			record_stat(source, name, buffer_span(&procfs->text));
 			fully = true;
 		}
 	} else if (procfs->real && process->described) {

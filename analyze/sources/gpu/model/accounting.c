@@ -36,10 +36,12 @@ void accounting_set_driver(struct account *account, struct span driver)
 	account->quirks = driver_quirks_find(span_of(account->driver));
 }
 
-void accounting_seen_before(struct account *account, int64_t id)
+void accounting_seen_before(const struct gpu *gpu, struct account *account, int64_t id)
 {
 	assert(account_is_unread(account));
 	account->id = id;
+	/* It may have waited unread for a long time, for part of which @id has rows already. */
+	account->accounted_ns = MAX(account->accounted_ns, gpu->sample_ns);
 	account->state = ACCOUNT_UNREAD;
 }
 

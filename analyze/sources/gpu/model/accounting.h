@@ -17,7 +17,7 @@ void accounting_free(struct account *account);
 /* Does nothing if @driver is empty. */
 void accounting_set_driver(struct account *account, struct span driver);
 /* The client, which is still unread, turns out to be one that was stored earlier as @id. */
-void accounting_seen_before(struct account *account, int64_t id);
+void accounting_seen_before(const struct gpu *gpu, struct account *account, int64_t id);
 
 /*
  * A process has held the client since @since_ns. @process_start_ns counts from the start of the

@@ -36,7 +36,7 @@ static void register_key(struct gpu *gpu, struct gpu_client *client)
 		    INT(gpu->import->recording), TEXT(device->name), INT(drm_client_id(client)),
 		    INT(device->removed_ns));
 	if (id != UNKNOWN)
-		accounting_seen_before(&client->account, id);
+		accounting_seen_before(gpu, &client->account, id);
 }
 
 static void unregister_key(struct gpu *gpu, struct gpu_client *client)

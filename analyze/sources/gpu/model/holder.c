@@ -1,6 +1,7 @@
 #include "analyze/sources/gpu/model/holder.h"
 
 #include "analyze/sources/gpu/model/client_fdinfo.h"
+#include "format/gpu/cgroup.h"
 #include "format/gpu/process.h"
 
 #include <limits.h>
@@ -59,7 +60,7 @@ static void read_process(struct gpu *gpu, struct gpu_process *process)
 			comm = stat.comm;
 	}
 	gpu_update_text(&process->comm, comm);
-	if (process_parse_cgroup(process_file(gpu, process->pid, "cgroup"), &cgroup))
+	if (cgroup_find_path(process_file(gpu, process->pid, "cgroup"), &cgroup))
 		gpu_update_text(&process->cgroup, cgroup);
 }
 
@@ -79,15 +80,22 @@ static void store_holder(struct gpu *gpu, const struct gpu_holder *holder)
 	int64_t last_ns = MAX(holder->last_ns, gpu->sample_ns);
 	bool is_broker =
 		process->pid == 1 || (process->comm && process_is_broker(span_of(process->comm)));
+	struct cgroup_owner owner = cgroup_owner_of(span_of(process->cgroup ?: ""));
+	char *container = owner.container.size ? copy_text(owner.container) : NULL;
+	char *pod = owner.pod.size ? cgroup_pod_id(owner.pod) : NULL;
 
+	need_memory(pod || !owner.pod.size);
 	db_run(gpu->import->db,
 	       "INSERT INTO stored_gpu_holders (recording, client, pid, comm, fd, first_ns, last_ns,"
-	       " cgroup, parent, start_ns, is_broker, work_from, work_to)"
-	       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       " cgroup, parent, start_ns, is_broker, work_from, work_to, container, pod)"
+	       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       INT(gpu->import->recording), INT(client->account.id), INT(process->pid),
 	       TEXT(process->comm), INT(holder->descriptor.fd), INT(holder->first_ns), INT(last_ns),
 	       TEXT(process->cgroup), INT(process->parent), INT(process->start_ns), INT(is_broker),
-	       REAL(holder->work_before), REAL(client->account.work_so_far));
+	       REAL(holder->work_before), REAL(client->account.work_so_far), TEXT(container),
+	       TEXT(pod));
+	free(container);
+	free(pod);
 	client->was_held = true;
 	client->account.last_ns = MAX(client->account.last_ns, last_ns);
 }

@@ -29,10 +29,11 @@ WITH holdings AS (
 ), ranked AS (
 	-- Rule 4. The client was passed to the process that got it last. If several got it at once,
 	-- it was passed to the youngest, since a program starts after its server.
-	SELECT client, pid, comm, cgroup, row_number() OVER (PARTITION BY client
+	SELECT client, pid, comm, cgroup, container, pod, row_number() OVER (PARTITION BY client
 		ORDER BY is_heir, got_ns DESC, start_ns DESC, pid DESC, last_ns DESC, fd) AS place
 	FROM (SELECT *, max(is_inherited) OVER (PARTITION BY client, pid, start_ns) AS is_heir
 	      FROM descriptors)
 )
-UPDATE stored_gpu_clients AS c SET pid = r.pid, comm = r.comm, cgroup = r.cgroup
+UPDATE stored_gpu_clients AS c
+SET pid = r.pid, comm = r.comm, cgroup = r.cgroup, container = r.container, pod = r.pod
 FROM ranked r WHERE r.client = c.client AND r.place = 1

@@ -48,6 +48,8 @@ struct options {
 	const char *root; /* "" for the machine itself; no '/' at its end */
 	enum pcie_by pcie_by;
 	enum len_mode_option len_mode;
+	const char *pcie_map;
+	bool pcie_peer;
 	bool force, quiet, list, list_events, enable_profiling, wake_sensors;
 	/* Requests to a running recorder. */
 	const char *mark, *work, *save;

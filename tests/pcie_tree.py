@@ -105,9 +105,13 @@ class Server:
         return (self.tree.path / PMUS / pmu / name).read_text().strip()
 
     def rates(self):
-        """Four rates that no other call gives, each at least 0.1 % from any other."""
+        """Four rates that no other call gives, each at least 0.1 % from any other.
+
+        The outbound read is far below the inbound one, which it would otherwise seem to echo.
+        """
         self.distinct += 4
-        return {direction: 4e6 * (100 + self.distinct + index)
+        return {direction: (5e5 if direction == "outbound_read" else 4e6)
+                * (100 + self.distinct + index)
                 for index, direction in enumerate(DIRECTIONS)}
 
     def plant(self, pmu, match, effect):

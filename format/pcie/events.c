@@ -8,6 +8,7 @@ struct plan {
 	const struct pcie_machine *machine;
 	const struct pcie_unit *unit;
 	enum pcie_level level;
+	bool peer;
 	int (*found)(const struct pcie_target *target, void *arg);
 	void *arg;
 };
@@ -25,18 +26,27 @@ static bool splits(const struct plan *plan, enum pcie_level into, const struct p
 	       family->can_split(plan->machine, plan->unit, whole);
 }
 
+static int add_target(const struct plan *plan, struct pcie_target target)
+{
+	int r = plan->found(&target, plan->arg);
+
+	target.ways &= plan->unit->peer_ways;
+	target.peer = true;
+	return r || !plan->peer || !target.ways ? r : plan->found(&target, plan->arg);
+}
+
 /*
  * A filter on a device counts only the requests that the device makes. The CPU's requests are
  * counted for the port as a whole.
  */
 static int plan_devices(const struct plan *plan, int64_t port, struct pci_range below)
 {
-	int r = plan->found(&(struct pcie_target){ port, PCI_NONE, PCIE_OUTBOUND }, plan->arg);
+	int r = add_target(plan, (struct pcie_target){ port, PCI_NONE, PCIE_OUTBOUND });
 
 	for (const struct pci_function *f = below.begin; !r && f != below.end; f++)
 		if (f->role == PCI_ENDPOINT)
-			r = plan->found(&(struct pcie_target){ port, f->address, PCIE_INBOUND },
-					plan->arg);
+			r = add_target(plan,
+				       (struct pcie_target){ port, f->address, PCIE_INBOUND });
 	return r;
 }
 
@@ -55,35 +65,41 @@ static int plan_ports(const struct plan *plan)
 		if (splits(plan, PCIE_LEVEL_DEVICE, &target))
 			r = plan_devices(plan, port, below);
 		else
-			r = plan->found(&target, plan->arg);
+			r = add_target(plan, target);
 	}
 	return r;
 }
 
+/* An empty port is left alone: it is likely to be powered down, and then cannot be read. */
 static int plan_each_way(const struct plan *plan)
 {
 	const struct pcie_unit *unit = plan->unit;
+	struct pci_range below = pci_below_port(&plan->machine->tree, unit->first_port);
 	int r = 0;
 
+	if (below.begin == below.end && pci_find(&plan->machine->tree, unit->first_port))
+		return 0;
 	for (unsigned way = 0; !r && way < PCIE_WAYS; way++)
 		if (unit->family->ways[way].direction)
-			r = plan->found(
-				&(struct pcie_target){ unit->first_port, PCI_NONE, 1U << way },
-				plan->arg);
+			r = add_target(plan, (struct pcie_target){ unit->first_port, PCI_NONE,
+								   1U << way });
 	return r;
 }
 
 int pcie_plan(const struct pcie_machine *machine, const struct pcie_unit *unit,
-	      enum pcie_level level, int (*found)(const struct pcie_target *target, void *arg),
-	      void *arg)
+	      enum pcie_level level, bool peer,
+	      int (*found)(const struct pcie_target *target, void *arg), void *arg)
 {
-	const struct pcie_target stack = { PCI_NONE, PCI_NONE, PCIE_INBOUND | PCIE_OUTBOUND };
-	const struct plan plan = { machine, unit, level, found, arg };
+	const struct pcie_target whole = {
+		PCI_NONE, PCI_NONE, PCIE_INBOUND | (unit->family->dma_only ? 0 : PCIE_OUTBOUND)
+	};
+	const struct plan plan = { machine, unit, level, peer, found, arg };
 
 	if (unit->family->one_counter)
 		return plan_each_way(&plan);
-	if (unit->family->stacks && !splits(&plan, PCIE_LEVEL_PORT, &stack))
-		return found(&stack, arg);
+	if (unit->family->whole_socket ||
+	    (unit->family->stacks && !splits(&plan, PCIE_LEVEL_PORT, &whole)))
+		return add_target(&plan, whole);
 	return plan_ports(&plan);
 }
 
@@ -94,7 +110,7 @@ int pcie_plan(const struct pcie_machine *machine, const struct pcie_unit *unit,
 static int select_len_mode(const struct pcie_machine *machine, const struct pcie_unit *unit,
 			   enum pcie_len_mode len_mode, struct buffer *terms, struct error *error)
 {
-	bool has_field = pmu_file(machine->snapshot, unit->pmu, "format/len_mode").data;
+	bool has_field = pmu_file(machine->snapshot, unit->sysfs_name, "format/len_mode").data;
 
 	if (!has_field && len_mode != PCIE_PAYLOAD)
 		return error_set(
@@ -107,7 +123,8 @@ static int select_len_mode(const struct pcie_machine *machine, const struct pcie
 	 * headers bandwidth counting". The only sign that a kernel has this fix is the file
 	 * bdf_min, which came with it.
 	 */
-	if (len_mode == PCIE_HEADERS && !pmu_file(machine->snapshot, unit->pmu, "bdf_min").data)
+	if (len_mode == PCIE_HEADERS &&
+	    !pmu_file(machine->snapshot, unit->sysfs_name, "bdf_min").data)
 		return error_set(error, -EOPNOTSUPP,
 				 "--len-mode headers needs Linux 6.12: older drivers may add the "
 				 "payload to it; record with both and with payload, and subtract");
@@ -116,9 +133,23 @@ static int select_len_mode(const struct pcie_machine *machine, const struct pcie
 	return 0;
 }
 
-static int encode_way(const struct pcie_machine *machine, const struct pcie_unit *unit,
-		      unsigned way, struct buffer *terms, struct group_event *event,
-		      struct error *error)
+/* One of a unit's events. @part is 1 for the second event of a way that has two. */
+struct event_role {
+	bool peer;
+	unsigned way, part;
+};
+
+static unsigned code_of(const struct pcie_unit *unit, struct event_role role, size_t field)
+{
+	const struct pcie_way_events *events = pcie_way_events(unit, role.peer, role.way);
+
+	return (role.part ? events->remote_codes : events->codes)[field] +
+	       (field ? 0 : unit->block * unit->family->block_step);
+}
+
+static int encode_event(const struct pcie_machine *machine, const struct pcie_unit *unit,
+			struct event_role role, struct buffer *terms, struct group_event *event,
+			struct error *error)
 {
 	const struct pcie_family *family = unit->family;
 	size_t filter_size = terms->size;
@@ -126,14 +157,14 @@ static int encode_way(const struct pcie_machine *machine, const struct pcie_unit
 	int r;
 
 	for (size_t i = 0; i < COUNT_OF(family->fields) && family->fields[i]; i++)
-		buffer_printf(terms, ",%s=%#x", family->fields[i], family->ways[way].codes[i]);
+		buffer_printf(terms, ",%s=%#x", family->fields[i], code_of(unit, role, i));
 	if (terms->failed)
 		return error_set(error, -ENOMEM, "out of memory");
 	text = buffer_span(terms);
 	span_eat(&text, ",");
 	*event = (struct group_event){ 0 };
-	span_copy(span_of(unit->pmu), event->pmu, sizeof(event->pmu));
-	r = terms_encode(machine->snapshot, unit->pmu, text, &event->attr, error);
+	span_copy(span_of(unit->sysfs_name), event->pmu, sizeof(event->pmu));
+	r = terms_encode(machine->snapshot, unit->sysfs_name, text, &event->attr, error);
 	buffer_resize(terms, filter_size);
 	return r;
 }
@@ -149,62 +180,83 @@ int pcie_encode(const struct pcie_machine *machine, const struct pcie_unit *unit
 		r = error_set(error, -ERANGE, "%s has no filter for root port %s", unit->pmu,
 			      pci_address_name(target->root_port).text);
 	for (unsigned way = 0; !r && way < PCIE_WAYS; way++)
-		if (target->ways & 1U << way)
-			r = encode_way(machine, unit, way, &terms, &events[count++], error);
+		for (unsigned part = 0; !r && part < pcie_events_per_way(unit); part++)
+			if (target->ways & 1U << way)
+				r = encode_event(machine, unit,
+						 (struct event_role){ target->peer, way, part },
+						 &terms, &events[count++], error);
 	buffer_free(&terms);
 	return r < 0 ? r : count;
 }
 
-/* The way that an event counts, or PCIE_WAYS if it is not one of the family's bandwidth events. */
-static unsigned way_of(const struct snapshot *snapshot, const struct pcie_unit *unit,
-		       const struct pmu_attr *attr)
+/* Returns false if the event is not one of the unit's bandwidth events. */
+static bool find_role(const struct snapshot *snapshot, const struct pcie_unit *unit,
+		      const struct pmu_attr *attr, struct event_role *role)
 {
 	const struct pcie_family *family = unit->family;
 	uint64_t codes[2] = { 0 };
-	unsigned way;
 
 	for (size_t i = 0; i < COUNT_OF(codes) && family->fields[i]; i++)
-		codes[i] = pmu_get(snapshot, unit->pmu, family->fields[i], attr, UINT64_MAX);
-	for (way = 0; way < PCIE_WAYS; way++)
-		if (family->ways[way].direction && family->ways[way].codes[0] == codes[0] &&
-		    family->ways[way].codes[1] == codes[1])
-			break;
-	return way;
+		codes[i] = pmu_get(snapshot, unit->sysfs_name, family->fields[i], attr, UINT64_MAX);
+	for (unsigned i = 0; i < 2 * PCIE_WAYS * pcie_events_per_way(unit); i++) {
+		*role = (struct event_role){ i % 2, i / 2 % PCIE_WAYS, i / 2 / PCIE_WAYS };
+		if (pcie_way_events(unit, role->peer, role->way)->direction &&
+		    code_of(unit, *role, 0) == codes[0] && code_of(unit, *role, 1) == codes[1])
+			return true;
+	}
+	return false;
 }
 
+/* @parts has the ways for which the group has shown a first event, and those with a second. */
 static bool decode_event(const struct pcie_machine *machine, const struct group_event *event,
-			 size_t index, struct pcie_meaning *meaning)
+			 size_t index, struct pcie_meaning *meaning, unsigned parts[2])
 {
 	const struct pcie_unit *unit = meaning->unit;
-	struct pcie_target target = { unit->first_port, PCI_NONE, meaning->target.ways };
-	unsigned way = way_of(machine->snapshot, unit, &event->attr);
-	uint64_t mode =
-		pmu_get(machine->snapshot, unit->pmu, "len_mode", &event->attr, PCIE_PAYLOAD);
+	struct pcie_target target = { unit->first_port, PCI_NONE };
+	struct event_role role;
+	uint64_t mode = pmu_get(machine->snapshot, unit->sysfs_name, "len_mode", &event->attr,
+				PCIE_PAYLOAD);
 
 	/* hisi_pcie_pmu.c turns 0 into 3. */
 	if (mode != PCIE_PAYLOAD && mode != PCIE_HEADERS)
 		mode = PCIE_BOTH;
-	if (event->text.size || strcmp(event->pmu, unit->pmu) || way == PCIE_WAYS)
+	if (event->text.size || strcmp(event->pmu, unit->sysfs_name) ||
+	    !find_role(machine->snapshot, unit, &event->attr, &role))
 		return false;
 	if (unit->family->selected && !unit->family->selected(machine, unit, &event->attr, &target))
 		return false;
 	if (index && (target.root_port != meaning->target.root_port ||
-		      target.device != meaning->target.device || mode != meaning->len_mode))
+		      target.device != meaning->target.device || mode != meaning->len_mode ||
+		      role.peer != meaning->target.peer))
 		return false;
-	target.ways |= 1U << way;
+	parts[role.part] |= 1U << role.way;
+	target.ways = parts[0];
+	target.peer = role.peer;
 	meaning->target = target;
 	meaning->len_mode = mode;
-	meaning->index[way] = index;
+	meaning->index[role.way][role.part] = index;
 	return true;
+}
+
+static bool decode_group(const struct pcie_machine *machine, const struct group_note *note,
+			 struct pcie_meaning *meaning)
+{
+	unsigned parts[2] = { 0 };
+
+	for (size_t i = 0; i < note->count; i++)
+		if (!decode_event(machine, &note->events[i], i, meaning, parts))
+			return false;
+	return pcie_events_per_way(meaning->unit) == 1 || parts[0] == parts[1];
 }
 
 bool pcie_decode(const struct pcie_machine *machine, const struct group_note *note,
 		 struct pcie_meaning *meaning)
 {
-	*meaning =
-		(struct pcie_meaning){ pcie_unit_opened(machine, note->events[0].pmu, note->cpu) };
-	for (size_t i = 0; meaning->unit && i < note->count; i++)
-		if (!decode_event(machine, &note->events[i], i, meaning))
-			return false;
-	return meaning->unit;
+	for (size_t i = 0; i < machine->units.count; i++) {
+		*meaning = (struct pcie_meaning){ &machine->units.items[i] };
+		if (pcie_unit_counts_on(machine, meaning->unit, note->events[0].pmu, note->cpu) &&
+		    decode_group(machine, note, meaning))
+			return true;
+	}
+	return false;
 }

@@ -9,12 +9,13 @@
 
 /*
  * Divides a unit's traffic into targets, so that each byte is in exactly one, and calls @found for
- * each. They are as fine as @level asks and the hardware allows. If @found returns anything but 0,
- * this stops and returns that.
+ * each. They are as fine as @level asks and the hardware allows. With @peer, each has a twin for
+ * the traffic between devices, if the unit can count that. If @found returns anything but 0, this
+ * stops and returns that.
  */
 int pcie_plan(const struct pcie_machine *machine, const struct pcie_unit *unit,
-	      enum pcie_level level, int (*found)(const struct pcie_target *target, void *arg),
-	      void *arg);
+	      enum pcie_level level, bool peer,
+	      int (*found)(const struct pcie_target *target, void *arg), void *arg);
 
 /*
  * Encodes the group of events that counts a target. Returns the number of events, or a negative
@@ -24,12 +25,26 @@ int pcie_encode(const struct pcie_machine *machine, const struct pcie_unit *unit
 		const struct pcie_target *target, enum pcie_len_mode len_mode,
 		struct group_event events[PCIE_WAYS], struct error *error);
 
+/* A way's bytes are the sum of this many events. */
+static inline unsigned pcie_events_per_way(const struct pcie_unit *unit)
+{
+	return unit->family->remote_apart ? 2 : 1;
+}
+
+static inline const struct pcie_way_events *pcie_way_events(const struct pcie_unit *unit, bool peer,
+							    unsigned way)
+{
+	return peer ? &unit->family->peer_ways[way] : &unit->family->ways[way];
+}
+
 /* What a recorded group counts. */
 struct pcie_meaning {
 	const struct pcie_unit *unit;
 	struct pcie_target target;
 	enum pcie_len_mode len_mode;
-	size_t index[PCIE_WAYS]; /* for each of the target's ways, its event's place in the group */
+	/* For each of the target's ways, its events' places in the group: see
+	 * pcie_events_per_way(). */
+	size_t index[PCIE_WAYS][2];
 };
 
 /* Returns false for a group that does not count bandwidth, or that a user opened with -e. */

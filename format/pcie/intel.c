@@ -13,6 +13,8 @@
 #define NO_PART (-1)
 #define CHIPSET_BUS 0
 #define ALL_FLOW_CLASSES 0x07
+#define ALL_WAYS (PCIE_INBOUND | PCIE_OUTBOUND)
+#define INBOUND_WRITE (1U << PCIE_INBOUND_WRITE)
 
 struct generation {
 	uint8_t models[5]; /* of family 6 */
@@ -20,15 +22,23 @@ struct generation {
 	int first_device;  /* the device number of the root port that is part 0 */
 	int first_port_id; /* the PCI device id of its first root port; 0 if not known */
 	int chipset_pmu;   /* the number of the only PMU that may serve bus 00, or -1 for any */
+	/* The peer events that tools/perf/pmu-events/arch/x86/NAME/uncore-io.json has for it. */
+	unsigned peer_ways;
 };
 
 static const struct generation generations[] = {
-	{ { 0x55 }, 4, 0, 0x2030, 0 },			   /* Skylake to Cooper Lake */
-	{ { 0x86 }, 8, 0, 0x334a, 1 },			   /* Snow Ridge */
-	{ { 0x6a }, 8, 2, 0x347a, 5 },			   /* Ice Lake */
-	{ { 0x6c }, 8, 2, 0, -1 },			   /* Ice Lake D: wrong files before 6.2 */
-	{ { 0x8f, 0xcf }, 8, 1, 0x352a, -1 },		   /* Sapphire and Emerald Rapids */
-	{ { 0xad, 0xae, 0xaf, 0xb6, 0xdd }, 8, 2, 0, -1 }, /* Granite Rapids and its kin */
+	/* Skylake to Cooper Lake */
+	{ { 0x55 }, 4, 0, 0x2030, 0, ALL_WAYS },
+	/* Snow Ridge */
+	{ { 0x86 }, 8, 0, 0x334a, 1, ALL_WAYS },
+	/* Ice Lake */
+	{ { 0x6a }, 8, 2, 0x347a, 5, ALL_WAYS },
+	/* Ice Lake D, whose dieN files are wrong before Linux 6.2 */
+	{ { 0x6c }, 8, 2, 0, -1, ALL_WAYS },
+	/* Sapphire and Emerald Rapids */
+	{ { 0x8f, 0xcf }, 8, 1, 0x352a, -1, INBOUND_WRITE | PCIE_OUTBOUND },
+	/* Granite Rapids and its kin */
+	{ { 0xad, 0xae, 0xaf, 0xb6, 0xdd }, 8, 2, 0, -1, PCIE_INBOUND },
 };
 
 #define SKYLAKE (&generations[0])
@@ -57,15 +67,13 @@ static bool matches(const char *pmu)
 
 static const struct generation *generation_by_model(const struct snapshot *snapshot)
 {
-	struct span cpuinfo = snapshot_data(snapshot, RECORD_NOTE, PCIE_CPUINFO), text;
-	uint64_t model;
+	struct processor processor = processor_load(snapshot);
 
-	if (!cpuinfo.data || !span_field(cpuinfo, "cpu family", &text) || !span_is(text, "6") ||
-	    !span_field(cpuinfo, "model", &text) || span_to_u64(text, 10, &model) < 0 || !model ||
-	    model > UINT8_MAX)
+	if (processor.family != FAMILY_INTEL || !processor.model)
 		return NULL;
 	for (size_t i = 0; i < COUNT_OF(generations); i++)
-		if (memchr(generations[i].models, (int)model, sizeof(generations[i].models)))
+		if (memchr(generations[i].models, (int)processor.model,
+			   sizeof(generations[i].models)))
 			return &generations[i];
 	return NULL;
 }
@@ -175,7 +183,10 @@ static void place(const struct pcie_machine *machine, struct pcie_unit *units, s
 
 	for (size_t i = 0; i < count; i++) {
 		const struct die *die = topology_numbered(&machine->topology, units[i].die);
+		const struct generation *generation = generation_of(machine, &units[i]);
 
+		units[i].peer_ways = generation ? generation->peer_ways : INBOUND_WRITE;
+		units[i].may_echo = generation != SKYLAKE;
 		units[i].root_bus = claimed_bus(machine, &units[i]);
 		units[i].mapping = certain || (die && die->named) ? PCIE_MAPPED_BY_KERNEL
 								  : PCIE_MAPPED_BY_RANK;
@@ -274,6 +285,13 @@ const struct pcie_family pcie_intel = {
 		[PCIE_INBOUND_WRITE] = { "inbound_write", { 0x83, 0x01 } },
 		[PCIE_OUTBOUND_READ] = { "outbound_read", { 0xc0, 0x04 } },
 		[PCIE_OUTBOUND_WRITE] = { "outbound_write", { 0xc0, 0x01 } },
+	},
+	/* The same two events, with PEER_READ and PEER_WRITE in place of MEM_READ and MEM_WRITE. */
+	.peer_ways = {
+		[PCIE_INBOUND_READ] = { "peer_inbound_read", { 0x83, 0x08 } },
+		[PCIE_INBOUND_WRITE] = { "peer_inbound_write", { 0x83, 0x02 } },
+		[PCIE_OUTBOUND_READ] = { "peer_outbound_read", { 0xc0, 0x08 } },
+		[PCIE_OUTBOUND_WRITE] = { "peer_outbound_write", { 0xc0, 0x02 } },
 	},
 	.matches = matches,
 	.place = place,

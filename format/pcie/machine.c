@@ -1,12 +1,15 @@
 #include "format/pcie/machine.h"
 
+#include "format/pcie/map_file.h"
+
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#define BLOCK_NAME "/io"
+
 const struct pcie_family *const pcie_families[PCIE_FAMILIES] = {
-	&pcie_intel,
-	&pcie_hisilicon,
-	&pcie_designware,
+	&pcie_intel, &pcie_zen4, &pcie_zen5, &pcie_hisilicon, &pcie_grace, &pcie_designware,
 };
 
 static int add_unit(struct pcie_machine *machine, const struct pcie_unit *unit)
@@ -62,13 +65,22 @@ static int add_stacks_by_rank(struct pcie_machine *machine, struct pcie_unit *un
 	return r;
 }
 
-static int add_pmu(struct pcie_machine *machine, const struct pcie_family *family, const char *pmu)
+static int add_pmu(struct pcie_machine *machine, const struct pcie_family *family, const char *pmu,
+		   unsigned block)
 {
-	struct pcie_unit unit = { family, .socket = -1, .root_bus = PCI_NONE };
+	struct pcie_unit unit = { family,
+				  .block = block,
+				  .socket = -1,
+				  .root_bus = PCI_NONE,
+				  .first_port = PCI_NONE,
+				  .last_port = PCI_NONE };
 	const struct die *die;
 	struct cpus mask;
 
 	span_copy(span_of(pmu), unit.pmu, sizeof(unit.pmu));
+	span_copy(span_of(pmu), unit.sysfs_name, sizeof(unit.sysfs_name));
+	if (family->blocks)
+		snprintf(unit.pmu, sizeof(unit.pmu), "%.32s" BLOCK_NAME "%u", pmu, block);
 	if (pmu_cpus(machine->snapshot, pmu, &mask) < 0)
 		mask = (struct cpus){ 0 };
 	unit.cpu = cpus_next(&mask, -1);
@@ -103,15 +115,32 @@ static int add_family(struct pcie_machine *machine, const struct pcie_family *fa
 	char pmu[PMU_NAME_SIZE] = "";
 	int r = 0;
 
+	if (family->processor && family->processor != processor_kind(machine->snapshot))
+		return 0;
 	while (!r && pmu_next(machine->snapshot, pmu))
-		if (family->matches(pmu))
-			r = add_pmu(machine, family, pmu);
+		for (unsigned i = 0; !r && i < MAX(family->blocks, 1) && family->matches(pmu); i++)
+			r = add_pmu(machine, family, pmu, i);
 	if (r < 0 || machine->units.count == first)
 		return r;
-	family->place(machine, machine->units.items + first, machine->units.count - first);
+	if (family->place)
+		family->place(machine, machine->units.items + first, machine->units.count - first);
 	qsort(machine->units.items + first, machine->units.count - first,
 	      sizeof(*machine->units.items), compare_units);
 	return 0;
+}
+
+/* The recorder checked the map when it stored it. A line that no longer fits is skipped. */
+static int apply_stored_map(struct pcie_machine *machine)
+{
+	struct span text = snapshot_data(machine->snapshot, RECORD_NOTE, PCIE_STORED_MAP);
+	struct map_file map = { 0 };
+	struct error error;
+	int r = text.size ? map_file_parse(&map, text, &error) : 0;
+
+	if (!r)
+		r = map_file_apply(&map, machine, true, &error);
+	map_file_free(&map);
+	return r == -ENOMEM ? r : 0;
 }
 
 int pcie_machine_load(struct pcie_machine *machine, const struct snapshot *snapshot)
@@ -121,12 +150,15 @@ int pcie_machine_load(struct pcie_machine *machine, const struct snapshot *snaps
 	machine->snapshot = snapshot;
 	machine->units.count = 0;
 	pci_tree_free(&machine->tree);
+	/* From Zen 4 on, die_id may name a die of cores. All PCIe is on the socket's one I/O die.
+	 */
+	machine->topology.whole_sockets = processor_load(snapshot).family >= FAMILY_ZEN_3_AND_4;
 	r = topology_load(&machine->topology, snapshot);
 	if (!r)
 		r = pci_tree_load(&machine->tree, snapshot);
 	for (size_t i = 0; !r && i < PCIE_FAMILIES; i++)
 		r = add_family(machine, pcie_families[i]);
-	return r;
+	return r < 0 || machine->ignores_stored_map ? r : apply_stored_map(machine);
 }
 
 void pcie_machine_free(struct pcie_machine *machine)
@@ -137,19 +169,29 @@ void pcie_machine_free(struct pcie_machine *machine)
 	memset(machine, 0, sizeof(*machine));
 }
 
-const struct pcie_unit *pcie_unit_opened(const struct pcie_machine *machine, const char *pmu,
-					 int cpu)
+bool pcie_names_stack(const char *name)
+{
+	const char *suffix = strstr(name, BLOCK_NAME);
+	char pmu[PMU_NAME_SIZE];
+	uint64_t block;
+
+	if (suffix && span_to_u64(span_of(suffix + strlen(BLOCK_NAME)), 10, &block) < 0)
+		return false;
+	span_copy(suffix ? (struct span){ name, suffix - name } : span_of(name), pmu, sizeof(pmu));
+	for (size_t i = 0; i < PCIE_FAMILIES; i++)
+		if (pcie_families[i]->stacks && !pcie_families[i]->blocks == !suffix &&
+		    pcie_families[i]->matches(pmu))
+			return true;
+	return false;
+}
+
+bool pcie_unit_counts_on(const struct pcie_machine *machine, const struct pcie_unit *unit,
+			 const char *pmu, int cpu)
 {
 	const struct die *die = topology_cpu(&machine->topology, cpu);
+	bool same_die = die ? unit->die == die->number : unit->cpu == cpu;
 
-	for (size_t i = 0; i < machine->units.count; i++) {
-		const struct pcie_unit *unit = &machine->units.items[i];
-		bool same_die = die ? unit->die == die->number : unit->cpu == cpu;
-
-		if ((same_die || !unit->family->stacks) && !strcmp(unit->pmu, pmu))
-			return unit;
-	}
-	return NULL;
+	return (same_die || !unit->family->stacks) && !strcmp(unit->sysfs_name, pmu);
 }
 
 const struct pcie_unit *pcie_unit_above(const struct pcie_machine *machine, int64_t root_bus,
@@ -170,6 +212,8 @@ const struct die *pcie_die_of_bus(const struct pcie_machine *machine, int64_t ro
 {
 	int node = pci_numa_node(pci_below_bus(&machine->tree, root_bus));
 
+	if (node < 0 && machine->topology.dies.count == 1)
+		return machine->topology.dies.items;
 	return topology_node(&machine->topology, machine->snapshot, node);
 }
 

@@ -2,9 +2,10 @@
  * A machine's PCIe PMUs, with the die that each is on and the part of the PCI tree that it counts.
  * The recorder uses this to decide what to open, and the analyzer to find what an event means.
  *
- *  - A family is one kind of PMU: Intel's, HiSilicon's or DesignWare's.
+ *  - A family is one kind of PMU: Intel's, AMD's, HiSilicon's and so on.
  *  - A unit is one PMU on one die. On an Intel server with two dies, sysfs shows uncore_iio_1 once,
- *    but it is two units. The CPU that an event is opened on selects between them.
+ *    but it is two units. The CPU that an event is opened on selects between them. AMD has
+ *    one PMU for all the I/O blocks of a socket, and each block is a unit.
  *  - A way is one of four kinds of traffic. The device makes inbound requests and the CPU outbound
  *    ones, and each request reads or writes. The views call a way `direction`.
  *  - A target is the part of a unit's traffic that one group of events counts: a whole stack, one
@@ -12,12 +13,13 @@
  */
 #pragma once
 
+#include "format/pcie/processor.h"
 #include "format/pcie/topology.h"
 #include "format/perf/pmu.h"
 #include "format/perf/topology.h"
 
-/* The name of the note that holds the processor's family and model, from /proc/cpuinfo. */
-#define PCIE_CPUINFO "cpuinfo"
+/* The name of the note that holds the lines of pcap-rec's --pcie-map. */
+#define PCIE_STORED_MAP "map"
 /* The name of the error that is recorded, in place of the PMUs, if the user may not use them. */
 #define PCIE_PMU_REFUSED "pmu"
 #define PCIE_MAX_UNITS 1024
@@ -59,12 +61,17 @@ enum pcie_mapping {
 /* One PMU on one die. */
 struct pcie_unit {
 	const struct pcie_family *family;
-	char pmu[PMU_NAME_SIZE];
+	/* Its name in views and maps, and its PMU's. They differ for an I/O block: "amd_df/io3". */
+	char pmu[PMU_NAME_SIZE], sysfs_name[PMU_NAME_SIZE];
+	unsigned block;
 	int cpu;	 /* where to open its events; -1 if its die has none online */
 	int socket, die; /* socket is -1 if unknown */
 	int64_t root_bus;
 	int64_t first_port, last_port; /* the root ports that it sees, unless it is a stack */
 	enum pcie_mapping mapping;
+	unsigned peer_ways; /* the ways in which it can count traffic between devices */
+	/* Its event for outbound reads may count the answers to inbound reads instead. */
+	bool may_echo;
 };
 
 /* What one group of events counts. */
@@ -72,6 +79,7 @@ struct pcie_target {
 	int64_t root_port; /* PCI_NONE: the whole stack */
 	int64_t device;	   /* PCI_NONE: every device below the port or stack */
 	unsigned ways;	   /* bits by enum pcie_way */
+	bool peer;	   /* the traffic with other devices, and not that with memory or the CPU */
 };
 
 /* Starts as { 0 }. It borrows the snapshot, and is out of date once that changes. */
@@ -80,6 +88,14 @@ struct pcie_machine {
 	struct topology topology;
 	struct pci_tree tree;
 	ARRAY(struct pcie_unit) units; /* sorted by family, die and name */
+	bool ignores_stored_map;       /* set by the owner, who has a map to apply in its place */
+};
+
+/* The events that count one way, as the values of the family's @fields. */
+struct pcie_way_events {
+	const char *direction; /* NULL if there are none */
+	unsigned codes[2];
+	unsigned remote_codes[2]; /* see @remote_apart */
 };
 
 /* One kind of PMU. */
@@ -89,18 +105,22 @@ struct pcie_family {
 	const char *files[4]; /* the files to record besides type, cpumask and format/ */
 	/* Each PMU stands for one stack on every die, which is counted whole or split by port. */
 	bool stacks;
-	bool one_counter; /* each event needs a group of its own */
+	/* If not 0, it stands for this many stacks. Each adds @block_step to the first field. */
+	unsigned blocks, block_step;
+	enum processor_kind processor; /* if not 0, its events exist only on this processor */
+	bool whole_socket;	       /* each PMU counts all root buses of a socket together */
+	bool dma_only;		       /* nothing counts the outbound ways */
+	bool remote_apart; /* a second event counts a way's traffic with another socket's memory */
+	bool one_counter;  /* each event needs a group of its own */
 	unsigned bytes_per_count;
 	/* An event is recognized by the values of these fields, never by its name in events/. */
 	const char *fields[2];
-	struct {
-		const char *direction; /* NULL if it has no such event */
-		unsigned codes[2];
-	} ways[PCIE_WAYS];
+	struct pcie_way_events ways[PCIE_WAYS], peer_ways[PCIE_WAYS];
 
 	bool (*matches)(const char *pmu);
 	/*
-	 * Finds each unit's root bus and ports. The caller has set its PMU, CPU and that CPU's die.
+	 * Optional, as are the rest. Finds each unit's root bus and ports. The caller has set its
+	 * PMU, CPU and that CPU's die.
 	 */
 	void (*place)(const struct pcie_machine *machine, struct pcie_unit *units, size_t count);
 	/* Whether the PMU can count a stack's ports, or a port's devices, separately. */
@@ -119,21 +139,25 @@ struct pcie_family {
 			 const struct pmu_attr *attr, struct pcie_target *target);
 };
 
-#define PCIE_FAMILIES 3
-extern const struct pcie_family pcie_intel, pcie_hisilicon, pcie_designware;
+#define PCIE_FAMILIES 6
+extern const struct pcie_family pcie_intel, pcie_zen4, pcie_zen5, pcie_hisilicon, pcie_grace,
+	pcie_designware;
 extern const struct pcie_family *const pcie_families[PCIE_FAMILIES];
 
-/* Replaces the content. 0, -ENOMEM, or -E2BIG past PCIE_MAX_UNITS. */
+/* Replaces the content, and applies any stored map. 0, -ENOMEM, or -E2BIG past PCIE_MAX_UNITS. */
 int pcie_machine_load(struct pcie_machine *machine, const struct snapshot *snapshot);
 void pcie_machine_free(struct pcie_machine *machine);
 
-/* The unit that counts an event opened on @cpu. This and the next two give NULL for none. */
-const struct pcie_unit *pcie_unit_opened(const struct pcie_machine *machine, const char *pmu,
-					 int cpu);
-/* The unit that counts the traffic below a root port (which may be PCI_NONE) of a root bus. */
+/* Whether @name can be that of a stack, as "uncore_iio_2" and "amd_df/io3" can. */
+bool pcie_names_stack(const char *name);
+/* Whether an event of this PMU that is opened on @cpu counts on the unit's die. */
+bool pcie_unit_counts_on(const struct pcie_machine *machine, const struct pcie_unit *unit,
+			 const char *pmu, int cpu);
+/* The unit that counts the traffic below a root port (which may be PCI_NONE) of a root bus, or
+ * NULL. */
 const struct pcie_unit *pcie_unit_above(const struct pcie_machine *machine, int64_t root_bus,
 					int64_t root_port);
-/* The die that a root bus is on, going by its devices' NUMA node. */
+/* The die that a root bus is on, going by its devices' NUMA node, or NULL. */
 const struct die *pcie_die_of_bus(const struct pcie_machine *machine, int64_t root_bus);
 /* The PCI function whose sysfs directory holds the PMU, or PCI_NONE: not every kernel shows it. */
 int64_t pcie_pmu_parent(const struct pcie_machine *machine, const char *pmu);

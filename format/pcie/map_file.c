@@ -44,9 +44,11 @@ static int parse_line(struct span text, struct map_line *line, struct error *err
 		return error_set(error, -EINVAL, "line %u: '%.*s' is not a die; " EXAMPLE,
 				 line->number, SPAN_ARGS(die));
 	line->die = number;
-	if (!span_copy(pmu, line->pmu, sizeof(line->pmu)) || !pcie_intel.matches(line->pmu))
-		return error_set(error, -EINVAL, "line %u: '%.*s' is not an IIO PMU; " EXAMPLE,
-				 line->number, SPAN_ARGS(pmu));
+	if (!span_copy(pmu, line->pmu, sizeof(line->pmu)) || !pcie_names_stack(line->pmu))
+		return error_set(
+			error, -EINVAL,
+			"line %u: '%.*s' is not an IIO PMU, nor an I/O block such as amd_df/io0; " EXAMPLE,
+			line->number, SPAN_ARGS(pmu));
 	rest = bus;
 	span_eat(&rest, "pci");
 	line->root_bus = pci_parse_bus(rest);
@@ -87,6 +89,8 @@ int map_file_parse(struct map_file *file, struct span text, struct error *error)
 	struct span rest, words;
 	int r = 0;
 
+	if (text.size > MAP_FILE_MAX_SIZE)
+		return error_set(error, -EINVAL, "it has over 1 MiB, so it is no map");
 	if (!span_trim(text).size)
 		return error_set(error, -EINVAL, "it is empty; " EXAMPLE);
 	if (memchr(text.data, 0, text.size))
@@ -105,6 +109,14 @@ int map_file_parse(struct map_file *file, struct span text, struct error *error)
 			r = add_line(file, &line, error);
 	}
 	return r;
+}
+
+void map_file_print(struct buffer *out, const struct map_file *file)
+{
+	for (size_t i = 0; i < file->lines.count; i++)
+		buffer_printf(out, "die%d %s %s\n", file->lines.items[i].die,
+			      file->lines.items[i].pmu,
+			      pci_bus_name(file->lines.items[i].root_bus).text);
 }
 
 void map_file_free(struct map_file *file)
@@ -131,16 +143,16 @@ static int check_line(const struct pcie_machine *machine, const struct map_line 
 	struct pci_name bus = pci_bus_name(line->root_bus);
 
 	if (!stack)
-		return error_set(error, -EINVAL, "line %u: the recording has no %s on die%d",
+		return error_set(error, -EINVAL, "line %u: the machine has no %s on die%d",
 				 line->number, line->pmu, line->die);
 	if (below.begin == below.end)
-		return error_set(error, -EINVAL, "line %u: the recording has no root bus %s",
+		return error_set(error, -EINVAL, "line %u: the machine has no root bus %s",
 				 line->number, bus.text);
 	if (stack->mapping == PCIE_MAPPED_BY_KERNEL)
 		owner = stack;
 	if (owner && owner->mapping == PCIE_MAPPED_BY_KERNEL &&
 	    (owner != stack || owner->root_bus != line->root_bus))
-		return error_set(error, -EINVAL, "line %u: the recorded kernel ties die%d %s to %s",
+		return error_set(error, -EINVAL, "line %u: the kernel ties die%d %s to %s",
 				 line->number, owner->die, owner->pmu,
 				 pci_bus_name(owner->root_bus).text);
 	if (die && die->number != line->die)

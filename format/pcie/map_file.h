@@ -3,6 +3,8 @@
 
 #include "format/pcie/machine.h"
 
+#define MAP_FILE_MAX_SIZE (1 << 20)
+
 struct map_line {
 	unsigned number; /* in the file */
 	int die;
@@ -17,6 +19,8 @@ struct map_file {
 
 /* 0, -ENOMEM, or -EINVAL; @error then names the line. */
 int map_file_parse(struct map_file *file, struct span text, struct error *error);
+/* Appends its lines, in their plainest form. */
+void map_file_print(struct buffer *out, const struct map_file *file);
 void map_file_free(struct map_file *file);
 
 /*

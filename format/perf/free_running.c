@@ -13,7 +13,8 @@ bool free_running_is(const char *pmu)
 
 /*
  * The generations with eight ports count inbound data in units of 32 bytes, and outbound data in no
- * fixed unit. Until April 2025, uncore_snbep.c gave all of these Skylake's 4 bytes.
+ * fixed unit. Until April 2025, uncore_snbep.c gave all of these Skylake's 4 bytes. Diamond
+ * Rapids, which alone has inb_data_port0, has eight ports too but does count 4 bytes.
  */
 void free_running_correct(const struct snapshot *snapshot, const struct group_event *event,
 			  struct event_traits *traits)
@@ -21,7 +22,8 @@ void free_running_correct(const struct snapshot *snapshot, const struct group_ev
 	uint64_t kind;
 
 	if (!free_running_is(event->pmu) || !span_is(traits->unit, "MiB") ||
-	    !pmu_file(snapshot, event->pmu, "events/bw_in_port7").data)
+	    !pmu_file(snapshot, event->pmu, "events/bw_in_port7").data ||
+	    pmu_file(snapshot, event->pmu, "events/inb_data_port0").data)
 		return;
 	kind = pmu_get(snapshot, event->pmu, "umask", &event->attr, 0) & 0xf0;
 	if (kind == KIND_INBOUND)

@@ -23,8 +23,8 @@ const char *refusal_reason(int error, const struct pmu_attr *attr, bool joined)
 	case EACCES:
 	case EPERM:
 		return "not permitted; run as root or with CAP_PERFMON, or set "
-		       "kernel.perf_event_paranoid to 0 (a container must also allow "
-		       "perf_event_open)";
+		       "kernel.perf_event_paranoid to 0 (at Debian's level 3, CAP_PERFMON is not "
+		       "enough; a container must also allow perf_event_open)";
 	case EMFILE:
 	case ENFILE:
 		return "out of file descriptors, of which each event takes one on each CPU; raise "

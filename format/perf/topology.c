@@ -17,7 +17,8 @@ static int small_number(struct span text)
 	return text.data && !span_to_u64(text, 10, &value) && value <= INT_MAX ? (int)value : -1;
 }
 
-static bool read_die_of_cpu(const struct snapshot *snapshot, int cpu, struct die *die)
+static bool read_die_of_cpu(const struct topology *topology, const struct snapshot *snapshot,
+			    int cpu, struct die *die)
 {
 	struct span socket = snapshot_data(snapshot, RECORD_FILE,
 					   CPUS_DIR "/cpu%d/topology/physical_package_id", cpu);
@@ -25,7 +26,8 @@ static bool read_die_of_cpu(const struct snapshot *snapshot, int cpu, struct die
 	int id = small_number(
 		snapshot_data(snapshot, RECORD_FILE, CPUS_DIR "/cpu%d/topology/die_id", cpu));
 
-	*die = (struct die){ .socket = small_number(socket), .id = MAX(id, 0), .number = -1 };
+	*die = (struct die){ .socket = small_number(socket), .number = -1 };
+	die->id = topology->whole_sockets ? 0 : MAX(id, 0);
 	return socket.data;
 }
 
@@ -63,7 +65,7 @@ static int find_dies(struct topology *topology, const struct snapshot *snapshot)
 
 	find_described_cpus(snapshot, &cpus);
 	cpus_each(cpu, &cpus) {
-		if (!read_die_of_cpu(snapshot, cpu, &die))
+		if (!read_die_of_cpu(topology, snapshot, cpu, &die))
 			continue;
 		if (ARRAY_RESERVE(topology->dies, count + 1) < 0)
 			return -ENOMEM;
@@ -79,7 +81,7 @@ static int find_dies(struct topology *topology, const struct snapshot *snapshot)
 	cpus_each(cpu, &cpus) {
 		const struct die *found;
 
-		if (!read_die_of_cpu(snapshot, cpu, &die))
+		if (!read_die_of_cpu(topology, snapshot, cpu, &die))
 			continue;
 		found = bsearch(&die, topology->dies.items, topology->dies.count, sizeof(die),
 				compare_dies);
@@ -160,9 +162,11 @@ int topology_load(struct topology *topology, const struct snapshot *snapshot)
 {
 	struct die *known = topology->dies.items;
 	size_t known_count = topology->dies.count;
+	bool whole_sockets = topology->whole_sockets;
 	int r;
 
 	memset(topology, 0, sizeof(*topology));
+	topology->whole_sockets = whole_sockets;
 	r = find_dies(topology, snapshot);
 	if (!r) {
 		name_dies(topology, snapshot);

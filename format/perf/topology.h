@@ -28,6 +28,7 @@ struct die {
 struct topology {
 	ARRAY(struct die) dies;		 /* in order of socket and id */
 	uint16_t die_of_cpu[CPUS_LIMIT]; /* an index into @dies plus 1, or 0 */
+	bool whole_sockets; /* set by the owner: ignore die_id, so a socket is one die */
 };
 
 /* Reads the dies from the snapshot. Known dies keep their numbers. 0 or -ENOMEM. */

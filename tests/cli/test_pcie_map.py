@@ -8,7 +8,7 @@ class Map(PcieCase):
 
     def setUp(self):
         super().setUp()
-        server = self.server()
+        server = self.host = self.server()
         server.cpus([0], [1], model=SAPPHIRE_RAPIDS)
         for pmu in 0, 2, 11:
             server.iio(pmu, "0-1" if pmu else "0", skylake=False)
@@ -109,3 +109,34 @@ class Map(PcieCase):
             self.assertRefused(self.an("sql", "SELECT 1", recording, "--pcie-map", self.write(text),
                                        status=2), words)
         self.assertIn("# Nothing to propose", self.an("map", skylake).stdout)
+
+    def test_a_stored_map_lets_different_hosts_import_together(self):
+        stored = self.capture(self.host, "--pcie-map",
+                              self.write("# secret-host\n0,uncore_iio_11,0000:48\n"))
+        self.assertNotIn("secret", self.an("dump", stored).stdout)
+        self.an("cut", stored, "--redact", "-o", "redacted.pcrec")
+        for inputs in [stored], ["redacted.pcrec"]:
+            self.assertRates({("0000:49:00.0", "map"): self.rates}, "device, mapping", *inputs,
+                             where="bytes > 0")
+        self.assertCountEqual(self.rows("SELECT DISTINCT device FROM pcie_bandwidth "
+                                        "WHERE bytes > 0", stored, self.recording),
+                              [("0000:49:00.0",), (None,)])
+        self.assertRates({("0000:5a:00.0",): self.rates}, "device", stored, "--pcie-map",
+                         self.write("die0 uncore_iio_11 0000:59"), where="bytes > 0")
+
+    def test_the_recorder_refuses_a_wrong_map(self):
+        for path, words in ((self.write("0 uncore_iio_2 0000:c7"), "is on die1"),
+                            ("missing.map", "No such file")):
+            self.assertRefused(self.rec("--root", self.host.tree.path, "--pcie-map", path, "-d",
+                                        "20ms", env=self.host.publish(), status=2), words)
+
+    def test_counting_by_port_needs_the_recorder_to_have_a_map(self):
+        self.host.port("48:03.0", "4a:00.0", node=0)
+        self.assertRegex(self.rec("--root", self.host.tree.path, "-s", "pcie", "-d", "20ms",
+                                  "--pcie-by", "port", env=self.host.publish()).stderr,
+                         "cannot split.*0000:48.*--pcie-map")
+        expected = {(port,): self.host.plant_iio("uncore_iio_11", 0, self.host.rates(), part)
+                    for port, part in (("0000:48:01.0", 0), ("0000:48:03.0", 2))}
+        recording = self.capture(self.host, "--pcie-by", "port", "--pcie-map",
+                                 self.write("die0 uncore_iio_11 0000:48"))
+        self.assertRates(expected, "root_port", recording, where="bytes > 0")

@@ -279,6 +279,10 @@ class FreeRunning(Machine):
         path = self.count("bw_in_port0,bw_out_port0")
         self.assertRates(path, dict(bw_in_port0=8192, bw_out_port0=2**28))
         self.assertEqual(self.rows("SELECT unit FROM pmu_totals", path), [("MiB",), (None,)])
+        # Diamond Rapids has eight ports too, and the kernel's scale is right.
+        self.add(inb_data_port0=0x10)
+        self.assertRates(self.count("bw_in_port0,bw_out_port0"), dict(bw_in_port0=1024,
+                                                                      bw_out_port0=1024))
 
     def test_a_long_interval_is_read_before_the_counter_wraps(self):
         self.add(bw_in_port0=0x20)

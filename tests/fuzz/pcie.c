@@ -96,7 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		map_file_apply(&map, &machine, true, &error);
 		describe_functions(&machine);
 		for (size_t i = 0; i < machine.units.count; i++)
-			pcie_plan(&machine, &machine.units.items[i], PCIE_LEVEL_DEVICE,
+			pcie_plan(&machine, &machine.units.items[i], PCIE_LEVEL_DEVICE, true,
 				  encode_and_decode,
 				  &(struct trip){ &machine, &machine.units.items[i] });
 	}

@@ -112,7 +112,7 @@ static int round_trip(void *snapshot)
 	if (!r)
 		r = map_file_apply(&map, &trip.machine, false, &error);
 	if (!r)
-		r = pcie_plan(&trip.machine, &trip.machine.units.items[0], PCIE_LEVEL_PORT,
+		r = pcie_plan(&trip.machine, &trip.machine.units.items[0], PCIE_LEVEL_PORT, false,
 			      encode_and_decode, &trip);
 	if (!r)
 		r = pci_slots_load(&slots, snapshot);

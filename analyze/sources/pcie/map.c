@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_FILE_SIZE (1 << 20)
-
 struct pcie_map {
 	const char *path;
 	struct map_file file;
@@ -17,14 +15,12 @@ struct pcie_map {
 
 static int parse_file(struct map_file *map, FILE *file, struct error *error)
 {
-	char *text = allocate(MAX_FILE_SIZE + 1);
-	size_t size = fread(text, 1, MAX_FILE_SIZE + 1, file);
+	char *text = allocate(MAP_FILE_MAX_SIZE + 1);
+	size_t size = fread(text, 1, MAP_FILE_MAX_SIZE + 1, file);
 	int r;
 
 	if (ferror(file))
 		r = error_set(error, -EIO, "%s", strerror(errno));
-	else if (size > MAX_FILE_SIZE)
-		r = error_set(error, -EFBIG, "it has over 1 MiB, so it is no map");
 	else
 		r = map_file_parse(map, (struct span){ text, size }, error);
 	need_memory(r != -ENOMEM);

@@ -1,4 +1,4 @@
-/* --pcie-map: a file that says which root bus each Intel stack serves. */
+/* --pcie-map: a file that says which root bus each Intel stack or AMD I/O block serves. */
 #pragma once
 
 #include <stdbool.h>

@@ -53,5 +53,6 @@ const struct redact_rule pcie_redact_rules[] = {
 	{ RECORD_FILE, "/sys/bus/pci/slots/*/address" },
 	{ RECORD_NOTE, "cpuinfo", KEEP_LINES("cpu family:", "model:") },
 	{ RECORD_ERROR, "pmu" },
+	{ RECORD_NOTE, "map", KEEP_LINES("die") },
 	{ 0 },
 };

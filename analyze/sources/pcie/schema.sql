@@ -15,12 +15,15 @@ CREATE TABLE stored_pcie_samples (
 -- to the device, and ways 1 and 2 to the host. The true time between the two reads is the sample's
 -- dt_ns + skew_ns, and uncounted_ns is the part of it in which the counter did not run.
 --
+-- `peer` is 1 for traffic between devices, which adds to its link but not to its die. `echo` is 1 if
+-- way2 looks like way0 counted again, and then it does not add to its link. Otherwise both are NULL.
+--
 -- A sum is unknown if one of its parts is. The views replace each NULL by infinity (9e999), and
 -- turn an infinite sum back into NULL. That is faster than also counting the NULLs.
 CREATE TABLE stored_pcie_counts (
 	id INTEGER PRIMARY KEY, recording INTEGER,
 	way0 INTEGER, way1 INTEGER, way2 INTEGER, way3 INTEGER,
-	skew_ns INTEGER, uncounted_ns INTEGER
+	skew_ns INTEGER, uncounted_ns INTEGER, peer INTEGER, echo INTEGER
 );
 
 CREATE TABLE stored_pcie_targets (
@@ -109,11 +112,13 @@ CREATE VIEW pcie_bandwidth (
 	socket,		-- The CPU package
 	die,		-- The die's number: the N of Intel's dieN files, or on HiSilicon the id of the
 			-- I/O die (SICL). Otherwise dies are numbered in order of package
-	pmu,		-- The PMU's name in sysfs; on Intel, each die has PMUs of the same names
+	pmu,		-- The PMU's name in sysfs; on Intel, each die has PMUs of the same names. On
+			-- AMD the I/O block follows, as in amd_df/io3
 	root_bus,	-- The root bus that all these bytes crossed, if known
 	root_port,	-- The root port that all these bytes crossed, if known
 	device,		-- The function that all these bytes belong to, if known
-	direction,	-- inbound_ or outbound_ read or write; to_host or to_device on DesignWare
+	direction,	-- inbound_ or outbound_ read or write; to_host or to_device on DesignWare.
+			-- With peer_ in front, the other end is a device, on whose link they count too
 	bytes,		-- Scaled for multiplexing; NULL if unknown [bytes]
 	bytes_per_s,	-- bytes divided by the true time between the two reads [bytes/s]
 	coverage,	-- The share of that time in which the counter ran [1 = 100 %]
@@ -134,7 +139,7 @@ CROSS JOIN stored_pcie_targets t ON t.recording = s.recording AND t.layout = s.l
 LEFT JOIN stored_pcie_counts c ON c.id = s.first_id + t.position;
 
 CREATE VIEW pcie_die_bandwidth (
-	-- PCIe traffic of each die: the sum of its rows in pcie_bandwidth.
+	-- PCIe traffic of each die: the sum of its rows in pcie_bandwidth, without the peer_ directions.
 	recording,
 	t_ns,
 	dt_ns,
@@ -148,13 +153,16 @@ CREATE VIEW pcie_die_bandwidth (
 	(SELECT CAST(nullif(total(coalesce(
 		CASE d.way WHEN 0 THEN way0 WHEN 1 THEN way1 WHEN 2 THEN way2 ELSE way3 END,
 		9e999)), 9e999) AS INTEGER)
-	 FROM stored_pcie_counts WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last),
+	 FROM stored_pcie_counts
+	 WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last AND peer IS NULL),
 	(SELECT nullif(total(coalesce(
 		CASE d.way WHEN 0 THEN way0 WHEN 1 THEN way1 WHEN 2 THEN way2 ELSE way3 END
 		* 1e9 / (s.dt_ns + skew_ns), 9e999)), 9e999)
-	 FROM stored_pcie_counts WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last),
+	 FROM stored_pcie_counts
+	 WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last AND peer IS NULL),
 	(SELECT 1 - coalesce(max(1.0 * uncounted_ns / (s.dt_ns + skew_ns)), 0.0)
-	 FROM stored_pcie_counts WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last)
+	 FROM stored_pcie_counts
+	 WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last AND peer IS NULL)
 FROM stored_pcie_samples s
 CROSS JOIN stored_pcie_dies d ON d.recording = s.recording AND d.layout = s.layout;
 
@@ -196,12 +204,13 @@ CREATE VIEW pcie_links (
 ) AS SELECT recording, t_ns, dt_ns, socket, die, pmu, root_bus, root_port, slot, labels, flow,
 	rate, rate / capacity, coverage, bytes, capacity, device, members, mapping
 FROM (SELECT s.t_ns, s.dt_ns, l.*,
-	(SELECT CAST(nullif(total(coalesce(iif(l.to_host, way1 + way2, way0 + way3), 9e999)), 9e999)
-		AS INTEGER)
+	(SELECT CAST(nullif(total(coalesce(
+		iif(l.to_host, way1 + iif(echo, 0, way2), way0 + way3), 9e999)), 9e999) AS INTEGER)
 	 FROM stored_pcie_counts
 	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) bytes,
 	(SELECT nullif(total(coalesce(
-		iif(l.to_host, way1 + way2, way0 + way3) * 1e9 / (s.dt_ns + skew_ns), 9e999)), 9e999)
+		iif(l.to_host, way1 + iif(echo, 0, way2), way0 + way3) * 1e9 / (s.dt_ns + skew_ns),
+		9e999)), 9e999)
 	 FROM stored_pcie_counts
 	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) rate,
 	(SELECT 1 - coalesce(max(1.0 * uncounted_ns / (s.dt_ns + skew_ns)), 0.0)

@@ -103,7 +103,7 @@ bool children_help_to_map(const struct pcie_machine *machine)
 		const struct pci_function *f = &machine->tree.functions.items[i];
 		const struct pcie_unit *stack = pcie_unit_above(machine, f->root_bus, f->root_port);
 
-		if (f->role == PCI_ENDPOINT && (!stack || stack->mapping != PCIE_MAPPED_BY_KERNEL))
+		if (f->role == PCI_ENDPOINT && (!stack || stack->mapping == PCIE_MAPPED_BY_RANK))
 			return true;
 	}
 	return false;

@@ -59,7 +59,7 @@ static int add_planned(const struct pcie_target *target, void *arg)
 		return -ENOMEM;
 	planned = &groups->plan.items[groups->plan.count++];
 	*planned = (struct planned_group){ { "", unit->die, target->device, count }, unit->cpu };
-	span_copy(span_of(unit->pmu), planned->key.pmu, sizeof(planned->key.pmu));
+	span_copy(span_of(unit->sysfs_name), planned->key.pmu, sizeof(planned->key.pmu));
 	planned->key.type = events[0].attr.type;
 	for (int i = 0; i < count; i++)
 		memcpy(planned->key.config[i], events[i].attr.config,
@@ -80,8 +80,8 @@ static int make_plan(struct pcie_groups *groups, const struct options *options,
 
 	for (size_t i = 0; !r && i < machine->units.count; i++) {
 		planning.unit = &machine->units.items[i];
-		r = pcie_plan(machine, planning.unit, levels[options->pcie_by], add_planned,
-			      &planning);
+		r = pcie_plan(machine, planning.unit, levels[options->pcie_by], options->pcie_peer,
+			      add_planned, &planning);
 	}
 	return r;
 }

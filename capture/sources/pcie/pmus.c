@@ -100,16 +100,10 @@ int pmus_update(struct pcie_pmus *pmus, struct source *source, const struct pcie
 	return MIN(r, 0);
 }
 
-static const char *explain_absence(void)
-{
-	return "no PCIe PMU: virtual machines and AMD processors have none that pcap-rec knows; "
-	       "on a Xeon (Skylake or later), a Kunpeng or a DesignWare root port, "
-	       "modprobe intel_uncore, hisi_pcie_pmu or dwc_pcie_pmu";
-}
-
 static bool is_demanded(const struct options *options)
 {
-	return options->len_mode != LEN_MODE_OPTION_PAYLOAD || options->pcie_by != PCIE_BY_STACK;
+	return options->len_mode != LEN_MODE_OPTION_PAYLOAD || options->pcie_by != PCIE_BY_STACK ||
+	       options->pcie_peer;
 }
 
 /* A permission does not come during a run, so the PMUs are left out and one record says why. */
@@ -132,19 +126,47 @@ static void describe_units(struct source *source, const struct pcie_machine *mac
 		    machine->units.count == 1 ? "" : "s", dies, dies == 1 ? "" : "s");
 }
 
+/* Says why --pcie-by has no effect, where that is not plain from what is plugged in. */
+static void explain_unsplit(const struct pcie_machine *machine)
+{
+	const struct pcie_family *family = machine->units.items[0].family;
+	struct pci_range all = pci_all(&machine->tree), below;
+
+	if (family->dma_only) {
+		message("pcie: --pcie-by has no effect on %s, which cannot be counted by port; see "
+			"pcie_device_bytes for each device's own count",
+			family->title);
+		return;
+	}
+	while (family->stacks && pci_next_port(&all, &below))
+		if (!pcie_unit_above(machine, below.begin->root_bus, PCI_NONE)) {
+			message("pcie: --pcie-by cannot split a stack whose root bus is unknown, such as "
+				"that of %s; make a map with `pcap-an map`, and give it here with "
+				"--pcie-map",
+				pci_bus_name(below.begin->root_bus).text);
+			return;
+		}
+}
+
 int pmus_report(struct pcie_pmus *pmus, struct source *source, const struct pcie_machine *machine)
 {
 	const struct pcie_groups *groups = &pmus->groups;
 	bool all_failed = groups->failed && !groups->counters.groups.count;
+	const char *absence = processor_explain_no_pmu(processor_kind(&source->snapshot));
 
 	if ((all_failed || !machine->units.count) && is_demanded(source->options)) {
 		source->required = true;
-		return error_set(&source->status, -ENXIO, "%s",
-				 all_failed ? groups->error.text : explain_absence());
+		return error_set(&source->status, -ENXIO, "%s%s", all_failed ? "" : "no PCIe PMU: ",
+				 all_failed ? groups->error.text : absence);
 	}
 	if (!machine->units.count) {
-		error_print(&source->status, "links and devices; %s", explain_absence());
+		error_print(&source->status, "links and devices; no PCIe PMU: %s", absence);
 		return 0;
+	}
+	if (source->options->pcie_peer && !machine->units.items[0].peer_ways) {
+		source->required = true;
+		return error_set(&source->status, -ENXIO,
+				 "--pcie-peer is not possible: only Intel's PMUs have such events");
 	}
 	if (all_failed && (groups->code == -EACCES || groups->code == -EPERM)) {
 		error_print(&source->status, "links and devices, but not the PMU: %s",
@@ -154,6 +176,8 @@ int pmus_report(struct pcie_pmus *pmus, struct source *source, const struct pcie
 		return 1;
 	}
 	describe_units(source, machine);
+	if (source->options->pcie_by != PCIE_BY_STACK)
+		explain_unsplit(machine);
 	if (groups->failed)
 		message("pcie: %zu of the counter groups did not open, so their dies have no total: %s",
 			groups->failed, groups->error.text);

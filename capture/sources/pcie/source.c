@@ -7,6 +7,7 @@
 #include "capture/perf/describe.h"
 #include "capture/sources/pcie/children.h"
 #include "capture/sources/pcie/devices.h"
+#include "capture/sources/pcie/map.h"
 #include "capture/sources/pcie/pmus.h"
 
 #include <errno.h>
@@ -79,6 +80,12 @@ static int pcie_open(struct source *source)
 		return r;
 	if (!pcie->machine.tree.functions.count && !pcie->machine.units.count)
 		return error_set(&source->status, -ENODEV, "no PCI device in " PCI_DEVICES);
+	r = pcie_map_store(source, &pcie->machine);
+	pcie->outdated = r > 0;
+	if (r > 0)
+		r = scan(source, true);
+	if (r < 0)
+		return r;
 	r = pmus_report(&pcie->pmus, source, &pcie->machine);
 	pcie->outdated = r > 0;
 	return r > 0 ? scan(source, true) : r;

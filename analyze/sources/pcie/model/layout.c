@@ -59,6 +59,8 @@ static int compare_counters(const void *left, const void *right)
 		return a->target.root_port < b->target.root_port ? -1 : 1;
 	if (a->target.device != b->target.device)
 		return a->target.device < b->target.device ? -1 : 1;
+	if (a->target.peer != b->target.peer)
+		return a->target.peer ? 1 : -1;
 	if (a->target.ways != b->target.ways)
 		return a->target.ways < b->target.ways ? -1 : 1;
 	return strcmp(x->record ? x->record : "", y->record ? y->record : "");
@@ -85,7 +87,8 @@ static unsigned counted_ways(const struct pcie_unit_counters *own, const struct 
 	for (size_t i = own->first; i < own->end; i++) {
 		const struct pcie_target *other = &own->layout->counters.items[i].meaning.target;
 
-		if (addresses_overlap(other->root_port, target->root_port) &&
+		if (other->peer == target->peer &&
+		    addresses_overlap(other->root_port, target->root_port) &&
 		    addresses_overlap(other->device, target->device))
 			ways |= other->ways;
 	}
@@ -137,6 +140,7 @@ static void add_missing(struct pcie_layout *layout, const struct pcie_machine *m
 
 	for (size_t i = 0; i < machine->units.count; i++) {
 		enum pcie_level level = PCIE_LEVEL_STACK;
+		bool peer = false;
 
 		own.unit = &machine->units.items[i];
 		own.first = own.end;
@@ -145,12 +149,13 @@ static void add_missing(struct pcie_layout *layout, const struct pcie_machine *m
 			const struct pcie_target *target =
 				&layout->counters.items[own.end++].meaning.target;
 
+			peer |= target->peer;
 			if (target->device != PCI_NONE)
 				level = PCIE_LEVEL_DEVICE;
 			else if (target->root_port != PCI_NONE)
 				level = MAX(level, PCIE_LEVEL_PORT);
 		}
-		pcie_plan(machine, own.unit, level, add_if_missing, &own);
+		pcie_plan(machine, own.unit, level, peer, add_if_missing, &own);
 	}
 }
 
@@ -233,10 +238,10 @@ static void write_signature(struct pcie_layout *layout, const struct pcie_machin
 		const struct pcie_meaning *m = &layout->counters.items[i].meaning;
 
 		buffer_printf(&layout->signature,
-			      "%s %d %d %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %u %d\n",
+			      "%s %d %d %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %u %d %d\n",
 			      m->unit->pmu, m->unit->socket, m->unit->die, m->unit->mapping,
 			      m->unit->root_bus, m->target.root_port, m->target.device,
-			      m->target.ways, m->len_mode);
+			      m->target.ways, m->target.peer, m->len_mode);
 	}
 	for (size_t i = 0; i < layout->links.count; i++) {
 		struct pcie_link_facts link = describe_link(
@@ -284,9 +289,9 @@ static void store_counter(const struct pcie_layout *layout, const struct pcie_ma
 			       "direction, socket, die, pmu, root_bus, root_port, device, len_mode, "
 			       "mapping) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			       INT(import->recording), INT(layout->id), INT(position), INT(way),
-			       TEXT(unit->family->ways[way].direction), known_number(unit->socket),
-			       INT(unit->die), TEXT(unit->pmu), known_name(&bus), known_name(&port),
-			       known_name(&device),
+			       TEXT(pcie_way_events(unit, meaning->target.peer, way)->direction),
+			       known_number(unit->socket), INT(unit->die), TEXT(unit->pmu),
+			       known_name(&bus), known_name(&port), known_name(&device),
 			       TEXT(counter->record ? pcie_len_mode_name(meaning->len_mode) : NULL),
 			       TEXT(mapping_names[unit->mapping]));
 }

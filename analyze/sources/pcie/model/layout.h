@@ -39,6 +39,7 @@ struct pcie_counter {
 	 */
 	double bytes[PCIE_WAYS];
 	double per_s, coverage; /* multiply bytes by per_s to get a rate */
+	bool echo;		/* its outbound reads look like its inbound reads, counted again */
 };
 
 /* The positions of the first and the last counter of a link or a die. */
@@ -68,6 +69,17 @@ int64_t pcie_counter_root_port(const struct pcie_machine *machine,
 /* The functions below the link that a counter is a part of. */
 struct pci_range pcie_counter_link_members(const struct pcie_machine *machine,
 					   const struct pcie_counter *counter);
+
+/*
+ * The ways in which a counter's bytes add to its link's figures, or to its die's. Traffic between
+ * two devices crosses two links, so a die's sum would count it twice.
+ */
+static inline unsigned pcie_counter_ways(const struct pcie_counter *counter, bool of_link)
+{
+	if (of_link)
+		return counter->echo ? ~(1U << PCIE_OUTBOUND_READ) : ~0U;
+	return counter->meaning.target.peer ? 0 : ~0U;
+}
 
 /* These two give NULL for a negative number and for an empty name. */
 static inline struct value known_number(int number)

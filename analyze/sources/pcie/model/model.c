@@ -23,6 +23,9 @@
 
 /* More than a petabyte in one interval is a bad reading, and would overflow SQLite's sums. */
 #define MAX_INTERVAL_BYTES 0x1p50
+/* Outbound reads echo the inbound ones if they are within this share of them, above this rate. */
+#define ECHO_SHARE 0.2
+#define LEAST_ECHO_BYTES_PER_S 10e6
 
 struct pcie_import {
 	struct pcie_machine machine;
@@ -132,6 +135,19 @@ static void add_stopped_time(const struct pcie_counter *counter, int64_t sample_
 	delta->amount = (double)delta->raw / delta->coverage;
 }
 
+/*
+ * After Skylake, Intel describes the event for outbound reads as the answers to a device's own
+ * reads. If that holds, a disk that is only written to would seem to fill its link both ways.
+ */
+static bool is_echo(const struct pcie_counter *counter)
+{
+	double inbound = counter->bytes[PCIE_INBOUND_READ];
+
+	return counter->meaning.unit->may_echo && !counter->meaning.target.peer &&
+	       inbound * counter->per_s >= LEAST_ECHO_BYTES_PER_S &&
+	       fabs(counter->bytes[PCIE_OUTBOUND_READ] - inbound) <= ECHO_SHARE * inbound;
+}
+
 /* Fills in the counter's figures for the interval. Returns 0, or an error of group_delta(). */
 static int measure_counter(struct pcie_counter *counter, int64_t sample_ns,
 			   struct group_delta *delta)
@@ -143,11 +159,14 @@ static int measure_counter(struct pcie_counter *counter, int64_t sample_ns,
 		counter->bytes[way] = 0;
 		if (!(meaning->target.ways & 1U << way))
 			continue;
-		r = group_delta(buffer_span(&counter->before), counter->after, meaning->index[way],
-				delta);
-		if (!r)
-			add_stopped_time(counter, sample_ns, delta);
-		counter->bytes[way] = round(delta->amount * meaning->unit->family->bytes_per_count);
+		for (unsigned part = 0; !r && part < pcie_events_per_way(meaning->unit); part++) {
+			r = group_delta(buffer_span(&counter->before), counter->after,
+					meaning->index[way][part], delta);
+			if (!r)
+				add_stopped_time(counter, sample_ns, delta);
+			counter->bytes[way] +=
+				round(delta->amount * meaning->unit->family->bytes_per_count);
+		}
 		if (!r && (counter->bytes[way] > MAX_INTERVAL_BYTES ||
 			   delta->enabled_ns >= TIME_LIMIT_NS))
 			r = -EINVAL;
@@ -156,11 +175,14 @@ static int measure_counter(struct pcie_counter *counter, int64_t sample_ns,
 		counter->bytes[way] = meaning->target.ways & 1U << way ? NAN : 0;
 	counter->per_s = r < 0 ? 0 : NS_PER_S / (double)delta->enabled_ns;
 	counter->coverage = r < 0 ? 0 : delta->coverage;
+	counter->echo = is_echo(counter);
 	return r;
 }
 
 static void store_interval(struct pcie_import *pcie, struct import *import, const struct step *step)
 {
+	bool echo = false;
+
 	rows_add(pcie->samples, (int64_t[]){ import->recording, step->t_ns, step->dt_ns,
 					     pcie->layout.id, pcie->next_id });
 	for (size_t i = 0; i < pcie->layout.counters.count; i++) {
@@ -170,6 +192,8 @@ static void store_interval(struct pcie_import *pcie, struct import *import, cons
 			WAYS,
 			SKEW_NS = WAYS + PCIE_WAYS,
 			UNCOUNTED_NS,
+			PEER,
+			ECHO,
 			COLUMNS
 		};
 		int64_t row[COLUMNS] = { pcie->next_id++, import->recording };
@@ -191,9 +215,14 @@ static void store_interval(struct pcie_import *pcie, struct import *import, cons
 			row[UNCOUNTED_NS] =
 				delta.enabled_ns - MIN(delta.running_ns, delta.enabled_ns);
 		}
+		row[PEER] = counter->meaning.target.peer ? 1 : UNKNOWN;
+		row[ECHO] = counter->echo ? 1 : UNKNOWN;
+		echo |= counter->echo;
 		if (!idle)
 			rows_add(pcie->counts, row);
 	}
+	if (echo)
+		pcie_echo_problem(import, step);
 }
 
 /* The readings that ended one interval become the start of the next. */
@@ -211,8 +240,10 @@ static void start_interval(struct pcie_layout *layout)
 static int load_machine(struct pcie_import *pcie, struct import *import,
 			const struct snapshot *snapshot)
 {
-	int r = pcie_machine_load(&pcie->machine, snapshot);
+	int r;
 
+	pcie->machine.ignores_stored_map = import->settings[SOURCE_PCIE];
+	r = pcie_machine_load(&pcie->machine, snapshot);
 	if (r == -E2BIG)
 		return fail(r, "the recording has more than %d PCIe stacks or PMUs",
 			    PCIE_MAX_UNITS);

@@ -14,7 +14,9 @@ static struct pcie_cause cause_of(const struct pcie_counter *counter, int code)
 {
 	if (!counter->record)
 		return (struct pcie_cause){
-			"unsupported", "the PMU lacks a field or a filter that its events need"
+			"unsupported",
+			"the PMU lacks a field or a filter that its events need, or the "
+			"recorder split it by port under another --pcie-map"
 		};
 	if (counter->error)
 		return (struct pcie_cause){ "refused",
@@ -51,6 +53,30 @@ void pcie_counter_problem(const struct pcie_counter *counter, int code, struct i
 		       "The traffic of %s%s%s on die%d is unknown, and so is the die's total: %s",
 		       meaning->unit->pmu, *port.text ? " at root port " : "", port.text,
 		       meaning->unit->die, cause.text);
+}
+
+void pcie_echo_problem(struct import *import, const struct step *step)
+{
+	import_problem(
+		import, SOURCE_PCIE, "outbound_read", step->t_ns, step->dt_ns,
+		"A stack's outbound_read tracks its inbound_read. After Skylake that event may "
+		"count the same data again, so it is left out of the link's figures; do not "
+		"rely on it in pcie_bandwidth or in the die's totals");
+}
+
+/*
+ * Most machines have no PMU, which is no problem. It is one if the hardware has counters that a
+ * user would expect us to read, and we cannot vouch for their events.
+ */
+static const char *explain_unused_pmu(const struct pcie_machine *machine)
+{
+	enum processor_kind kind = processor_kind(machine->snapshot);
+	bool is_amd = kind == PROCESSOR_BEFORE_ZEN_4 || kind == PROCESSOR_OTHER_ZEN;
+
+	if (kind == PROCESSOR_DIAMOND_RAPIDS ||
+	    (is_amd && pmu_file(machine->snapshot, pcie_zen4.glob, "type").data))
+		return processor_explain_no_pmu(kind);
+	return NULL;
 }
 
 static bool has_no_cpu(const struct pcie_machine *machine, const struct pci_function *function)
@@ -95,7 +121,11 @@ void pcie_open_problems_find(struct pcie_open_problems *problems,
 	problems->since_ns = now_ns;
 	if (refusal.data)
 		problems->refusal = (int)(words_get(refusal, 0) & 0xfff);
+	if (!machine->units.count)
+		problems->no_pmu = explain_unused_pmu(machine);
 	for (size_t i = 0; i < machine->units.count; i++) {
+		if (machine->units.items[i].family->dma_only)
+			problems->dma_only = machine->units.items[i].family;
 		stacks |= machine->units.items[i].family->stacks;
 		mapped |= machine->units.items[i].mapping == PCIE_MAPPED_BY_USER;
 		problems->assumed |= machine->units.items[i].mapping == PCIE_MAPPED_BY_RANK;
@@ -116,6 +146,22 @@ void pcie_open_problems_store(const struct pcie_open_problems *problems, struct 
 		import_problem(import, SOURCE_PCIE, "refused", t_ns, dt_ns,
 			       "The machine has a PCIe PMU, but the recorder could not use it: %s",
 			       refusal_reason(problems->refusal, &(struct pmu_attr){ 0 }, false));
+	if (problems->no_pmu)
+		import_problem(
+			import, SOURCE_PCIE, "no_pmu", t_ns, dt_ns,
+			"No PMU counted the traffic: %s; pcie_device_bytes has what the devices "
+			"counted themselves",
+			problems->no_pmu);
+	if (problems->dma_only)
+		import_problem(
+			import, SOURCE_PCIE, "uncounted", t_ns, dt_ns,
+			"On %s, outbound_read and outbound_write are unknown: the hardware counts "
+			"only what devices ask for (DMA). That is nearly all the traffic, unless "
+			"the CPU copies into a device's memory%s",
+			problems->dma_only->title,
+			problems->dma_only->whole_socket
+				? ". It counts whole sockets, so see pcie_device_bytes for each device"
+				: "");
 	if (problems->offline.size)
 		import_problem(
 			import, SOURCE_PCIE, "offline", t_ns, dt_ns,
@@ -127,7 +173,7 @@ void pcie_open_problems_store(const struct pcie_open_problems *problems, struct 
 			import, SOURCE_PCIE, "unmapped", t_ns, dt_ns,
 			"The kernel does not say which stack serves root bus %s, so that traffic "
 			"counts for its die but for no device; `pcap-an map` proposes a file for "
-			"--pcie-map",
+			"--pcie-map, which the recorder needs too for --pcie-by port",
 			problems->unmapped.data);
 	if (problems->assumed)
 		import_problem(

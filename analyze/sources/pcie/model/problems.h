@@ -6,6 +6,8 @@
 /* Reports why a counter has no figure for an interval. @code is an error of group_delta(). */
 void pcie_counter_problem(const struct pcie_counter *counter, int code, struct import *import,
 			  const struct step *step);
+/* Reports that an `outbound_read` was kept out of its link's figures in this interval. */
+void pcie_echo_problem(struct import *import, const struct step *step);
 
 /*
  * The problems that come from the machine itself and last for as long as it stays the same. Their
@@ -16,7 +18,9 @@ struct pcie_open_problems {
 	int64_t since_ns;
 	struct buffer offline;	/* the root buses whose NUMA node has no online CPU */
 	struct buffer unmapped; /* the other root buses whose stack is unknown */
-	int refusal;		/* the errno with which the kernel refused every PMU, or 0 */
+	const char *no_pmu;	/* why the machine's PMUs, which it does have, cannot be used */
+	const struct pcie_family *dma_only; /* the family, if it counts no outbound traffic */
+	int refusal;  /* the errno with which the kernel refused every PMU, or 0 */
 	bool assumed; /* a die's number had to be assumed from the order of the packages */
 };
 

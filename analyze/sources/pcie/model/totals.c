@@ -46,16 +46,19 @@ struct pcie_die_total {
 };
 
 static struct pcie_traffic add_up(const struct pcie_layout *layout, struct pcie_counter_range range,
-				  unsigned ways)
+				  unsigned ways, bool of_link)
 {
 	struct pcie_traffic sum = { .coverage = 1 };
 
 	for (size_t i = range.first; i <= range.last; i++) {
 		const struct pcie_counter *counter = &layout->counters.items[i];
+		unsigned counted = ways & pcie_counter_ways(counter, of_link);
 		double bytes = 0;
 
+		if (!counted)
+			continue;
 		for (unsigned way = 0; way < PCIE_WAYS; way++)
-			if (ways & 1U << way)
+			if (counted & 1U << way)
 				bytes += counter->bytes[way];
 		sum.bytes += bytes;
 		sum.bytes_per_s += bytes * counter->per_s;
@@ -234,7 +237,7 @@ static void add_die(struct pcie_totals *totals, const struct pcie_layout *layout
 			die->len_mode = pcie_len_mode_name(counter->meaning.len_mode);
 	}
 	for (unsigned way = 0; way < PCIE_WAYS; way++) {
-		struct pcie_traffic traffic = add_up(layout, range, 1U << way);
+		struct pcie_traffic traffic = add_up(layout, range, 1U << way, false);
 
 		if (!die->family->ways[way].direction)
 			continue;
@@ -261,7 +264,7 @@ void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layou
 
 		for (size_t flow = 0; flow < PCIE_FLOWS; flow++) {
 			struct pcie_traffic traffic =
-				add_up(layout, layout->links.items[i], flow_ways[flow]);
+				add_up(layout, layout->links.items[i], flow_ways[flow], true);
 
 			minute_add(&link->flows[flow], step, traffic, capacity);
 			busier = fmax(busier, traffic.bytes_per_s);

@@ -2,7 +2,7 @@
 
 #include "analyze/base/memory.h"
 #include "analyze/base/message.h"
-#include "format/ring.h"
+#include "analyze/input/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,21 +48,23 @@ static bool is_at(const char *path, const struct stat *file)
 	       found.st_ino == file->st_ino;
 }
 
-static bool is_input(const char *path, const struct stat *status, const struct word_list *inputs)
+static bool is_input(const struct stat *status, const struct word_list *inputs)
 {
-	const char *name = basename(path);
-	uint64_t sequence;
+	struct folder_listing listing = { 0 };
+	bool found = false;
 
 	for (size_t i = 0; i < inputs->count; i++) {
-		char segment[PATH_MAX];
+		const char *path = strcmp(inputs->items[i], "-") ? inputs->items[i] : "/dev/stdin";
+		struct stat input;
 
-		snprintf(segment, sizeof(segment), "%s/%s", inputs->items[i], name);
-		if (is_at(strcmp(inputs->items[i], "-") ? inputs->items[i] : "/dev/stdin",
-			  status) ||
-		    (ring_name_parse(RING_SEGMENT, name, &sequence) && is_at(segment, status)))
-			return true;
+		if (stat(path, &input) == 0 && S_ISDIR(input.st_mode))
+			folder_list(&listing, path);
+		found |= is_at(path, status);
 	}
-	return false;
+	for (size_t i = 0; i < listing.paths.count; i++)
+		found |= is_at(listing.paths.items[i], status);
+	folder_listing_free(&listing);
+	return found;
 }
 
 static bool has_signature(const char *path, const char *signature)
@@ -79,7 +81,7 @@ static bool has_signature(const char *path, const char *signature)
 static int check_existing(const char *path, const struct stat *status, const char *signature,
 			  const struct arguments *arguments)
 {
-	if (is_input(path, status, &arguments->inputs) || is_input(path, status, &arguments->bases))
+	if (is_input(status, &arguments->inputs) || is_input(status, &arguments->bases))
 		return fail(-EEXIST, "%s is an input; write to another file", path);
 	if (arguments->force || !status->st_size || (signature && has_signature(path, signature)))
 		return 0;

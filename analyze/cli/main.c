@@ -103,7 +103,7 @@ static int show_help(void)
 {
 	puts("Usage: pcap-an [SUBCOMMAND] [OPTION...] INPUT...\n\n"
 	     "Explains what pcap-rec recorded of GPUs and PCIe links (not network packets).\n"
-	     "INPUT is a recording, its text form, a ring directory, - for stdin, or, for\n"
+	     "INPUT is a recording, its text form, a folder or ring, - for stdin, or, for\n"
 	     "report, sql, export, diff and check, a database made by import.\n");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		printf("  %-8s %s\n", commands[i].name, commands[i].summary);
@@ -255,7 +255,7 @@ int main(int argc, char **argv)
 	struct rlimit files;
 	int status;
 
-	/* Every input stays open, so that a ring can move on while it is read. */
+	/* Each input in the text form needs a temporary file, which stays open. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	signal(SIGXFSZ, SIG_IGN);

@@ -4,20 +4,26 @@
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
 #include "analyze/input/file_type.h"
+#include "analyze/input/folder.h"
 #include "format/base/units.h"
 #include "format/container/scan.h"
 #include "format/ring.h"
 #include "format/text/pack.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_DAMAGE_MESSAGES 5
+/*
+ * This many files stay open, so that a ring can delete its oldest segments while they are read.
+ * The others are opened again when their turn comes.
+ */
+#define MAX_OPEN_FILES 256
 
 /* Closes the stream, and returns a descriptor of what was written to it or a negative errno. */
 static int finish_temporary(FILE *file, int r)
@@ -85,20 +91,25 @@ struct inputs {
 	struct reader *reader;
 	/* If the last file was a ring's segment, the path of the segment that follows it. */
 	struct buffer next_segment;
+	size_t spare_descriptors;
 };
 
 /*
- * Returns whether @path is a ring's segment, and tells the reader if it continues the previous
- * file. The name alone decides, so that naming the segments works like naming their directory.
+ * Says what the name of a file, which need not exist, means to the reader. Returns whether it is
+ * one of a ring's. The name alone decides, so that naming those works like naming their directory.
  */
-static bool take_as_segment(struct inputs *inputs, const char *path)
+static bool read_ring_name(struct inputs *inputs, const char *path, unsigned *file_flags)
 {
 	const char *name = basename(path);
 	uint64_t sequence;
 
 	if (!strcmp(path, buffer_text(&inputs->next_segment)))
-		reader_continue(inputs->reader);
+		*file_flags |= FILE_CONTINUES;
 	buffer_clear(&inputs->next_segment);
+	if (ring_name_parse(RING_SAVED, name, &sequence)) {
+		*file_flags |= FILE_SAVED;
+		return true;
+	}
 	if (!ring_name_parse(RING_SEGMENT, name, &sequence))
 		return false;
 	buffer_printf(&inputs->next_segment, "%.*s%s", (int)(name - path), path,
@@ -106,76 +117,94 @@ static bool take_as_segment(struct inputs *inputs, const char *path)
 	return true;
 }
 
-/* Hands @fd over to the reader. A ring's segment may be empty, since a crash can leave it so. */
-static int add_file(struct inputs *inputs, int fd, const char *name)
+/* A recorder holds a lock on the file that it writes. Asking about the lock does not disturb it. */
+static bool is_being_written(int fd)
 {
-	bool segment = take_as_segment(inputs, name);
-	struct reader *reader = inputs->reader;
-	char bytes[FILE_HEAD_SIZE];
-	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
-	struct span head = { bytes, MAX(size, 0) };
-	enum file_type type = segment ? FILE_RECORDING : file_type_of(head);
-	size_t known_damage = reader_damage_count(reader);
-	struct error error;
-	int r = 0;
+	struct flock lock = { .l_type = F_RDLCK };
 
-	if (type == FILE_FOREIGN || type == FILE_DATABASE) {
-		close(fd);
-	} else {
-		if (type == FILE_TEXT)
-			fd = pack_text(fd, name, head);
-		if (fd < 0)
-			return fd;
-		r = reader_add(reader, fd, name, &error);
-		need_memory(r != -ENOMEM);
-	}
-	if (r < 0)
-		return fail(r, "cannot read %s: %s", name, error.text);
-	if (r || segment || (type == FILE_RECORDING && reader_damage(reader, known_damage)))
-		return 0;
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static int open_file(const char *path)
+{
+	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static int refuse_file(const char *name, enum file_type type, struct span head)
+{
 	if (type == FILE_TEXT)
 		return fail(-EINVAL, "%s has no '@sample' line", name);
 	return fail(-EINVAL, "%s %s", name, file_type_complaint(head));
 }
 
-static int is_segment(const struct dirent *entry)
+/*
+ * Hands @fd over to the reader. If the file @is_named, opening @name gives it again. A ring's file
+ * may be empty, since a crash can leave it so.
+ */
+static int add_file(struct inputs *inputs, int fd, const char *name, bool is_named)
 {
-	uint64_t sequence;
+	unsigned flags = is_being_written(fd) ? FILE_GROWING : 0;
+	bool of_ring = read_ring_name(inputs, name, &flags);
+	struct reader *reader = inputs->reader;
+	char bytes[FILE_HEAD_SIZE];
+	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
+	struct span head = { bytes, MAX(size, 0) };
+	enum file_type type = of_ring ? FILE_RECORDING : file_type_of(head);
+	size_t known_damage = reader_damage_count(reader);
+	struct error error;
+	int r;
 
-	return ring_name_parse(RING_SEGMENT, entry->d_name, &sequence);
-}
-
-static int add_segment(struct inputs *inputs, const char *ring, const char *name)
-{
-	struct buffer path = { 0 };
-	int fd, r = 0;
-
-	buffer_printf(&path, "%s/%s", ring, name);
-	fd = open(buffer_text(&path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (fd >= 0)
-		r = add_file(inputs, fd, path.data);
-	else if (errno != ENOENT) /* the recorder has just deleted it */
-		r = fail(-errno, "cannot read %s: %s", buffer_text(&path), strerror(errno));
-	buffer_free(&path);
-	return r;
-}
-
-static int add_ring(struct inputs *inputs, const char *path)
-{
-	struct dirent **entries;
-	int count = scandir(path, &entries, is_segment, alphasort), r = 0;
-
-	if (count < 0)
-		return fail(-errno, "cannot read %s: %s", path, strerror(errno));
-	for (int i = 0; i < count; i++) {
-		if (r >= 0)
-			r = add_segment(inputs, path, entries[i]->d_name);
-		free(entries[i]);
+	if (type == FILE_FOREIGN || type == FILE_DATABASE) {
+		close(fd);
+		return refuse_file(name, type, head);
 	}
-	free(entries);
-	return count ? r
-		     : fail(-EINVAL, "%s is a directory, but not a ring: it has no ring-*.pcrec",
-			    path);
+	if (type == FILE_TEXT)
+		fd = pack_text(fd, name, head);
+	if (fd < 0)
+		return fd;
+	reader_expect(reader, flags);
+	r = reader_add(reader, fd, name, &error);
+	need_memory(r != -ENOMEM);
+	if (r < 0)
+		message("cannot read %s: %s", name, error.text);
+	else if (!r && !of_ring && !(flags & FILE_GROWING) &&
+		 !(type == FILE_RECORDING && reader_damage(reader, known_damage)))
+		r = refuse_file(name, type, head);
+
+	if (r < 0)
+		reader_remove_last(reader);
+	else if (inputs->spare_descriptors)
+		inputs->spare_descriptors--;
+	else if (is_named && type != FILE_TEXT)
+		reader_close_last(reader, open_file);
+	return MIN(r, 0);
+}
+
+static int add_file_of_folder(struct inputs *inputs, const char *path)
+{
+	int fd = open_file(path), error = errno;
+	struct stat status;
+
+	if (fd >= 0)
+		return add_file(inputs, fd, path, true);
+	if (error == ENOENT && lstat(path, &status) < 0)
+		return 0; /* a recorder has just deleted this segment */
+	return fail(-error, "cannot read %s: %s", path, strerror(error));
+}
+
+static int add_folder(struct inputs *inputs, const char *path)
+{
+	struct folder_listing listing = { 0 };
+	size_t unusable = 0;
+	bool is_empty;
+
+	folder_list(&listing, path);
+	for (size_t i = 0; i < listing.paths.count; i++)
+		unusable += add_file_of_folder(inputs, listing.paths.items[i]) < 0;
+	reader_count_skipped(inputs->reader, unusable + listing.unreadable);
+	is_empty = unusable == listing.paths.count;
+	folder_listing_free(&listing);
+	return is_empty ? fail(-EINVAL, "%s is a folder with no recording in it", path) : 0;
 }
 
 static int add_input(struct inputs *inputs, const char *path)
@@ -190,7 +219,7 @@ static int add_input(struct inputs *inputs, const char *path)
 		return fail(-EINVAL,
 			    "the standard input is a terminal; pipe a recording in, or name one");
 	if (!standard && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		return add_ring(inputs, path);
+		return add_folder(inputs, path);
 	stream = standard ? stdin : fopen(path, "re");
 	if (!stream)
 		return fail(-errno, "cannot read %s: %s", path, strerror(errno));
@@ -200,7 +229,7 @@ static int add_input(struct inputs *inputs, const char *path)
 		message("cannot read %s: %s", path, strerror(errno));
 	if (!standard)
 		fclose(stream);
-	return fd < 0 ? fd : add_file(inputs, fd, name);
+	return fd < 0 ? fd : add_file(inputs, fd, name, S_ISREG(status.st_mode));
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -246,9 +275,12 @@ struct reader *input_open(const struct word_list *paths)
 {
 	struct reader *reader = reader_new();
 	struct inputs inputs = { reader };
+	struct rlimit files = { 0 };
 	int r = 0;
 
 	need_memory(reader);
+	getrlimit(RLIMIT_NOFILE, &files);
+	inputs.spare_descriptors = MIN(files.rlim_cur / 4, MAX_OPEN_FILES);
 	sort_segments(paths);
 	for (size_t i = 0; r >= 0 && i < paths->count; i++)
 		r = add_input(&inputs, paths->items[i]);
@@ -290,20 +322,28 @@ int input_next(struct reader *reader, const struct run_info *run, struct frame *
 	return r < 0 ? fail(r, "cannot read the recording: %s", strerror(-r)) : r;
 }
 
-int input_verdict(const struct reader *reader)
+static void tell_unfinished(const struct reader *reader, bool growing, const char *words)
 {
 	const struct run_info *run;
-	const struct damage *damage;
-	size_t unfinished = 0, runs, count;
+	size_t count = 0, runs;
 
 	for (runs = 0; (run = reader_run(reader, runs)); runs++)
-		unfinished += !run->ended && !run->damaged;
-	if (unfinished && runs == 1)
-		message("the recording is unfinished: killed, cut short or still being written");
-	else if (unfinished)
-		message("%zu of %zu runs %s unfinished: killed, cut short or still being written",
-			unfinished, runs, unfinished == 1 ? "is" : "are");
+		count += !run->ended && !run->damaged && run->growing == growing;
+	if (count && runs == 1)
+		message("the recording is %s", words);
+	else if (count)
+		message("%zu of %zu runs %s %s", count, runs, count == 1 ? "is" : "are", words);
+}
 
+int input_verdict(struct reader *reader)
+{
+	size_t count, skipped = reader_count_skipped(reader, 0);
+	const struct damage *damage;
+
+	tell_unfinished(reader, true, "still being written");
+	tell_unfinished(reader, false, "unfinished: killed, cut short or copied before its end");
+	if (skipped)
+		message("skipped %zu unusable file%s", skipped, skipped == 1 ? "" : "s");
 	for (count = 0; (damage = reader_damage(reader, count)); count++)
 		if (count < MAX_DAMAGE_MESSAGES)
 			message("%s is damaged: skipped %s from offset %" PRId64 ", where %s",
@@ -311,5 +351,5 @@ int input_verdict(const struct reader *reader)
 				damage->reason);
 	if (count > MAX_DAMAGE_MESSAGES)
 		message("there is more damage; pcap-an verify lists it");
-	return count ? STATUS_DAMAGED : STATUS_OK;
+	return count || skipped ? STATUS_DAMAGED : STATUS_OK;
 }

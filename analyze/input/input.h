@@ -1,4 +1,4 @@
-/* Opens the command line's inputs: recordings, their text form, ring directories and "-". */
+/* Opens the command line's inputs: recordings, their text form, folders and "-". */
 #pragma once
 
 #include "analyze/base/arguments.h"
@@ -12,6 +12,6 @@ int input_refuse_empty(const struct reader *reader);
 int input_next(struct reader *reader, const struct run_info *run, struct frame *frame);
 /*
  * Call this after reading. It says on stderr what was damaged or unfinished, and returns
- * STATUS_DAMAGED if there was damage, else STATUS_OK.
+ * STATUS_DAMAGED if there was damage or a folder had an unusable file, else STATUS_OK.
  */
-int input_verdict(const struct reader *reader);
+int input_verdict(struct reader *reader);

@@ -41,6 +41,13 @@ void file_raise_limit(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
+/* The lock tells pcap-an that the file is still being written. Without it, nothing else fails. */
+static int show_as_written(int fd)
+{
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+	return fd;
+}
+
 int file_create_at(int folder_fd, const char *name)
 {
 	int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -48,7 +55,7 @@ int file_create_at(int folder_fd, const char *name)
 	if (fd < 0)
 		return -errno;
 	file_give_to_owner(fd);
-	return fd;
+	return show_as_written(fd);
 }
 
 /*
@@ -89,7 +96,7 @@ int file_open_output(const char *path, bool force)
 	if (!strcmp(path, "-")) {
 		if (isatty(STDOUT_FILENO))
 			return fail(-EINVAL, "a recording is binary: send it to a file or a pipe");
-		return STDOUT_FILENO;
+		return show_as_written(STDOUT_FILENO);
 	}
 	fd = file_create_at(AT_FDCWD, path);
 	if (fd == -EEXIST && lstat(path, &status) == 0) {

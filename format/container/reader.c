@@ -16,9 +16,11 @@
 #define MAX_LISTED_DAMAGE 10000
 
 struct file {
-	int fd;
+	int fd; /* -1 after reader_close_last() */
 	int64_t size;
 	char *name;
+	unsigned flags;
+	int (*reopen)(const char *name);
 };
 
 struct run_chunks {
@@ -27,6 +29,8 @@ struct run_chunks {
 	ARRAY(struct chunk) chunks;
 	/* The latest time at which a chunk says that the run ended, or -1. */
 	int64_t end_ns;
+	/* The same for saved files, and the latest time in any other file. */
+	int64_t saved_end_ns, unsaved_ns;
 };
 
 struct reader {
@@ -35,15 +39,17 @@ struct reader {
 	struct map runs_by_id;
 	ARRAY(struct damage) damages;
 	struct file_view view;
-	size_t view_file;
+	size_t view_file, skipped;
+	bool view_reopened; /* the view's descriptor is its own */
+	unsigned next_flags;
 
-	/* The state of the scan. It carries over to the next file after reader_continue(). */
+	/* The state of the scan. It carries over to the next file if that is FILE_CONTINUES. */
 	/* The run of the last chunk scanned, or NULL if that chunk ended its run. */
 	struct run_chunks *scanned_run;
 	int64_t scanned_ns;
 	uint32_t scanned_sequence;
 	int scanned_chunks; /* in this file */
-	bool continues, after_damage;
+	bool after_damage;
 	size_t damage_before; /* the number of damages listed when the last chunk was found */
 	/*
 	 * The first unfinished end of a file since the last chunk; .file is NULL if there is none.
@@ -69,14 +75,29 @@ struct reader *reader_new(void)
 	return calloc(1, sizeof(struct reader));
 }
 
+static void close_view(struct reader *reader)
+{
+	if (reader->view_reopened)
+		close(reader->view.fd);
+	reader->view_reopened = false;
+	reader->view_file = SIZE_MAX;
+	buffer_clear(&reader->view.window);
+}
+
+static void file_free(struct file *file)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file->name);
+}
+
 void reader_free(struct reader *reader)
 {
 	if (!reader)
 		return;
-	for (size_t i = 0; i < reader->files.count; i++) {
-		close(reader->files.items[i].fd);
-		free(reader->files.items[i].name);
-	}
+	close_view(reader);
+	for (size_t i = 0; i < reader->files.count; i++)
+		file_free(&reader->files.items[i]);
 	for (size_t i = 0; i < reader->runs.count; i++) {
 		free(reader->runs.items[i]->chunks.items);
 		free(reader->runs.items[i]);
@@ -90,13 +111,17 @@ void reader_free(struct reader *reader)
 	free(reader);
 }
 
-static void view_file(struct reader *reader, size_t file)
+static void view_file(struct reader *reader, size_t index)
 {
-	if (file != reader->view_file)
-		buffer_clear(&reader->view.window);
-	reader->view_file = file;
-	reader->view.fd = reader->files.items[file].fd;
-	reader->view.size = reader->files.items[file].size;
+	const struct file *file = &reader->files.items[index];
+
+	if (index == reader->view_file && reader->view.size)
+		return;
+	close_view(reader);
+	reader->view_file = index;
+	reader->view.fd = file->fd < 0 ? file->reopen(file->name) : file->fd;
+	reader->view_reopened = file->fd < 0 && reader->view.fd >= 0;
+	reader->view.size = reader->view.fd < 0 ? 0 : file->size;
 }
 
 static int add_damage(struct reader *reader, struct run_chunks *run, struct damage damage)
@@ -122,8 +147,22 @@ static struct run_chunks *find_run(struct reader *reader, const struct chunk_hea
 	reader->runs.items[reader->runs.count++] = run;
 	run->info.run = header->run;
 	run->info.first_ns = header->first_ns;
-	run->end_ns = -1;
+	run->end_ns = run->saved_end_ns = run->unsaved_ns = -1;
 	return map_put(&reader->runs_by_id, MAP_KEY(run->info.run.id), run) < 0 ? NULL : run;
+}
+
+static void note_end(struct run_chunks *run, const struct chunk *chunk, unsigned file_flags)
+{
+	struct run_info *info = &run->info;
+	int64_t *end_ns = file_flags & FILE_SAVED ? &run->saved_end_ns : &run->end_ns;
+
+	if (chunk->ended)
+		*end_ns = MAX(*end_ns, chunk->last_ns);
+	if (!(file_flags & FILE_SAVED))
+		run->unsaved_ns = MAX(run->unsaved_ns, chunk->last_ns);
+	info->ended = run->end_ns == info->last_ns ||
+		      (run->saved_end_ns == info->last_ns && run->unsaved_ns < info->last_ns);
+	info->growing |= (file_flags & FILE_GROWING) != 0;
 }
 
 static int found_chunk(void *arg, const struct chunk *chunk)
@@ -141,9 +180,7 @@ static int found_chunk(void *arg, const struct chunk *chunk)
 	info->first_ns = MIN(info->first_ns, chunk->header.first_ns);
 	info->last_ns = MAX(info->last_ns, chunk->last_ns);
 	info->bytes += chunk->end - chunk->offset;
-	if (chunk->ended)
-		run->end_ns = MAX(run->end_ns, chunk->last_ns);
-	info->ended = run->end_ns == info->last_ns;
+	note_end(run, chunk, reader->files.items[reader->view_file].flags);
 
 	/* This chunk follows damage and is not its run's first, so the damage hit this run too. */
 	if (reader->after_damage && run != reader->scanned_run && chunk->header.sequence) {
@@ -174,6 +211,10 @@ static int found_damage(void *arg, int64_t offset, int64_t size, const char *rea
 	struct reader *reader = arg;
 
 	if (!reason) {
+		/* The recorder has opened its next segment, and has not filled it yet. */
+		if (reader->scanned_run &&
+		    reader->files.items[reader->view_file].flags & FILE_GROWING)
+			reader->scanned_run->info.growing = true;
 		if (!reader->torn.file)
 			reader->torn = (struct damage){ reader->files.items[reader->view_file].name,
 							"a piece is cut short", offset, size,
@@ -201,8 +242,7 @@ static int add_file(struct reader *reader, int fd, const char *name)
 		return -ENOMEM;
 	}
 	file = &reader->files.items[reader->files.count++];
-	file->fd = fd;
-	file->name = strdup(name);
+	*file = (struct file){ fd, .name = strdup(name), .flags = reader->next_flags };
 	if (!file->name)
 		return -ENOMEM;
 	if (fstat(fd, &status) < 0)
@@ -211,9 +251,9 @@ static int add_file(struct reader *reader, int fd, const char *name)
 	return 0;
 }
 
-void reader_continue(struct reader *reader)
+void reader_expect(struct reader *reader, unsigned file_flags)
 {
-	reader->continues = true;
+	reader->next_flags = file_flags;
 }
 
 int reader_add(struct reader *reader, int fd, const char *name, struct error *error)
@@ -221,13 +261,13 @@ int reader_add(struct reader *reader, int fd, const char *name, struct error *er
 	const struct scan_listener listener = { found_chunk, found_damage, reader };
 	int r = add_file(reader, fd, name);
 
-	if (!reader->continues) {
+	if (!(reader->next_flags & FILE_CONTINUES)) {
 		reader->scanned_run = NULL;
 		reader->torn.file = NULL;
 		reader->scanned_ns = reader->after_damage = 0;
 		reader->damage_before = reader->damages.count;
 	}
-	reader->continues = false;
+	reader->next_flags = 0;
 	if (r >= 0) {
 		reader->scanned_chunks = 0;
 		view_file(reader, reader->files.count - 1);
@@ -237,6 +277,44 @@ int reader_add(struct reader *reader, int fd, const char *name, struct error *er
 	if (r < 0 && r != -EPROTONOSUPPORT)
 		error_print(error, "%s", strerror(-r));
 	return r < 0 ? r : reader->scanned_chunks;
+}
+
+void reader_close_last(struct reader *reader, int (*reopen)(const char *name))
+{
+	struct file *file = &reader->files.items[reader->files.count - 1];
+
+	close_view(reader);
+	close(file->fd);
+	file->fd = -1;
+	file->reopen = reopen;
+}
+
+void reader_remove_last(struct reader *reader)
+{
+	struct file *file = &reader->files.items[--reader->files.count];
+	size_t kept = 0;
+
+	for (size_t i = 0; i < reader->damages.count; i++)
+		if (reader->damages.items[i].file != file->name)
+			reader->damages.items[kept++] = reader->damages.items[i];
+	reader->damages.count = kept;
+	for (size_t i = 0; reader->scanned_chunks && i < reader->runs.count; i++) {
+		struct run_chunks *run = reader->runs.items[i];
+
+		kept = 0;
+		for (size_t j = 0; j < run->chunks.count; j++)
+			if (run->chunks.items[j].file != reader->files.count)
+				run->chunks.items[kept++] = run->chunks.items[j];
+		run->info.chunks = run->chunks.count = kept;
+	}
+	reader->torn.file = NULL;
+	close_view(reader);
+	file_free(file);
+}
+
+size_t reader_count_skipped(struct reader *reader, size_t more)
+{
+	return reader->skipped += more;
 }
 
 const struct run_info *reader_run(const struct reader *reader, size_t index)
@@ -252,6 +330,32 @@ size_t reader_damage_count(const struct reader *reader)
 const struct damage *reader_damage(const struct reader *reader, size_t index)
 {
 	return index < reader->damages.count ? &reader->damages.items[index] : NULL;
+}
+
+static const struct chunk *chunk_at(const struct run_info *run, size_t index)
+{
+	return &((const struct run_chunks *)run)->chunks.items[index];
+}
+
+struct chunk_info reader_chunk(const struct reader *reader, const struct run_info *run,
+			       size_t index)
+{
+	const struct chunk *chunk = chunk_at(run, index);
+	int64_t size = chunk->end - chunk->offset;
+
+	return (struct chunk_info){ chunk->header.first_ns, chunk->last_ns, size,
+				    size == CHUNK_HEADER_SIZE + PIECE_HEADER_SIZE &&
+					    reader->files.items[chunk->file].flags & FILE_SAVED };
+}
+
+int reader_chunk_bytes(struct reader *reader, const struct run_info *run, size_t index,
+		       struct span *bytes)
+{
+	const struct chunk *chunk = chunk_at(run, index);
+
+	view_file(reader, chunk->file);
+	bytes->size = chunk->end - chunk->offset;
+	return file_view_read(&reader->view, chunk->offset, bytes->size, &bytes->data);
 }
 
 static int compare_chunks(const void *left, const void *right)
@@ -304,9 +408,11 @@ static int start_next_chunk(struct reader *reader)
 static int abandon_chunk(struct reader *reader, const char *reason)
 {
 	const struct chunk_reader *at = &reader->chunk_reader;
+	struct chunk *chunk = &reader->run->chunks.items[reader->next_chunk - 1];
 
 	reader->in_chunk = false;
-	reader->run->chunks.items[reader->next_chunk - 1].end = at->offset;
+	chunk->end = at->offset;
+	chunk->last_ns = at->last_ns;
 	return add_damage(reader, reader->run,
 			  (struct damage){ NULL, reason, at->offset, at->end - at->offset,
 					   .t_ns = at->last_ns });

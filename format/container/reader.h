@@ -28,6 +28,7 @@ struct run_info {
 	int64_t bytes;
 	size_t chunks;
 	bool ended;
+	bool growing;	 /* a recorder is still writing one of its files */
 	bool lost_start; /* the run's earliest chunks were lost to damage */
 	/* Damage found so far. Damage inside a chunk is found only when the chunk is read. */
 	bool damaged;
@@ -50,12 +51,43 @@ void reader_free(struct reader *reader);
  * chunks, or a negative errno and @error. Bytes that are appended to the file later are not read.
  */
 int reader_add(struct reader *reader, int fd, const char *name, struct error *error);
-/* Tells the reader that the next file continues the previous one, as a ring's segments do. */
-void reader_continue(struct reader *reader);
+
+enum file_flag {
+	FILE_CONTINUES = 1, /* it follows the previous file, as a ring's segments do */
+	FILE_GROWING = 2,   /* a recorder is still writing it */
+	/* It is a saved copy of a ring. Its end is not the run's, if another file gets as far. */
+	FILE_SAVED = 4,
+};
+
+/* Says what the next file is. */
+void reader_expect(struct reader *reader, unsigned file_flags);
+/*
+ * Closes the file that was added last, to save a descriptor. When the reader needs the file again,
+ * it calls @reopen with its name, which returns a descriptor or -1. A file that is gone is damage.
+ */
+void reader_close_last(struct reader *reader, int (*reopen)(const char *name));
+/* Forgets the chunks and the damage of the file that was added last. Each run_info stays. */
+void reader_remove_last(struct reader *reader);
+/* Adds @more to the count of inputs that the caller could not use, and returns that count. */
+size_t reader_count_skipped(struct reader *reader, size_t more);
+
 /* Returns run number @index, counting in order of first appearance, or NULL after the last. */
 const struct run_info *reader_run(const struct reader *reader, size_t index);
 size_t reader_damage_count(const struct reader *reader);
 const struct damage *reader_damage(const struct reader *reader, size_t index);
+
+/* Where a chunk lies in time, according to its headers. */
+struct chunk_info {
+	int64_t first_ns, last_ns, size;
+	bool is_saved_end; /* it has no frames, and only ends a FILE_SAVED */
+};
+
+/* Chunk number @index of a run, below run->chunks. reader_start() changes their order. */
+struct chunk_info reader_chunk(const struct reader *reader, const struct run_info *run,
+			       size_t index);
+/* Points @bytes at that chunk until the next call. Returns 0 or a negative errno. */
+int reader_chunk_bytes(struct reader *reader, const struct run_info *run, size_t index,
+		       struct span *bytes);
 
 /*
  * Starts reading a run. Chunks that cannot matter between @from_ns and @to_ns are skipped, but the

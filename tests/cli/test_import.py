@@ -32,7 +32,7 @@ class Refusals(Case):
     def test_an_unusable_file_is_refused_in_one_line(self):
         packets = struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1)
         whole = planted.packed(self, planted.run_text(3)).read_bytes()
-        cases = [("absent", "No such file"), (self.dir, "not a ring")]
+        cases = [("absent", "No such file"), (self.tree().path / "sys", "no recording")]
         cases += [(self.write(data), words) for data, words in [
             (b"", "is empty"), (packets, "not for network packets"),
             (b"\n\r\r\n\x1c\0\0\0\x4d\x3c\x2b\x1a", "not for network packets"),

@@ -39,10 +39,11 @@ static int verify_run(struct reader *reader, const struct run_info *run, bool *a
 	if (r < 0)
 		return r;
 	printf("run %.8s: %s, %s to %s\n", name.text,
-	       run->damaged ? "damaged"
-	       : missing    ? "parts are missing"
-	       : run->ended ? "whole"
-			    : "unfinished (killed, cut short or still being written)",
+	       run->damaged   ? "damaged"
+	       : missing      ? "parts are missing"
+	       : run->ended   ? "whole"
+	       : run->growing ? "still being written"
+			      : "unfinished (killed, cut short or copied before its end)",
 	       units_exact_time(run->first_ns).text, units_exact_time(run->last_ns).text);
 	return run->ended && !run->damaged && !missing;
 }
@@ -77,6 +78,8 @@ int command_verify(const struct arguments *arguments)
 		print_damage(damage);
 		whole = false;
 	}
+	if (r >= 0 && reader_count_skipped(reader, 0))
+		whole = false;
 	reader_free(reader);
 	if (r >= 0 && !any_frame)
 		r = fail(-1, "no sample can be read");

@@ -1,0 +1,85 @@
+#include "analyze/input/folder.h"
+
+#include "analyze/base/message.h"
+#include "analyze/input/file_type.h"
+#include "format/ring.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static bool is_ring(struct dirent *const *entries, int count)
+{
+	uint64_t sequence;
+
+	for (int i = 0; i < count; i++)
+		if (ring_name_parse(RING_SEGMENT, entries[i]->d_name, &sequence))
+			return true;
+	return false;
+}
+
+/* Symbolic links can lead to one folder twice, or in a circle. */
+static bool visit_once(struct folder_listing *listing, const struct stat *folder)
+{
+	for (size_t i = 0; i < listing->visited.count; i++)
+		if (listing->visited.items[i]->st_dev == folder->st_dev &&
+		    listing->visited.items[i]->st_ino == folder->st_ino)
+			return false;
+	*APPEND(listing->visited) =
+		memcpy(arena_alloc(&listing->arena, sizeof(*folder)), folder, sizeof(*folder));
+	return true;
+}
+
+static void list_entry(struct folder_listing *listing, const char *path, bool in_ring)
+{
+	struct span name = span_of(path);
+	bool is_recording = span_eat_suffix(&name, ".pcrec");
+	struct stat status;
+	/* A link that leads nowhere is listed, so that the failure to open it is reported. */
+	mode_t type = stat(path, &status) < 0 ? S_IFREG : status.st_mode;
+
+	if (S_ISDIR(type))
+		folder_list(listing, path);
+	else if (S_ISREG(type) &&
+		 (is_recording || (!in_ring && file_type_at(path) != FILE_DATABASE)))
+		*APPEND(listing->paths) = path;
+}
+
+void folder_list(struct folder_listing *listing, const char *folder)
+{
+	const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+	struct dirent **entries;
+	struct stat status;
+	bool in_ring;
+	int count;
+
+	if (stat(folder, &status) == 0 && !visit_once(listing, &status))
+		return;
+	count = scandir(folder, &entries, is_visible, alphasort);
+	if (count < 0) {
+		message("cannot read %s: %s", folder, strerror(errno));
+		listing->unreadable++;
+		return;
+	}
+	in_ring = is_ring(entries, count);
+	for (int i = 0; i < count; i++) {
+		list_entry(
+			listing,
+			arena_printf(&listing->arena, "%s%s%s", folder, slash, entries[i]->d_name),
+			in_ring);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+void folder_listing_free(struct folder_listing *listing)
+{
+	free(listing->paths.items);
+	free(listing->visited.items);
+	arena_free(&listing->arena);
+}

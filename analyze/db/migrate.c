@@ -75,7 +75,9 @@ static bool is_replaced_by_user(const struct migrator *migrator, const struct sc
 	return migrator->version == DATABASE_VERSION && is_taken_by_user(migrator, view);
 }
 
-/* In an older one it was there before our view. Reading only hides it, but migrating would lose it.
+/*
+ * In a database of an older version, the user's object was there before our view of that name
+ * existed. Reading only hides it. Migrating in place would have to drop it, and so is refused.
  */
 static int check_names_are_free(const struct migrator *migrator)
 {
@@ -146,6 +148,53 @@ static void create(struct migrator *migrator, const struct schema_object *object
 	run(migrator, "CREATE %s%.*s", temporary ? "TEMP " : "", SPAN_ARGS(rest));
 }
 
+static bool is_converted(const struct migrator *migrator, const char *old_table)
+{
+	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
+		for (const struct migration *step = modules[source]->migrations; step && step->sql;
+		     step++)
+			if (step->version >= migrator->version && strstr(step->sql, old_table))
+				return true;
+	return false;
+}
+
+/* A column that we have no place for, and that no migration converts, was added by a user. */
+static int check_no_column_is_lost(struct migrator *migrator, const char *table)
+{
+	const char *old_table = arena_printf(&migrator->arena, "old_%s", table);
+	sqlite3_stmt *lost;
+
+	if (!migrator->in_place || is_converted(migrator, old_table))
+		return 0;
+	lost = db_query(
+		migrator->db,
+		"SELECT name FROM pragma_table_info(?) EXCEPT SELECT name FROM pragma_table_info(?)",
+		TEXT(old_table), TEXT(table));
+	if (!db_next(migrator->db, lost))
+		return 0;
+	return fail(-EEXIST,
+		    "%s has a column %s.%s that pcap-an did not make, and importing would lose it; "
+		    "move it to a table of your own",
+		    migrator->db->name, table, column_text(lost, 0));
+}
+
+/* Dropping a table drops the indexes and triggers that a user put on it, so they are made again. */
+static void drop_old_table(struct migrator *migrator, const char *table)
+{
+	sqlite3_stmt *row = db_query(
+		migrator->db,
+		"SELECT lower(name) FROM main.sqlite_master WHERE tbl_name = 'old_' || ?"
+		" AND type IN ('index', 'trigger') AND sql IS NOT NULL AND name NOT GLOB 'stored_*'",
+		TEXT(table));
+	struct buffer script = { 0 };
+
+	buffer_printf(&script, "DROP %s old_%s;", migrator->in_place ? "TABLE" : "VIEW", table);
+	while (db_next(migrator->db, row))
+		buffer_printf(&script, "%s\n;", existing_sql(migrator, column_text(row, 0)));
+	db_script(migrator->db, script.data);
+	buffer_free(&script);
+}
+
 static void copy_shared_columns(struct migrator *migrator, const char *table)
 {
 	sqlite3_stmt *row =
@@ -171,7 +220,7 @@ static void run_module_migrations(struct migrator *migrator)
 					db_script(migrator->db, step->sql);
 }
 
-static void rebuild(struct migrator *migrator)
+static int rebuild(struct migrator *migrator)
 {
 	const char *table;
 
@@ -191,17 +240,21 @@ static void rebuild(struct migrator *migrator)
 		}
 	}
 	db_script(migrator->db, "PRAGMA legacy_alter_table = OFF");
-	for (size_t cursor = 0; (table = map_next(&migrator->outdated, &cursor));)
-		if (existing_sql(migrator, table))
-			copy_shared_columns(migrator, table);
+	for (size_t cursor = 0; (table = map_next(&migrator->outdated, &cursor));) {
+		if (!existing_sql(migrator, table))
+			continue;
+		if (check_no_column_is_lost(migrator, table) < 0)
+			return -EEXIST;
+		copy_shared_columns(migrator, table);
+	}
 	run_module_migrations(migrator);
 	for (size_t cursor = 0; (table = map_next(&migrator->outdated, &cursor));)
 		if (existing_sql(migrator, table))
-			run(migrator, "DROP %s old_%s", migrator->in_place ? "TABLE" : "VIEW",
-			    table);
+			drop_old_table(migrator, table);
 	if (migrator->in_place)
 		run(migrator, "PRAGMA application_id = %d; PRAGMA user_version = %d",
 		    DATABASE_APPLICATION_ID, DATABASE_VERSION);
+	return 0;
 }
 
 static int migrate(struct db *db, bool in_place)
@@ -219,7 +272,7 @@ static int migrate(struct db *db, bool in_place)
 	if (compare_schemas(&migrator)) {
 		r = check_names_are_free(&migrator);
 		if (r >= 0)
-			rebuild(&migrator);
+			r = rebuild(&migrator);
 	}
 	map_free(&migrator.existing, NULL);
 	map_free(&migrator.outdated, NULL);

@@ -10,7 +10,8 @@
  * So a new table, column, index or view needs no code here or anywhere else. Only where old data
  * has to be converted does a module list a `struct migration`.
  *
- * Tables, views and indexes that a user added to the database are left alone.
+ * Tables, views, indexes and triggers that a user added are kept. Where that is impossible, as for
+ * a column added to one of our tables, migrating in place is refused.
  */
 #pragma once
 

@@ -150,6 +150,25 @@ class Importing(OldDatabase):
         self.assertEqual(self.db.read_bytes(), before)
         self.assertIn("unix_ns", self.sql("SELECT * FROM clock", self.db)[0])
 
+    def test_a_user_s_index_and_trigger_outlive_the_table_that_they_are_on(self):
+        change(self.db, """
+            DROP INDEX stored_gpu_clients_by_id;
+            CREATE INDEX by_name ON stored_gpu_clients (comm); CREATE TABLE seen (client);
+            CREATE TRIGGER noting AFTER INSERT ON stored_gpu_clients
+            BEGIN INSERT INTO seen VALUES (new.recording); END;""")
+        self.an("import", ANOTHER_RUN, "-o", self.db)
+        index = query(self.db, "SELECT tbl_name FROM sqlite_master WHERE name = 'by_name'")
+        self.assertEqual(index, [("stored_gpu_clients",)])
+        self.assertEqual(query(self.db, "SELECT * FROM seen"), [(2,)])
+
+    def test_a_column_that_a_user_added_to_our_table_is_never_dropped(self):
+        change(self.db, "ALTER TABLE stored_recordings ADD COLUMN note DEFAULT 'mine'")
+        before = self.db.read_bytes()
+        self.assertRefused(self.an("import", ANOTHER_RUN, "-o", self.db, status=2),
+                           "stored_recordings.note", "would lose it")
+        self.assertEqual(self.db.read_bytes(), before)
+        self.assertEqual(self.value("SELECT count(*) FROM recordings", self.db), 1)
+
     def test_a_refused_import_leaves_the_old_version(self):
         self.assertRefused(self.an("import", self.write("@run " + "1" * 32 + " 0s\n@end\n"),
                                    "-o", self.db, status=2), "sample")

@@ -13,6 +13,7 @@
 #include "capture/sources/mali/profiling.h"
 
 #include "capture/core/message.h"
+#include "format/gpu/driver_quirks.h"
 #include "format/record.h"
 
 #include <dirent.h>
@@ -36,17 +37,15 @@
 static const struct knob_type {
 	const char *driver;
 	const char *file; /* in each device's folder, unless it starts with '/' */
-	unsigned bits;
-	bool counters; /* only the mali source needs it */
+	bool counters;	  /* only the mali source needs it */
 	const char *effect;
 	const char *absence; /* what to tell the user if the file does not exist */
 } knob_types[] = {
-	{ "panfrost", "profiling", 1, false, "the driver times every job",
+	{ "panfrost", "profiling", false, "the driver times every job",
 	  "Panfrost has it from Linux 6.10; until then, busy time per process may be unknown" },
-	/* Bit 0 gives cycles and bit 1 time. */
-	{ "panthor", "profiling", 3, false, "the driver times every job",
+	{ "panthor", "profiling", false, "the driver times every job",
 	  "this Panthor is too old to tell busy time per process" },
-	{ "panfrost", "/sys/module/panfrost/parameters/unstable_ioctls", 1, true,
+	{ "panfrost", "/sys/module/panfrost/parameters/unstable_ioctls", true,
 	  "any user of the GPU can read its counters, and the kernel is tainted until it reboots",
 	  "the counters may stay locked" },
 };
@@ -56,6 +55,11 @@ static struct knob {
 	char original[8];
 } knobs[MAX_KNOBS];
 static atomic_uint knob_count;
+
+static unsigned bits_to_set(const struct knob_type *type)
+{
+	return type->counters ? 1 : driver_quirks_find(span_of(type->driver))->profiling_value;
+}
 
 static int lock_bytes(int fd, short type, off_t start, off_t size)
 {
@@ -137,7 +141,7 @@ static int turn_on(int fd, const struct knob_type *type, const char *path)
 		return value;
 	if (original < 0)
 		original = value;
-	if ((original & value & type->bits) == type->bits)
+	if ((original & value & bits_to_set(type)) == bits_to_set(type))
 		return 0;
 	if (knob_count == MAX_KNOBS)
 		return -E2BIG;
@@ -145,7 +149,7 @@ static int turn_on(int fd, const struct knob_type *type, const char *path)
 	knob = &knobs[knob_count];
 	knob->fd = fd;
 	format_value(knob->original, original, letters);
-	format_value(wanted, value | type->bits, letters);
+	format_value(wanted, value | bits_to_set(type), letters);
 	claim_seat(fd, original);
 	/* Count the knob before the write, so that a signal just after it restores the knob. */
 	knob_count++;
@@ -170,7 +174,7 @@ static bool is_on(const char *path, const struct knob_type *type)
 		return false;
 	value = read_knob(fd, &letters);
 	close(fd);
-	return value >= 0 && (value & type->bits) == type->bits;
+	return value >= 0 && (value & bits_to_set(type)) == bits_to_set(type);
 }
 
 /* 0, or a negative errno after a message. */

@@ -1,7 +1,7 @@
 /*
  * A module is everything that the analyzer knows about one source. It is defined in
  * analyze/sources/NAME/module.c, and linked in by the source's line in format/sources.def.
- * The rest of the analyzer walks over the modules and knows no particular hardware.
+ * The rest of the analyzer walks over the modules and names no particular source.
  *
  * Every member may be left out. Every list ends with { 0 }. Each row type is described in the
  * header of the code that uses it, which is named beside the member.
@@ -33,6 +33,7 @@ struct module {
 	const struct report_part *report_parts;	  /* report/gather.h */
 	const struct finding_rule *finding_rules; /* report/findings.h */
 	const struct problem_kind *problem_kinds; /* report/findings.h */
+	const struct checkup *checkups;		  /* report/findings.h */
 	const struct phase_figure *phase_figures; /* report/phases.h */
 	/* Its parts and rules share this much zeroed memory for each report: gathering_state(). */
 	size_t report_state_size;

@@ -6,6 +6,7 @@
 #include "analyze/input/database.h"
 #include "analyze/input/window.h"
 #include "analyze/module.h"
+#include "analyze/report/stored_findings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -181,6 +182,11 @@ static int write_trace(struct db *db, const struct window *window, FILE *file)
 	export_slices(&export, "Phases",
 		      "SELECT t_ns, dt_ns, phase, 'units of work: ' || work"
 		      " FROM phases" TRACE_LEVELS BY_TIME);
+	stored_findings_update(db);
+	export_slices(
+		&export, "Findings",
+		"SELECT t_ns, dt_ns, title, detail FROM findings WHERE recording = ?1"
+		" AND severity <> 'unknown' AND t_ns <= ?3 AND t_ns + dt_ns >= ?2 ORDER BY 1, 3");
 	export_slices(
 		&export, "Problems",
 		"SELECT coalesce(t_ns, ?2), coalesce(dt_ns, 0), source || ': ' || kind, detail"

@@ -144,5 +144,7 @@ int import_job_run(const struct import_job *job, struct db *db)
 		return r < 0 ? r : input_refuse_empty(job->reader);
 	if (lost_run)
 		report_lost_run(db, last);
-	return db_script(db, "COMMIT");
+	db_tune_for_queries(db);
+	r = job->before_commit ? job->before_commit(db) : 0;
+	return r < 0 ? r : db_script(db, "COMMIT");
 }

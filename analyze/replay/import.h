@@ -9,6 +9,7 @@
 struct import_job {
 	struct reader *reader;
 	void *settings[SOURCE_KNOWN]; /* what each module's read_settings() made of the options */
+	int (*before_commit)(struct db *db); /* optional: adds what is derived from all the runs */
 };
 
 /* Failures are negative errno, and have been reported. Close the job also if opening it fails. */

@@ -1,5 +1,7 @@
 #include "analyze/report/findings.h"
 
+#include "analyze/report/stories.h"
+
 #include <stdlib.h>
 
 struct finding *finding_add(struct gathering *g, const char *subject, int64_t t_ns, int64_t dt_ns)
@@ -9,6 +11,7 @@ struct finding *finding_add(struct gathering *g, const char *subject, int64_t t_
 
 	*finding = (struct finding){ .rule = g->rule->name,
 				     .severity = g->rule->severity,
+				     .causes = g->rule->causes,
 				     .subject = subject,
 				     .t_ns = t_ns,
 				     .dt_ns = dt_ns };
@@ -44,7 +47,7 @@ static void show_evidence(struct report *report, const struct finding *finding)
 	report_timeline(report, finding->evidence);
 }
 
-void gather_findings(struct gathering *g)
+static void apply_rules(struct gathering *g)
 {
 	struct module_rows rules = MODULE_ROWS(finding_rules);
 	struct report *report = g->report;
@@ -67,4 +70,36 @@ void gather_findings(struct gathering *g)
 		}
 	}
 	free(rules.items);
+}
+
+static void list_checkups(struct gathering *g)
+{
+	struct module_rows checkups = MODULE_ROWS(checkups);
+	struct buffer sql = { 0 };
+
+	for (size_t i = 0; i < checkups.count; i++) {
+		const struct checkup *checkup = checkups.items[i].row;
+		struct topics *list;
+		int64_t measured;
+
+		/* Naming ?3 lets all three arguments be bound, whichever of them the query uses. */
+		buffer_clear(&sql);
+		buffer_printf(&sql, "SELECT (%s), ?3", checkup->sql);
+		measured = db_int(g->db, sql.data, WINDOW_OF(g->report));
+		list = measured ? &g->report->checked : &g->report->unchecked;
+		if (measured != UNKNOWN)
+			*APPEND(*list) = checkup->topic;
+	}
+	buffer_free(&sql);
+	free(checkups.items);
+}
+
+void gather_findings(struct gathering *g)
+{
+	if (g->purpose == GATHER_TIMELINES)
+		return;
+	apply_rules(g);
+	stories_arrange(g->report);
+	if (g->purpose == GATHER_ALL)
+		list_checkups(g);
 }

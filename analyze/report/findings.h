@@ -10,6 +10,9 @@ struct finding_rule {
 	/* Calls finding_add() for each thing that it finds. All report parts have run by then. */
 	void (*apply)(struct gathering *g);
 	size_t brief; /* how many of its findings a terminal shows, the longest first */
+	/* The names of the rules, separated by blanks, whose findings can lead to one of its own.
+	 */
+	const char *causes;
 };
 
 /*
@@ -19,6 +22,20 @@ struct finding_rule {
 struct problem_kind {
 	const char *kind, *title;
 	bool fault; /* the machine failed; otherwise something could not be measured */
+};
+
+/*
+ * Something that the rules judge, such as "GPU load". A report lists what was checked and what
+ * could not be, so that silence about something unmeasured is never taken for an all-clear.
+ */
+struct checkup {
+	int order; /* see module_rows() */
+	const char *topic;
+	/*
+	 * Selects 1 if it was measured in the window, 0 if not, and NULL if the machine has nothing
+	 * of the kind. ?1 is the run, and ?2 and ?3 are the window's ends.
+	 */
+	const char *sql;
 };
 
 void gather_findings(struct gathering *g);

@@ -121,13 +121,14 @@ static void gather_parts(struct gathering *g)
 	free(parts.items);
 }
 
-int report_gather(struct report *report, struct db *db, const struct window *window)
+int report_gather(struct report *report, struct db *db, const struct window *window,
+		  enum gather_purpose purpose)
 {
 	static void (*const steps[])(struct gathering *) = {
 		gather_recording, describe_machine, describe_time,
 		gather_parts,	  gather_phases,    gather_findings,
 	};
-	struct gathering g = { report, db };
+	struct gathering g = { report, db, purpose };
 
 	report->window = *window;
 	/* A run of one sample has no length, and positions on its time axis would divide by it. */

@@ -7,9 +7,18 @@
 #include "analyze/module.h"
 #include "analyze/report/tracks.h"
 
+/* What a report is gathered for. A part may skip the work that its purpose does not need. */
+enum gather_purpose {
+	GATHER_ALL,
+	GATHER_TIMELINES, /* for a close-up: no phases and no findings */
+	/* For the view `findings`: no phases. This runs in every import, and must stay small. */
+	GATHER_FINDINGS,
+};
+
 struct gathering {
 	struct report *report;
 	struct db *db;
+	enum gather_purpose purpose;
 	/* A part found data of hardware other than GPUs, so the report need not mention GPUs. */
 	bool has_other_hardware;
 	const struct finding_rule *rule; /* the one that is being applied */
@@ -22,7 +31,8 @@ struct report_part {
 };
 
 /* Starts from a report that is { 0 }. Returns 0, or -EIO after a message. Free it in any case. */
-int report_gather(struct report *report, struct db *db, const struct window *window);
+int report_gather(struct report *report, struct db *db, const struct window *window,
+		  enum gather_purpose purpose);
 
 /* Where a module's parts leave what they have read, for its later parts and its rules. */
 static inline void *gathering_state(const struct gathering *g, enum source_id source)

@@ -32,50 +32,40 @@ static void put_more(FILE *file, size_t count, size_t most)
 		fprintf(file, "<p class=\"note\">And %zu more, in --json.</p>\n", count - most);
 }
 
-static void put_findings(FILE *file, const struct report *report)
-{
-	fputs("<section><h2>Findings</h2>\n", file);
-	if (!report->findings.count)
-		fputs("<p class=\"finding calm\">Nothing stands out.</p>\n", file);
-	for (size_t i = 0; i < MIN(report->findings.count, FINDINGS_MOST); i++) {
-		const struct finding *finding = &report->findings.items[i];
-
-		fprintf(file, "<div class=\"finding%s\">",
-			finding->severity == SEVERITY_UNKNOWN ? " unmeasured" : "");
-		put_element(file, "h3", NULL, finding->title);
-		put_element(file, "p", "when",
-			    humanize_span(report, finding->t_ns, finding->dt_ns).text);
-		put_element(file, "p", NULL, finding->detail);
-		fputs("</div>\n", file);
-	}
-	put_more(file, report->findings.count, FINDINGS_MOST);
-	fputs("</section>\n", file);
-}
-
 /* Byte rates of one group share a scale, so that dies or directions can be compared by eye. */
 static double top_of(const struct report *report, const struct timeline *timeline)
 {
-	double top = series_peak(timeline->series);
+	double high = 0, low = INFINITY;
 
-	for (size_t i = 0; timeline->quantity == AS_BANDWIDTH && i < report->timelines.count; i++)
-		if (report->timelines.items[i].quantity == AS_BANDWIDTH &&
-		    !strcmp(report->timelines.items[i].group, timeline->group))
-			top = fmax(top, series_peak(report->timelines.items[i].series));
-	return timeline->quantity == AS_SHARE ? 1 : top;
+	for (size_t i = 0; i < report->timelines.count; i++) {
+		const struct timeline *other = &report->timelines.items[i];
+
+		if (other != timeline &&
+		    (timeline->quantity != AS_BANDWIDTH || other->quantity != AS_BANDWIDTH ||
+		     strcmp(other->group, timeline->group)))
+			continue;
+		high = fmax(high, report_peak(report, other->series));
+		for (size_t column = 0; column < HOVER_COLUMNS; column++)
+			low = fmin(
+				low,
+				report_column(report, other->series, column, HOVER_COLUMNS).value);
+	}
+	return timeline_top(timeline->quantity, low, high);
 }
 
 static void put_timeline(FILE *file, const struct report *report, const struct timeline *timeline,
 			 int columns)
 {
-	double peak = series_peak(timeline->series);
+	double top = top_of(report, timeline);
 
 	fputs("<div class=\"lane\"><div>", file);
 	put_element(file, "b", NULL, timeline->name);
 	fprintf(file, " <small>mean %s, peak %s</small></div>",
 		humanize_figure(timeline->quantity, timeline->mean).text,
-		humanize_figure(timeline->quantity, peak).text);
-	svg_timeline(file, report, timeline->series, top_of(report, timeline), columns);
-	fputs("</div>\n", file);
+		humanize_figure(timeline->quantity, report_peak(report, timeline->series)).text);
+	svg_timeline(file, report, timeline, top, columns);
+	fprintf(file, "<div class=\"scale\"><span>%s</span><span>0</span></div></div>\n",
+		top > 0 ? humanize_figure(timeline->quantity, top).text : "");
 }
 
 static void put_ruler(FILE *file, const struct report *report,
@@ -84,6 +74,47 @@ static void put_ruler(FILE *file, const struct report *report,
 	fputs("<div class=\"lane ruler\">", file);
 	draw(file, report);
 	fputs("</div>\n", file);
+}
+
+static void put_close_up(FILE *file, const struct report *close_up, int columns)
+{
+	fputs("<div class=\"close-up\">", file);
+	for (size_t i = 0; i < close_up->timelines.count; i++)
+		put_timeline(file, close_up, &close_up->timelines.items[i], columns / 2);
+	put_ruler(file, close_up, svg_axis);
+	fputs("</div>", file);
+}
+
+static void put_findings(FILE *file, const struct report *report, int columns)
+{
+	struct buffer checked = { 0 }, unchecked = { 0 };
+
+	fputs("<section><h2>Findings</h2>\n", file);
+	for (size_t i = 0; i < MIN(report->findings.count, FINDINGS_MOST); i++) {
+		const struct finding *finding = &report->findings.items[i];
+		const char *severity = severity_name(finding->severity);
+
+		fprintf(file, "<div class=\"finding %s%s\"><small>%s</small><h3>%s", severity,
+			finding->follows ? " follows" : "", severity,
+			finding->follows ? "Then: " : "");
+		markup_text(file, finding->title);
+		fputs("</h3>", file);
+		put_element(file, "p", "when",
+			    humanize_span(report, finding->t_ns, finding->dt_ns).text);
+		put_element(file, "p", NULL, finding->detail);
+		if (finding->close_up && finding->close_up->timelines.count)
+			put_close_up(file, finding->close_up, columns);
+		fputs("</div>\n", file);
+	}
+	put_more(file, report->findings.count, FINDINGS_MOST);
+	humanize_checkups(report, &checked, &unchecked);
+	if (checked.size)
+		put_element(file, "p", "checked", checked.data);
+	if (unchecked.size)
+		put_element(file, "p", "checked", unchecked.data);
+	fputs("</section>\n", file);
+	buffer_free(&checked);
+	buffer_free(&unchecked);
 }
 
 static void put_timelines(FILE *file, const struct report *report, int columns)
@@ -105,8 +136,8 @@ static void put_timelines(FILE *file, const struct report *report, int columns)
 		put_ruler(file, report, svg_axis);
 	fputs("<p class=\"note key\"><i class=\"mean\"></i>mean <i class=\"peak\"></i>peak "
 	      "<i class=\"gap\"></i>not measured <i class=\"found\"></i>finding "
-	      "</p><p class=\"note\">Shares are drawn up to 100 %, byte rates up to the peak of "
-	      "their group, and the rest up to their own.</p></section>\n",
+	      "<i class=\"event\"></i>kernel event</p><p class=\"note\">Point at a timeline to see "
+	      "its values. Byte rates of one group share a scale.</p></section>\n",
 	      file);
 }
 
@@ -188,7 +219,7 @@ static void put_report(FILE *file, const struct report *report, int columns)
 	for (size_t i = 0; i < report->facts.count; i++)
 		put_element(file, i ? "p" : "h1", NULL, report->facts.items[i]);
 	fputs("</header>\n", file);
-	put_findings(file, report);
+	put_findings(file, report, columns);
 	if (report->timelines.count)
 		put_timelines(file, report, columns);
 	for (const struct section *section = report->sections; section; section = section->next) {
@@ -215,7 +246,7 @@ void render_html(FILE *file, const struct report *reports, size_t count)
 	int columns;
 
 	for (size_t i = 0; i < count; i++)
-		timelines += reports[i].timelines.count;
+		timelines += reports[i].timelines.count + reports[i].findings.count;
 	columns = MIN(MAX(PLOT_COLUMNS_IN_ALL / timelines, 100), PLOT_COLUMNS);
 	fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"

@@ -160,3 +160,24 @@ struct phrase humanize_phase(const struct report *report, const struct phase_sec
 	buffer_free(&text);
 	return phrase;
 }
+
+static void list_topics(struct buffer *text, const char *lead, const struct topics *topics)
+{
+	for (size_t i = 0; i < topics->count; i++)
+		buffer_printf(text, "%s%s%s", i ? ", " : lead, topics->items[i],
+			      i + 1 < topics->count ? "" : ".");
+}
+
+void humanize_checkups(const struct report *report, struct buffer *checked,
+		       struct buffer *unchecked)
+{
+	bool is_calm = true;
+
+	for (size_t i = 0; i < report->findings.count; i++)
+		is_calm &= report->findings.items[i].severity > SEVERITY_LIMIT;
+	list_topics(checked,
+		    is_calm ? "No fault or limit was found in: " : "Checked: ", &report->checked);
+	if (is_calm && !report->checked.count)
+		buffer_printf(checked, "This recording holds nothing that a rule could check.");
+	list_topics(unchecked, "Not checked, as not measured: ", &report->unchecked);
+}

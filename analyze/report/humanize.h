@@ -24,5 +24,9 @@ struct phrase humanize_span(const struct report *report, int64_t t_ns, int64_t d
 /* Its length, when it began, how often it ran and its work. */
 struct phrase humanize_phase(const struct report *report, const struct phase_section *phase);
 
+/* The sentences that close the findings: what was checked, and what could not be. */
+void humanize_checkups(const struct report *report, struct buffer *checked,
+		       struct buffer *unchecked);
+
 #define share_text(value) humanize_figure(AS_SHARE, value).text
 #define plural(count) ((count) == 1 ? "" : "s")

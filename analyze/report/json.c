@@ -46,8 +46,17 @@ static void put_findings(struct json_writer *out, const struct report *report)
 		put_span(out, report, finding->t_ns, finding->dt_ns);
 		json_put_string(out, "title", finding->title);
 		json_put_string(out, "detail", finding->detail);
+		json_put_bool(out, "follows", finding->follows);
 		json_end(out, '}');
 	}
+	json_end(out, ']');
+}
+
+static void put_topics(struct json_writer *out, const char *key, const struct topics *topics)
+{
+	json_begin(out, key, '[', true);
+	for (size_t i = 0; i < topics->count; i++)
+		json_put_string(out, NULL, topics->items[i]);
 	json_end(out, ']');
 }
 
@@ -118,6 +127,8 @@ static void put_report(struct json_writer *out, const struct report *report)
 	json_put_bool(out, "by_minute", report->by_minute);
 	json_end(out, '}');
 	put_findings(out, report);
+	put_topics(out, "checked", &report->checked);
+	put_topics(out, "not_checked", &report->unchecked);
 	json_begin(out, "sections", '{', false);
 	for (const struct section *section = report->sections; section; section = section->next)
 		put_section(out, section);

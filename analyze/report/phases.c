@@ -36,9 +36,8 @@ static void add_figures(struct gathering *g, struct phase_section *phase,
 	}
 }
 
-void gather_phases(struct gathering *g)
+static void gather_marks(struct gathering *g)
 {
-	struct module_rows figures = MODULE_ROWS(phase_figures);
 	struct report *report = g->report;
 	sqlite3_stmt *row =
 		db_query(g->db, "SELECT t_ns, phase FROM phases WHERE" IN_WINDOW "ORDER BY t_ns",
@@ -47,14 +46,21 @@ void gather_phases(struct gathering *g)
 	while (db_next(g->db, row))
 		*APPEND(report->marks) =
 			(struct report_mark){ column_int(row, 0), gather_text(g, row, 1) };
+}
 
-	row = db_query(g->db,
-		       "SELECT phase, min(t_ns), sum(dt_ns), count(*),"
-		       " iif(count(work) = count(*), total(work), NULL),"
-		       " min(t_ns) < ?2 OR max(t_ns + dt_ns) > ?3"
-		       " FROM phases WHERE recording = ?1 AND phase <> '' GROUP BY phase"
-		       " HAVING max(t_ns < ?3 AND t_ns + dt_ns > ?2) ORDER BY 2",
-		       WINDOW_OF(report));
+static void gather_tables(struct gathering *g)
+{
+	struct module_rows figures = MODULE_ROWS(phase_figures);
+	struct report *report = g->report;
+	sqlite3_stmt *row =
+		db_query(g->db,
+			 "SELECT phase, min(t_ns), sum(dt_ns), count(*),"
+			 " iif(count(work) = count(*), total(work), NULL),"
+			 " min(t_ns) < ?2 OR max(t_ns + dt_ns) > ?3"
+			 " FROM phases WHERE recording = ?1 AND phase <> '' GROUP BY phase"
+			 " HAVING max(t_ns < ?3 AND t_ns + dt_ns > ?2) ORDER BY 2",
+			 WINDOW_OF(report));
+
 	while (db_next(g->db, row)) {
 		struct phase_section *phase = APPEND(report->phases);
 
@@ -71,4 +77,12 @@ void gather_phases(struct gathering *g)
 			add_figures(g, phase, figures.items[i].row);
 	}
 	free(figures.items);
+}
+
+void gather_phases(struct gathering *g)
+{
+	if (g->purpose != GATHER_FINDINGS)
+		gather_marks(g);
+	if (g->purpose == GATHER_ALL)
+		gather_tables(g);
 }

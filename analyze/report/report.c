@@ -72,8 +72,24 @@ struct point report_column(const struct report *report, const struct series *ser
 			      column_start(&report->window, index + 1, count));
 }
 
+double timeline_top(enum quantity quantity, double low, double high)
+{
+	if (quantity == AS_SHARE)
+		return 1;
+	return low >= 0.8 * high ? 2 * high : high;
+}
+
+double report_peak(const struct report *report, const struct series *series)
+{
+	/* A level that the last sample found lies just past the window's end. */
+	return series_between(series, report->window.from_ns, report->window.to_ns + 1).peak;
+}
+
 void report_free(struct report *report)
 {
+	for (size_t i = 0; i < report->findings.count; i++)
+		if (report->findings.items[i].close_up)
+			report_free(report->findings.items[i].close_up);
 	for (size_t i = 0; i < report->series.count; i++)
 		series_free(report->series.items[i]);
 	for (struct section *section = report->sections; section; section = section->next)
@@ -86,6 +102,9 @@ void report_free(struct report *report)
 	free(report->findings.items);
 	free(report->timelines.items);
 	free(report->marks.items);
+	free(report->events.items);
+	free(report->checked.items);
+	free(report->unchecked.items);
 	free(report->phases.items);
 	arena_free(&report->arena);
 }

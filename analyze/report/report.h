@@ -94,8 +94,17 @@ struct finding {
 	const char *title, *detail;
 	int64_t t_ns, dt_ns;
 	struct timeline evidence; /* the timeline that shows it; its series may be NULL */
+	const struct series
+		*occurrences; /* every time at which it happened, or NULL if only once */
 	enum severity severity;
-	bool minor;
+	const char *causes; /* as in its struct finding_rule */
+	bool follows;	    /* it continues the story of the finding before it: see stories.h */
+	bool minor;	    /* left out of the terminal */
+	struct report *close_up; /* see close_up.h; NULL if it has none */
+};
+
+struct topics {
+	ARRAY(const char *);
 };
 
 struct wall_clock {
@@ -114,8 +123,12 @@ struct report {
 	ARRAY(const char *) facts;
 	ARRAY(struct wall_clock) clocks;
 	ARRAY(struct finding) findings;
+	/* What the rules could judge in this run, and what they could not as it was not measured.
+	 */
+	struct topics checked, unchecked;
 	ARRAY(struct timeline) timelines;
 	ARRAY(struct report_mark) marks;
+	ARRAY(struct report_mark) events; /* what the kernel reported, in order of time */
 	ARRAY(struct phase_section) phases;
 	struct section *sections;
 	ARRAY(struct series *) series; /* all that report_series() made */
@@ -139,6 +152,15 @@ void report_timeline(struct report *report, struct timeline timeline);
  */
 struct point report_column(const struct report *report, const struct series *series, size_t index,
 			   size_t count);
+
+/*
+ * The value at the upper edge of a timeline whose values run from @low to @high. A share is drawn
+ * up to 100 %. Anything else fills the height, unless it hardly varies: that would look saturated,
+ * so it is drawn half as high.
+ */
+double timeline_top(enum quantity quantity, double low, double high);
+/* The largest sample of a series within the report's window. */
+double report_peak(const struct report *report, const struct series *series);
 
 static inline bool column_exists(const struct column *column)
 {

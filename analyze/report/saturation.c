@@ -54,7 +54,9 @@ struct stretches find_saturation(struct gathering *g, const struct series *serie
 
 	if (g->report->by_minute)
 		series = look_closer(g, series, level, samples);
-	return series_stretches(series, level, MIN(MAX(most_of_it_ns, 2 * NS_PER_S), SUSTAINED_NS));
+	return series_list_stretches(series, level,
+				     MIN(MAX(most_of_it_ns, 2 * NS_PER_S), SUSTAINED_NS),
+				     report_series(g->report));
 }
 
 const char *repeats_text(struct gathering *g, const struct stretches *found)

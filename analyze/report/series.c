@@ -278,9 +278,10 @@ static size_t extend(const struct series *series, size_t first, double level, in
 	return i;
 }
 
-struct stretches series_stretches(const struct series *series, double level, int64_t least_ns)
+struct stretches series_list_stretches(const struct series *series, double level, int64_t least_ns,
+				       struct series *all)
 {
-	struct stretches found = { 0 };
+	struct stretches found = { .all = all };
 
 	for (size_t i = 0; i < series->count;) {
 		int64_t from_ns = series->items[i].t_ns, end_ns;
@@ -288,10 +289,17 @@ struct stretches series_stretches(const struct series *series, double level, int
 		i = extend(series, i, level, &end_ns);
 		if (end_ns - from_ns < MAX(least_ns, 1))
 			continue;
+		if (all)
+			series_cover(all, from_ns, end_ns - from_ns);
 		found.count++;
 		found.total_ns += end_ns - from_ns;
 		if (end_ns - from_ns > found.longest.dt_ns)
 			found.longest = series_between(series, from_ns, end_ns);
 	}
 	return found;
+}
+
+struct stretches series_stretches(const struct series *series, double level, int64_t least_ns)
+{
+	return series_list_stretches(series, level, least_ns, NULL);
 }

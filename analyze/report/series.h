@@ -57,7 +57,11 @@ struct stretches {
 	struct point longest; /* dt_ns is 0 if there is none */
 	int64_t total_ns;
 	size_t count;
+	const struct series *all; /* a point for each, if they were listed */
 };
 
 /* Finds the unbroken stretches of @least_ns or more whose mean is at least @level. */
 struct stretches series_stretches(const struct series *series, double level, int64_t least_ns);
+/* The same, and marks the time of each in @all. */
+struct stretches series_list_stretches(const struct series *series, double level, int64_t least_ns,
+				       struct series *all);

@@ -140,20 +140,79 @@ static void put_gaps(FILE *file, const struct report *report, const struct serie
 		fputs("\"><title>Not measured</title></path>", file);
 }
 
-static void put_findings(FILE *file, const struct report *report, const struct series *series,
-			 int columns)
+static void put_occurrence(FILE *file, double from, double to, const char *title)
 {
-	for (size_t i = 0; i < report->findings.count; i++) {
-		const struct finding *finding = &report->findings.items[i];
-		double from = position(report, finding->t_ns) * columns;
-		double to = position(report, finding->t_ns + finding->dt_ns) * columns;
+	fprintf(file, "<rect class=\"found\" fill=\"#d97706\" x=\"%.1f\" y=\"-14\"", from);
+	fprintf(file, " width=\"%.1f\" height=\"9\"><title>", fmax(to - from, 2));
+	markup_text(file, title);
+	fputs("</title></rect>", file);
+}
 
-		if (finding->evidence.series != series)
+/* Marks every time at which a finding happened. Times too close to tell apart share a mark. */
+static void put_occurrences(FILE *file, const struct report *report, const struct finding *finding,
+			    int columns)
+{
+	const struct point once = { finding->t_ns, finding->dt_ns };
+	const struct series *all = finding->occurrences;
+	double from = NAN, to = NAN;
+
+	for (size_t i = 0; i < (all ? all->count : 1); i++) {
+		const struct point *time = all ? &all->items[i] : &once;
+		double start = position(report, time->t_ns) * columns;
+
+		if (time->t_ns > report->window.to_ns ||
+		    time->t_ns + time->dt_ns < report->window.from_ns)
 			continue;
-		fprintf(file, "<rect class=\"found\" fill=\"#d97706\" x=\"%.1f\" y=\"-14\"", from);
-		fprintf(file, " width=\"%.1f\" height=\"9\"><title>", fmax(to - from, 2));
-		markup_text(file, finding->title);
-		fputs("</title></rect>", file);
+		if (start > to + 2)
+			put_occurrence(file, from, to, finding->title);
+		if (!(start <= to + 2))
+			from = start;
+		to = position(report, time->t_ns + time->dt_ns) * columns;
+	}
+	if (!isnan(from))
+		put_occurrence(file, from, to, finding->title);
+}
+
+/* Invisible boxes whose titles a browser shows on hover, which takes no script. */
+static void put_values(FILE *file, const struct report *report, const struct timeline *timeline,
+		       int columns)
+{
+	int count = MIN(HOVER_COLUMNS, columns / 8);
+
+	fputs("<g class=\"values\" fill=\"none\">", file);
+	for (int i = 0; i < count; i++) {
+		struct point column = report_column(report, timeline->series, i, count);
+
+		if (isnan(column.value))
+			continue;
+		fprintf(file,
+			"<rect x=\"%.1f\" width=\"%.1f\" height=\"%d\">"
+			"<title>%s: mean %s, peak %s</title></rect>",
+			(double)columns * i / count, (double)columns / count, HEIGHT,
+			humanize_span(report, column.t_ns, 0).text,
+			humanize_figure(timeline->quantity, column.value).text,
+			humanize_figure(timeline->quantity, column.peak).text);
+	}
+	fputs("</g>", file);
+}
+
+/* Of events that crowd each other only the first is drawn. */
+static void put_events(FILE *file, const struct report *report, int columns)
+{
+	double last = -INFINITY;
+
+	for (size_t i = 0; i < report->events.count; i++) {
+		const struct report_mark *event = &report->events.items[i];
+		double x = position(report, event->t_ns) * columns;
+
+		if (x < last + columns / 100.0)
+			continue;
+		fprintf(file,
+			"<path class=\"event\" stroke=\"#c81e1e\" d=\"M%.1f -16V%d\"><title>%s: ",
+			x, HEIGHT, humanize_span(report, event->t_ns, 0).text);
+		markup_text(file, event->name);
+		fputs("</title></path>", file);
+		last = x;
 	}
 }
 
@@ -182,9 +241,11 @@ static void put_lines(FILE *file, const struct report *report, int columns)
 	fputs("\"/>", file);
 }
 
-void svg_timeline(FILE *file, const struct report *report, const struct series *series, double top,
-		  int columns)
+void svg_timeline(FILE *file, const struct report *report, const struct timeline *timeline,
+		  double top, int columns)
 {
+	const struct series *series = timeline->series;
+
 	fprintf(file,
 		"<svg class=\"plot\" width=\"100%%\" height=\"46\" viewBox=\"0 -16 %d %d\""
 		" preserveAspectRatio=\"none\" role=\"img\" aria-label=\"timeline\">"
@@ -193,7 +254,11 @@ void svg_timeline(FILE *file, const struct report *report, const struct series *
 	put_area(file, report, series, top, columns, true);
 	put_area(file, report, series, top, columns, false);
 	put_lines(file, report, columns);
+	put_values(file, report, timeline, columns);
 	put_gaps(file, report, series, columns);
-	put_findings(file, report, series, columns);
+	put_events(file, report, columns);
+	for (size_t i = 0; i < report->findings.count; i++)
+		if (report->findings.items[i].evidence.series == series)
+			put_occurrences(file, report, &report->findings.items[i], columns);
 	fputs("</svg>", file);
 }

@@ -263,7 +263,7 @@ class Ring(Field):
                 break
         self.assertEqual(turn, 4)  # the segment, the end, the sync
 
-    def test_a_slow_save_has_all_that_was_there_when_it_began(self):
+    def test_a_slow_save_keeps_the_segments_that_the_ring_drops_meanwhile(self):
         recorder = self.start_ring("-i", "5ms")
         for _ in range(60):
             self.step_with_noise(recorder, 20_000, 5 * MS)

@@ -80,7 +80,7 @@ class Stacks(PcieCase):
             self.assertEqual(self.rows("SELECT DISTINCT value, coverage FROM summary "
                                        "WHERE subject GLOB 'die1/*'", recording), [(None, 0)])
 
-    def test_a_pmu_without_the_fields_leaves_no_total(self):
+    def test_a_die_has_no_total_if_a_pmu_lacks_the_needed_format_fields(self):
         server = self.server()
         skylake(server)
         server.tree.remove(f"{PMUS}/uncore_iio_4/format/fc_mask")

@@ -10,8 +10,8 @@ from tests.perf_tree import FakePerf, add_cpus, add_pmu
 from tests.support import FIXTURES, REC, Case
 
 # The columns that may hold an alias. All other columns must stay the same.
-NAMES = {"host", "boot_id", "run", "comm", "name", "cgroup", "phase", "subject", "label", "labels",
-         "event", "text", "typed", "detail"}
+NAMES = {"title", "host", "boot_id", "run", "comm", "name", "cgroup", "phase", "subject", "label",
+         "labels", "event", "text", "typed", "detail"}
 # These are the maximum over all sources, so they can change when the -f files are left out.
 OF_ANY_SOURCE = {"samples", "missed"}
 NIC = "/sys/bus/pci/devices/0000:17:00.0"
@@ -88,7 +88,8 @@ class Redact(Case):
                                     "AND name NOT GLOB 'stored_*'").fetchall():
                 columns = [f'"{name}"' for _, name, *_ in db.execute(f"PRAGMA table_info({view})")
                            if name not in NAMES | OF_ANY_SOURCE]
-                where = {"sensors": "device NOT NULL", "problems": "source != 'files'"}
+                where = {"sensors": "device NOT NULL", "problems": "source != 'files'",
+                         "findings": "subject NOT GLOB 'files/*'"}
                 figures[view] = sorted(db.execute(
                     f"SELECT {','.join(columns)} FROM {view} "
                     f"WHERE {where.get(view.removesuffix('_by_minute'), 1)}"), key=repr)
@@ -96,7 +97,7 @@ class Redact(Case):
 
     def assertSameFigures(self, original, redacted):
         self.assertEqual(self.count_records(original) - self.count_records(redacted), {},
-                         "analyze/privacy/redact.c does not list these records")
+                         "the module's redact_rules do not list these records")
         before, after = self.figures(original), self.figures(redacted)
         for view in before:
             self.assertTrue(before[view] == after[view],

@@ -72,6 +72,18 @@ class Html(ReportCase):
         self.assertIn(f"instructions mean {rate / 1e6:.0f} M/s",
                       "".join(self.page(FIXTURES / "power.pcrec").text))
 
+    def test_a_timeline_has_a_scale_and_tells_its_values_on_hover(self):
+        page = self.page(self.gpu([Client(10, "game", {"gfx": lambda t: t / 100},
+                                          hz=500_000_000)], 60))
+        self.assertIn("42 s (14:03:42): mean 42.0 %, peak 42.0 %", page.text)
+        self.assertIn("1.00 GHz", page.text)  # the top of a constant 500 MHz
+
+    def test_every_occurrence_of_a_finding_is_marked(self):
+        page = self.page(self.gpu([Client(10, "game", {"gfx": lambda t: int(t % 120 < 10)})], 720))
+        marks = [(a["x"], a["width"]) for _, a in page.elements
+                 if a.get("class") == "found" and "x" in a]
+        self.assertEqual(marks[-6:], [(f"{x}.0", "10.0") for x in range(0, 720, 120)])
+
     def test_dies_share_a_scale(self):
         page = self.page(self.pcie([Port(0, 0x17, "eth0", 4e8), Port(1, 0x3a, "eth1", 1e8)]))
         self.assertEqual(page.paths("mean")[:2], ["M0 100H0V0H720V100Z", "M0 100H0V75H720V100Z"])

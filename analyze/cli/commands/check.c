@@ -5,6 +5,7 @@
 #include "analyze/input/database.h"
 #include "analyze/input/window.h"
 #include "analyze/print/result.h"
+#include "analyze/report/stored_findings.h"
 #include "format/base/escape.h"
 
 #include <errno.h>
@@ -161,6 +162,9 @@ int command_check(const struct arguments *arguments)
 
 	if (rules_read(arguments->operand, &text) == 0)
 		status = database_load(&check.db, &arguments->inputs, arguments);
+	if (status != STATUS_UNUSABLE &&
+	    stored_findings_update_for(&check.db, buffer_text(&text)) < 0)
+		status = STATUS_UNUSABLE;
 	if (status != STATUS_UNUSABLE && arguments->run && narrow_to_run(&check.db, arguments) < 0)
 		status = STATUS_UNUSABLE;
 	if (status != STATUS_UNUSABLE && add_idle_programs(&check.db) < 0)

@@ -5,6 +5,7 @@
 #include "analyze/input/database.h"
 #include "analyze/input/file_type.h"
 #include "analyze/replay/replay.h"
+#include "analyze/report/stored_findings.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -113,6 +114,7 @@ int command_import(const struct arguments *arguments)
 	 */
 	sqlite3_config(SQLITE_CONFIG_SMALL_MALLOC, 1);
 	r = import_job_open(&job, &arguments->inputs, arguments);
+	job.before_commit = stored_findings_update;
 	if (r >= 0)
 		r = ours ? import_into_existing(path, &job) : import_into_new(path, &job, exists);
 	return import_job_close(&job, r);

@@ -2,7 +2,7 @@
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
 #include "analyze/input/database.h"
-#include "analyze/report/gather.h"
+#include "analyze/report/close_up.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,12 +14,15 @@ struct reports {
 static int gather_run(struct reports *reports, struct db *db, int64_t recording,
 		      const struct arguments *arguments)
 {
+	struct report *report;
 	struct window window;
 	int r = window_resolve(db, recording, arguments, &window);
 
 	if (r < 0)
 		return r;
-	return report_gather(APPEND(*reports), db, &window);
+	report = APPEND(*reports);
+	r = report_gather(report, db, &window, GATHER_ALL);
+	return r < 0 || arguments->json ? r : close_ups_gather(report, db);
 }
 
 /* A time belongs to one run, so with --from or --to the run has to be clear. */

@@ -2,6 +2,7 @@
 #include "analyze/db/query.h"
 #include "analyze/input/database.h"
 #include "analyze/print/result.h"
+#include "analyze/report/stored_findings.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -29,6 +30,8 @@ static int run_query(struct db *db, const char *text, enum result_style style)
 	struct query query;
 	int r, results = 0;
 
+	if (stored_findings_update_for(db, text) < 0)
+		return -EIO;
 	query_start(&query, db, text, NULL);
 	while ((r = query_next(&query)) > 0) {
 		r = run_statement(&query, style, &results);

@@ -40,6 +40,22 @@ static const struct finding_rule finding_rules[] = {
 	{ 0 },
 };
 
+#define HAS_GPU "EXISTS (SELECT * FROM gpu_clients WHERE recording = ?1)"
+
+static const struct checkup checkups[] = {
+	{ 100, "GPU load",
+	  "SELECT iif(" HAS_GPU
+	  ", EXISTS (SELECT * FROM gpu_device_usage_by_minute WHERE recording = ?1)"
+	  " OR EXISTS (SELECT * FROM mali_metrics_by_minute WHERE recording = ?1), NULL)" },
+	{ 110, "GPU clocks",
+	  "SELECT iif(" HAS_GPU ", EXISTS (SELECT * FROM gpu_device_usage_by_minute"
+	  " WHERE recording = ?1 AND freq_hz > 0) OR EXISTS (SELECT * FROM sensors"
+	  " WHERE recording = ?1 AND device IS NOT NULL AND unit = 'Hz'), NULL)" },
+	{ 120, "GPU memory",
+	  "SELECT max(reports GLOB '*memory') FROM gpu_clients WHERE recording = ?1" },
+	{ 0 },
+};
+
 static const struct problem_kind problem_kinds[] = {
 	{ "profiling", "GPU busy time is unknown while profiling is off" },
 	{ "unreadable", "Some processes could not be read" },
@@ -72,6 +88,7 @@ const struct module gpu_module = {
 	.model = &gpu_model,
 	.report_parts = report_parts,
 	.finding_rules = finding_rules,
+	.checkups = checkups,
 	.problem_kinds = problem_kinds,
 	.phase_figures = phase_figures,
 	.report_state_size = sizeof(struct gpu_report),

@@ -207,7 +207,7 @@ CREATE TABLE stored_gpu_minutes (
 );
 
 CREATE VIEW gpu_totals (
-	-- The work of each client on each engine over the whole recording.
+	-- The work of each client on each engine over the whole run.
 	recording,
 	client,		-- As in gpu_clients
 	device,		-- The client's device
@@ -215,7 +215,7 @@ CREATE VIEW gpu_totals (
 	comm,		-- That process's name
 	engine,		-- As the driver names it
 	busy_ns,	-- The sum of the known intervals; NULL if there is none [ns]
-	utilization,	-- The mean over the whole recording, leaving out unknown time [1 = 100 %]
+	utilization,	-- The mean over the whole run, leaving out unknown time [1 = 100 %]
 	coverage,	-- The share of the recording for which its work is known [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	capacity,	-- How many identical engines the name stands for

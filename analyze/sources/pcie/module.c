@@ -42,6 +42,13 @@ static const struct finding_rule finding_rules[] = {
 	{ 0 },
 };
 
+static const struct checkup checkups[] = {
+	{ 200, "PCIe traffic",
+	  "SELECT iif(EXISTS (SELECT * FROM pcie_devices WHERE recording = ?1),"
+	  " EXISTS (SELECT * FROM pcie_die_bandwidth_by_minute WHERE recording = ?1), NULL)" },
+	{ 0 },
+};
+
 static const struct problem_kind problem_kinds[] = {
 	{ "unmapped", "Some PCIe traffic cannot be tied to a device" },
 	{ "assumed", "The dies of the PCIe buses are assumed" },
@@ -102,6 +109,7 @@ const struct module pcie_module = {
 	.free_settings = free_settings,
 	.report_parts = report_parts,
 	.finding_rules = finding_rules,
+	.checkups = checkups,
 	.problem_kinds = problem_kinds,
 	.phase_figures = phase_figures,
 	.report_state_size = sizeof(struct pcie_report),

@@ -123,6 +123,8 @@ void pmu_gather_events(struct gathering *g)
 	const struct window *window = &g->report->window;
 	struct section *section;
 
+	if (g->purpose == GATHER_FINDINGS)
+		return;
 	if (!window->whole)
 		pmu_totals_of_window(g->db, window);
 	section = list_events(g);

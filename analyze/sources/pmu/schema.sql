@@ -77,7 +77,7 @@ CREATE VIEW pmu_events (
 FROM stored_pmu_events;
 
 CREATE VIEW pmu_totals (
-	-- Each -e event over the whole recording, summed over a PMU's CPUs.
+	-- Each -e event over the whole run, summed over a PMU's CPUs.
 	recording,
 	pmu,		-- The PMU's name in sysfs
 	event,		-- The event as typed, or the label that name= gave it
@@ -92,7 +92,7 @@ CREATE VIEW pmu_totals (
 FROM stored_pmu_events;
 
 CREATE VIEW pmu_ipc (
-	-- Instructions per cycle over the whole recording, for each core PMU that counted both.
+	-- Instructions per cycle over the whole run, for each core PMU that counted both.
 	recording,
 	pmu,			-- The PMU's name in sysfs
 	instructions_per_cycle,	-- If several events count cycles or instructions, the first is used

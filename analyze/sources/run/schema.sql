@@ -129,3 +129,24 @@ FROM stored_summary i CROSS JOIN stored_summary w
 WHERE i.subject = '' AND NOT EXISTS (
 	SELECT 1 FROM stored_summary s
 	WHERE (s.recording, s.phase, s.subject, s.metric) = (i.recording, i.phase, w.subject, i.metric));
+
+-- Both are derived from the other tables after each import; see analyze/report/stored_findings.h.
+-- `basis` says which state of the run its findings were made from.
+CREATE TABLE stored_judged (recording INTEGER PRIMARY KEY, basis TEXT);
+CREATE TABLE stored_findings (
+	recording INTEGER, t_ns INTEGER, dt_ns INTEGER,
+	rule TEXT, severity TEXT, subject TEXT, title TEXT, detail TEXT
+);
+
+CREATE VIEW findings (
+	-- What a report on the whole run leads with. No row is not an all-clear for something that was
+	-- not measured: the report lists what could not be checked.
+	recording,
+	t_ns,		-- When it began, from the start of the run [ns]
+	dt_ns,		-- How long it lasted; if it happened several times, the longest time [ns]
+	rule,		-- The rule that found it, such as engine_saturated
+	severity,	-- fault (something broke), limit (it held the work back), note or unknown (not measured)
+	subject,	-- What it is about, such as a device or a process
+	title,		-- What happened, for a person
+	detail		-- The evidence and what to do, for a person
+) AS SELECT * FROM stored_findings;

@@ -61,7 +61,7 @@ static int found_node(struct source *source, const char *path, void *arg)
 			return -ENOMEM;
 		mali->gpus.count++;
 	}
-	/* A GPU that was bound again while its old node was open has a new one. */
+	/* If the driver is bound again while we hold the old node open, the GPU gets a new node. */
 	if (!mali->gpus.items[i]->counting)
 		span_copy(span_of(node), mali->gpus.items[i]->node,
 			  sizeof(mali->gpus.items[i]->node));

@@ -41,7 +41,8 @@ static inline void accounting_read_unchanged(const struct gpu *gpu, struct accou
 	account->read_frame_ns = gpu->now_ns;
 }
 
-/* Accounts for the intervals up to the present sample, if the client was read. Not if ABSENT. */
+/* Accounts for the intervals up to the present sample, if the client was read. Do not call it for
+ * an absent client. */
 void accounting_end_sample(struct gpu *gpu, struct account *account);
 /*
  * No reading will follow, so the intervals since the last one are unknown, unless the device slept

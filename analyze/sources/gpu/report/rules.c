@@ -75,6 +75,7 @@ static void judge_engine(struct gathering *g, const struct engine_load *engine)
 	finding->detail =
 		report_text(report, "Busy %s of the time.%s%s", share_text(when.value),
 			    name ? main_user(g, engine, when) : "", repeats_text(g, &found));
+	finding->occurrences = found.all;
 	finding_show(finding, finding->subject, AS_SHARE, engine->busy);
 }
 

@@ -66,7 +66,7 @@ void pcie_layout_free(struct pcie_layout *layout);
 /* The root port that all of a counter's bytes cross, or PCI_NONE. */
 int64_t pcie_counter_root_port(const struct pcie_machine *machine,
 			       const struct pcie_counter *counter);
-/* The functions below the link that a counter is a part of. */
+/* The PCI functions below the link whose traffic this counter counts, wholly or in part. */
 struct pci_range pcie_counter_link_members(const struct pcie_machine *machine,
 					   const struct pcie_counter *counter);
 

@@ -46,6 +46,7 @@ static void judge_flow(struct gathering *g, const struct link_traffic *link, enu
 			    *link->device ? "Device" : "Root port", address,
 			    humanize_figure(AS_BANDWIDTH, found.longest.value * capacity).text,
 			    share_text(found.longest.value), repeats_text(g, &found));
+	finding->occurrences = found.all;
 	finding_show(finding, report_text(report, "%s to %s", link->title, towards), AS_SHARE,
 		     track->second);
 }

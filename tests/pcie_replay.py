@@ -64,6 +64,9 @@ def plant_traffic(replay, loads, samples, seed=1, lazy=False):
             if "/nvme/" in folder:
                 replay.file(f"{DEVICES}{folder}/stat",
                             f"0 0 {received // 512} 0 0 0 {sent // 512} 0")
+            elif "/infiniband/" in folder:
+                replay.file(f"{DEVICES}{folder}/counters/port_rcv_data", received // 4)
+                replay.file(f"{DEVICES}{folder}/counters/port_xmit_data", sent // 4)
             elif not lazy or sample % 10 == 0:
                 replay.file(f"{DEVICES}{folder}/statistics/rx_bytes", received)
                 replay.file(f"{DEVICES}{folder}/statistics/tx_bytes", sent)

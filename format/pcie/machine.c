@@ -111,7 +111,6 @@ static int compare_units(const void *left, const void *right)
 
 static int add_family(struct pcie_machine *machine, const struct pcie_family *family)
 {
-	size_t first = machine->units.count;
 	char pmu[PMU_NAME_SIZE] = "";
 	int r = 0;
 
@@ -120,12 +119,12 @@ static int add_family(struct pcie_machine *machine, const struct pcie_family *fa
 	while (!r && pmu_next(machine->snapshot, pmu))
 		for (unsigned i = 0; !r && i < MAX(family->blocks, 1) && family->matches(pmu); i++)
 			r = add_pmu(machine, family, pmu, i);
-	if (r < 0 || machine->units.count == first)
+	if (r < 0 || !machine->units.count)
 		return r;
 	if (family->place)
-		family->place(machine, machine->units.items + first, machine->units.count - first);
-	qsort(machine->units.items + first, machine->units.count - first,
-	      sizeof(*machine->units.items), compare_units);
+		family->place(machine, machine->units.items, machine->units.count);
+	qsort(machine->units.items, machine->units.count, sizeof(*machine->units.items),
+	      compare_units);
 	return 0;
 }
 
@@ -156,7 +155,8 @@ int pcie_machine_load(struct pcie_machine *machine, const struct snapshot *snaps
 	r = topology_load(&machine->topology, snapshot);
 	if (!r)
 		r = pci_tree_load(&machine->tree, snapshot);
-	for (size_t i = 0; !r && i < PCIE_FAMILIES; i++)
+	/* Two families would count the same bytes, so only the first that is found is used. */
+	for (size_t i = 0; !r && i < PCIE_FAMILIES && !machine->units.count; i++)
 		r = add_family(machine, pcie_families[i]);
 	return r < 0 || machine->ignores_stored_map ? r : apply_stored_map(machine);
 }

@@ -87,7 +87,7 @@ struct pcie_machine {
 	const struct snapshot *snapshot;
 	struct topology topology;
 	struct pci_tree tree;
-	ARRAY(struct pcie_unit) units; /* sorted by family, die and name */
+	ARRAY(struct pcie_unit) units; /* of one family; sorted by die and name */
 	bool ignores_stored_map;       /* set by the owner, who has a map to apply in its place */
 };
 

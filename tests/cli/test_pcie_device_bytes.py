@@ -1,8 +1,9 @@
 """pcie_device_bytes: what disks, interfaces and RDMA ports count themselves. Synthetic trees."""
+import json
 import os
 from pathlib import Path
 
-from tests.pcie_tree import NIC, NVME, SKYLAKE, PcieCase
+from tests.pcie_tree import GPU, NIC, NVME, SKYLAKE, PcieCase
 from tests.stepped import SteppedRecorder
 from tests.support import SECOND
 
@@ -84,6 +85,25 @@ class DeviceBytes(PcieCase):
             [row[:1] + row[2:] for row in self.rows(TOTALS.format("pcie_device_bytes"),
                                                     "redacted.pcrec")],
             [row[:1] + row[2:] for row in expected])
+
+    def test_each_die_gets_an_estimate_only_where_no_pmu_counts(self):
+        self.host.port("16:00.0", "17:00.0", node=0)
+        self.host.port("16:01.0", "18:00.0", node=0, kind=NIC)
+        self.host.port("85:00.0", "86:00.0", node=1, kind=GPU)
+        self.child("17:00.0", "nvme/nvme0/nvme0n1", 512 * 10**6, 0)
+        self.child("18:00.0", "net/eth0", 10**8, 2 * 10**8)
+        recording = self.run_for(2)
+        for view in "pcie_die_estimate", "pcie_die_estimate_by_minute":
+            self.assertEqual(self.rows(f"SELECT die, flow, sum(bytes) FROM {view} GROUP BY 1, 2",
+                                       recording),
+                             [(0, "to_device", 400 * 10**6), (0, "to_host", 1224 * 10**6)])
+        self.assertIn("PCIe by die, estimated", self.an(recording).stdout)
+        [report] = json.loads(self.an("report", "--json", recording).stdout)["runs"]
+        self.assertEqual([(row["die"], row["to_host_bytes_per_s"], row["uncounted_devices"])
+                          for row in report["sections"]["pcie_estimate"]],
+                         [(0, 612e6, 0), (1, None, 1)])
+        self.host.iio(1, "0-1", "16", "85")
+        self.assertNotIn("estimated", self.an(self.run_for(1)).stdout)
 
     def virtual_function(self, address, port, physical):
         self.host.function(address, NIC, port)

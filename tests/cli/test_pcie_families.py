@@ -1,5 +1,8 @@
 """AMD EPYC and NVIDIA Grace, and the models that get no bandwidth. Stand-in counters."""
+from tests.pcie_replay import proposed
 from tests.pcie_tree import NIC, PcieCase
+from tests.stepped import SteppedRecorder
+from tests.support import MS
 
 # EventCode and UMask in Linux's tools/perf/pmu-events/arch/x86/amdzen4/data-fabric.json (6.12), of
 # {local,remote}_socket_upstream_{read,write}_beats_iomN, and in amdzen5/data-fabric.json (later),
@@ -78,6 +81,22 @@ class Families(PcieCase):
                          self.write("die1 amd_df/io2 0000:c0"), where="mapping = 'map'")
         for line, words in ("die0 amd_df/io2 0000:c0", "is on die1"), ("1 amd_df 0000:c0", "block"):
             self.assertRefused(self.an(recording, "--pcie-map", self.write(line), status=2), words)
+
+    def test_map_finds_the_block_of_a_disk(self):
+        server = self.epyc(0x1a, 0x02)
+        stat, sectors = "nvme/nvme0/nvme0n1/stat", 0
+        server.put("41:00.0", stat, "0 0 0 0 0 0 0 0")
+        recorder = SteppedRecorder(self, "--root", server.tree.path, "-s", "pcie",
+                                   env=server.publish())
+        for burst in 3, 9, 1, 0, 7, 7, 2, 8, 0, 5, 1, 9:
+            sectors += burst * 100_000
+            server.put("41:00.0", stat, f"0 0 {sectors} 0 0 0 0 0")
+            server.plant("amd_df", f"cpu=0 config={fabric_config(0x95f, 0xfff):#x}",
+                         f"rate={burst * 1e6 * 512 / 64}")
+            server.publish()
+            recorder.step(100 * MS)
+        self.assertEqual(proposed(self.an("map", recorder.stop()).stdout),
+                         ["die0 amd_df/io5 0000:40"])
 
     def test_options_that_an_epyc_cannot_serve_say_so(self):
         server = self.epyc(0x19, 0x11)

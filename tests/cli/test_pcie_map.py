@@ -1,6 +1,9 @@
 """pcap-an map and --pcie-map, for Xeons whose kernel does not say which stack is which bus."""
+import sqlite3
+from contextlib import closing
+
 from tests.pcie_replay import Replay, bursts, plant_traffic, proposed
-from tests.pcie_tree import NIC, SAPPHIRE_RAPIDS, SKYLAKE, PcieCase
+from tests.pcie_tree import GPU, NIC, SAPPHIRE_RAPIDS, SKYLAKE, PcieCase
 
 
 class Map(PcieCase):
@@ -43,6 +46,31 @@ class Map(PcieCase):
         self.assertRates({(0, "0000:48:01.0", "0000:49:00.0", "map"): self.rates},
                          "die, root_port, device, mapping", self.recording, "--pcie-map",
                          self.write(text), where="bytes > 0")
+
+    def test_rdma_traffic_is_matched_while_the_interface_is_idle(self):
+        loads = {self.NIC0: (0, 2, lambda sample: (0, 0)),
+                 "5a:00.0/infiniband/mlx5_0/ports/1": (0, 2, bursts(2))}
+        self.assertEqual(proposed(self.propose(loads)), ["die0 uncore_iio_2 0000:59"])
+
+    def test_a_bus_with_a_device_that_counts_nothing_is_not_called_idle(self):
+        self.host.function("5a:00.1", GPU, "59:01.0", node=0)
+        self.host.port("d7:01.0", "d8:00.0", node=1, kind=GPU)
+        self.recording = self.capture(self.host)
+        text = self.an("map", self.recording).stdout
+        self.assertRegex(text, "0000:48: .*\n# Left out: idle")
+        self.assertRegex(text, "0000:59: .*\n# Left out: nothing counted .* 0000:5a:00.1; load ano")
+        self.assertRegex(text, "0000:d7: .*\n# Left out: nothing counted .* 0000:d8:00.0; load it")
+
+    def test_the_bytes_that_a_gpu_counts_are_matched(self):
+        """Recasts a disk's rows as NVML's, beside the kernel's counts and without any."""
+        loads = {self.DISK: (0, 11, bursts(1)), self.NIC0: (0, 2, bursts(2))}
+        for name, others in ("with.db", "0"), ("without.db", "1"):
+            self.an("import", self.traffic(loads), "-o", name)
+            with closing(sqlite3.connect(self.recording.parent / name)) as db:
+                db.executescript("UPDATE stored_pcie_device_counters SET basis = 'nvml', "
+                                 f"root_bus = NULL WHERE basis = 'block' OR {others}")
+            self.assertEqual(proposed(self.an("map", name).stdout),
+                             ["die0 uncore_iio_11 0000:48", "die0 uncore_iio_2 0000:59"])
 
     def test_a_map_can_be_added_to(self):
         lines = ["die0 uncore_iio_11 0000:48", "die0 uncore_iio_2 0000:59",

@@ -105,6 +105,17 @@ class DesignWare(PcieCase):
         self.assertRates({("0001:30:03.0",): rates}, "root_port", recording,
                          view="(SELECT *, flow AS direction FROM pcie_links)")
 
+    def test_an_empty_port_is_not_opened(self):
+        server = self.server()
+        server.cpus([0])
+        server.port("00:00.0")
+        server.port("00:01.0", "01:00.0")
+        for pmu in "dwc_rootport_0", "dwc_rootport_8":
+            server.pmu(pmu, 0, dict(eventid="config:0-15", type="config:16-19"))
+        self.assertEqual(self.problems(self.capture(server)), {})
+        self.assertEqual({one["type"] for one in server.opens()},
+                         {int(server.read("dwc_rootport_8", "type"))})
+
     def test_a_pmu_named_without_its_segment_is_placed_by_its_sysfs_path(self):
         server = self.server()
         server.cpus([0])

@@ -19,13 +19,15 @@
 struct bus_or_stack {
 	int64_t die; /* UNKNOWN for a bus without a NUMA node */
 	char name[PMU_NAME_SIZE];
-	bool counted; /* for a bus: the kernel counted the bytes of a disk or interface on it */
+	bool counted; /* for a bus: one of its devices counted its bytes */
 	struct match_evidence evidence;
 };
 
 struct pcie_mapper {
 	struct db db;
 	int64_t recording;
+	int64_t longest_gpu_ns; /* of the intervals in which GPUs counted bytes; UNKNOWN if none did
+				 */
 	struct bus_or_stack list[MAX_BUSES_AND_STACKS]; /* the buses, then the stacks */
 	size_t buses, stacks;
 };
@@ -42,8 +44,34 @@ static const char assumed_sql[] =
 
 static const char stacks_sql[] =
 	"SELECT DISTINCT die, pmu FROM pcie_links_by_minute WHERE recording = ? AND"
-	" pmu GLOB 'uncore_iio*' AND (mapping IS NULL OR mapping = 'assumed')"
+	" (pmu GLOB 'uncore_iio*' OR pmu GLOB '*/io*') AND (mapping IS NULL OR mapping = 'assumed')"
 	" ORDER BY die, length(pmu), pmu";
+
+/* The spans are those of the kernel's counts. If there are none, they are those of the GPUs'. */
+static const char spans_sql[] =
+	"SELECT t_ns, dt_ns, root_bus, to_device_bytes, to_host_bytes FROM pcie_kernel_bytes"
+	" WHERE recording = ?1 UNION ALL SELECT DISTINCT t_ns, dt_ns, NULL, NULL, NULL"
+	" FROM pcie_device_bytes WHERE recording = ?1"
+	" AND NOT EXISTS (SELECT * FROM pcie_kernel_bytes WHERE recording = ?1) ORDER BY 1";
+
+/*
+ * Each GPU's bytes from ?2 to ?3, or NULL unless they are known for all that time. A GPU has its
+ * own intervals, of at most ?4. One that reaches beyond the span counts in proportion.
+ */
+static const char gpus_sql[] =
+	"SELECT (SELECT root_bus FROM pcie_devices d WHERE recording = ?1 AND d.address = b.address),"
+	" flow = 'to_host', iif(total(iif(bytes IS NULL, 0, inside_ns)) = ?3 - ?2,"
+	"  total(1.0 * bytes * inside_ns / dt_ns), NULL)"
+	" FROM (SELECT *, min(t_ns + dt_ns, ?3) - max(t_ns, ?2) AS inside_ns FROM pcie_device_bytes"
+	"  WHERE recording = ?1 AND t_ns > ?2 - ?4 AND t_ns < ?3 AND basis = 'nvml') b"
+	" WHERE inside_ns > 0 GROUP BY address, flow";
+
+/* The devices of a bus that count nothing. An InfiniBand card's interface shows only its IP. */
+static const char unseen_sql[] =
+	"SELECT label FROM pcie_devices WHERE recording = ?1 AND root_bus = ?2 AND address NOT IN ("
+	" SELECT address FROM pcie_device_bytes_by_minute b JOIN pcie_devices USING (recording, address)"
+	" WHERE recording = ?1 AND bytes IS NOT NULL AND (class >> 8 IS NOT 0x0207 OR basis = 'rdma'))"
+	" GROUP BY label ORDER BY min(address) LIMIT 12";
 
 static size_t load_list(struct pcie_mapper *mapper, size_t first, const char *sql)
 {
@@ -99,32 +127,51 @@ static bool load_stacks(struct pcie_mapper *mapper, struct match_flows *span, in
 	return reached_ns == t_ns + dt_ns;
 }
 
-static void add_bus(struct pcie_mapper *mapper, struct match_flows *span, sqlite3_stmt *row)
+static void add_to_bus(struct pcie_mapper *mapper, struct match_flows *span, bool *seen,
+		       const char *name, struct match_flows flows)
 {
-	for (size_t bus = 0; bus < mapper->buses; bus++)
-		if (!strcmp(mapper->list[bus].name, column_text(row, 2))) {
-			span[bus] = (struct match_flows){ { column_real(row, 3),
-							    column_real(row, 4) } };
-			mapper->list[bus].counted = true;
-		}
+	for (size_t bus = 0; bus < mapper->buses; bus++) {
+		if (strcmp(mapper->list[bus].name, name))
+			continue;
+		for (size_t flow = 0; flow < MATCH_FLOWS; flow++)
+			span[bus].bytes[flow] += flows.bytes[flow];
+		seen[bus] = mapper->list[bus].counted = true;
+	}
+}
+
+static void add_gpus(struct pcie_mapper *mapper, struct match_flows *span, bool *seen, int64_t t_ns,
+		     int64_t dt_ns)
+{
+	sqlite3_stmt *rows = db_query(&mapper->db, gpus_sql, INT(mapper->recording), INT(t_ns),
+				      INT(t_ns + dt_ns), INT(mapper->longest_gpu_ns));
+
+	while (db_next(&mapper->db, rows)) {
+		struct match_flows flows = { 0 };
+
+		flows.bytes[column_int(rows, 1) == 1] = column_real(rows, 2);
+		add_to_bus(mapper, span, seen, column_text(rows, 0), flows);
+	}
 }
 
 static void load_spans(struct pcie_mapper *mapper, struct stack_match *match)
 {
-	sqlite3_stmt *rows = db_query(&mapper->db,
-				      "SELECT t_ns, dt_ns, root_bus, to_device_bytes, to_host_bytes"
-				      " FROM pcie_kernel_bytes WHERE recording = ? ORDER BY t_ns",
-				      INT(mapper->recording));
+	sqlite3_stmt *rows = db_query(&mapper->db, spans_sql, INT(mapper->recording));
 	bool more = db_next(&mapper->db, rows);
 
 	while (more) {
 		int64_t t_ns = column_int(rows, 0), dt_ns = column_int(rows, 1);
 		struct match_flows span[MAX_BUSES_AND_STACKS] = { 0 };
+		bool seen[MAX_BUSES_AND_STACKS] = { 0 };
 
-		for (size_t bus = 0; bus < mapper->buses; bus++)
-			span[bus].bytes[0] = NAN;
 		for (; more && column_int(rows, 0) == t_ns; more = db_next(&mapper->db, rows))
-			add_bus(mapper, span, rows);
+			add_to_bus(mapper, span, seen, column_text(rows, 2),
+				   (struct match_flows){
+					   { column_real(rows, 3), column_real(rows, 4) } });
+		if (mapper->longest_gpu_ns != UNKNOWN)
+			add_gpus(mapper, span, seen, t_ns, dt_ns);
+		for (size_t bus = 0; bus < mapper->buses; bus++)
+			if (!seen[bus])
+				span[bus].bytes[0] = NAN;
 		if (load_stacks(mapper, span, t_ns, dt_ns))
 			match_add(match, span, (double)dt_ns / NS_PER_S);
 	}
@@ -199,7 +246,7 @@ static void print_match(const struct pcie_mapper *mapper, const struct bus_or_st
 {
 	const struct match_evidence *evidence = &bus->evidence;
 
-	printf("# The kernel counted %s and the stack %s; ", units_size(evidence->bus_bytes).text,
+	printf("# Its devices counted %s and the stack %s; ", units_size(evidence->bus_bytes).text,
 	       units_size(evidence->stack_bytes).text);
 	if (evidence->verdict == VERDICT_CORRELATED)
 		printf("correlation %.2f over %zu spans, next best %.2f\n", evidence->correlation,
@@ -211,7 +258,28 @@ static void print_match(const struct pcie_mapper *mapper, const struct bus_or_st
 	print_safely(bus->name);
 }
 
-static void print_omission(const struct pcie_mapper *mapper, const struct bus_or_stack *bus,
+/* A bus is called idle only if every device on it counted its bytes. */
+static void print_quiet_bus(struct pcie_mapper *mapper, const struct bus_or_stack *bus)
+{
+	sqlite3_stmt *rows =
+		db_query(&mapper->db, unseen_sql, INT(mapper->recording), TEXT(bus->name));
+	size_t unseen = 0;
+
+	while (db_next(&mapper->db, rows)) {
+		fputs(unseen++ ? ", " : "nothing counted the bytes of ", stdout);
+		print_safely(column_text(rows, 0));
+	}
+	if (unseen)
+		printf("; %sload it alone and add its line by hand",
+		       bus->counted ? "load another device here, or " : "");
+	else if (bus->evidence.verdict == VERDICT_IDLE)
+		fputs("idle; put load on it while recording", stdout);
+	else
+		fputs("its counts and the stacks' were never known together; see `problems`",
+		      stdout);
+}
+
+static void print_omission(struct pcie_mapper *mapper, const struct bus_or_stack *bus,
 			   const struct bus_or_stack *other)
 {
 	fputs("# Left out: ", stdout);
@@ -220,10 +288,9 @@ static void print_omission(const struct pcie_mapper *mapper, const struct bus_or
 		fputs(" fits both this and ", stdout);
 		print_safely(other->name);
 		fputs("; load them in turn", stdout);
-	} else if (!bus->counted) {
-		fputs("the kernel counted no NVMe disk or network interface here", stdout);
-	} else if (bus->evidence.verdict == VERDICT_IDLE) {
-		fputs("idle; put load on it while recording", stdout);
+	} else if (bus->evidence.verdict == VERDICT_UNKNOWN ||
+		   bus->evidence.verdict == VERDICT_IDLE) {
+		print_quiet_bus(mapper, bus);
 	} else if (bus->evidence.verdict == VERDICT_NONE) {
 		fputs("no stack's traffic follows it; load it alone, in bursts, for longer",
 		      stdout);
@@ -281,8 +348,10 @@ static int propose(struct pcie_mapper *mapper)
 
 	if (!db_int(&mapper->db, "SELECT count(*) FROM pcie_links_by_minute WHERE recording = ?",
 		    INT(mapper->recording)))
-		return fail(-ENODATA,
-			    "this recording has no PCIe traffic; record with pcap-rec -s pcie");
+		return fail(
+			-ENODATA,
+			"this recording has no PCIe traffic from a PMU; record with pcap-rec -s pcie as "
+			"root, and see pcap-rec --list if that gives none");
 	mapper->buses = load_list(mapper, 0, buses_sql);
 	mapper->stacks = load_list(mapper, mapper->buses, stacks_sql);
 	if (mapper->buses + mapper->stacks > MAX_BUSES_AND_STACKS)
@@ -292,6 +361,10 @@ static int propose(struct pcie_mapper *mapper)
 		print_given(mapper);
 		return 0;
 	}
+	mapper->longest_gpu_ns = db_int(
+		&mapper->db,
+		"SELECT max(dt_ns) FROM pcie_device_bytes WHERE recording = ? AND basis = 'nvml'",
+		INT(mapper->recording));
 	match_init(&match, mapper->buses, mapper->stacks);
 	load_spans(mapper, &match);
 	match_buses(mapper, &match);

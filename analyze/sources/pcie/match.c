@@ -8,7 +8,7 @@
 
 /*
  * A bus with less traffic counts as idle. So little cannot be told from what else crosses a stack:
- * descriptors, doorbells, and the traffic of devices that the kernel does not count.
+ * descriptors, doorbells, and the traffic of devices that count nothing.
  */
 #define LEAST_BYTES_PER_S 100e3
 #define LEAST_CORRELATION 0.8
@@ -21,7 +21,7 @@
 /* The best stack's correlation must be this far above the next best, or the match is ambiguous. */
 #define CLEAR_LEAD 0.2
 /*
- * The bounds on the bytes that a stack may count for each byte that the kernel counted. Small
+ * The bounds on the bytes that a stack may count for each byte that the devices counted. Small
  * packets have more overhead, and so a higher ratio.
  */
 #define LEAST_RATIO 0.7
@@ -226,6 +226,14 @@ static struct match_evidence match_steady_traffic(const struct stack_match *matc
 	return evidence;
 }
 
+static bool was_compared(const struct stack_match *match, size_t bus)
+{
+	for (size_t stack = 0; stack < match->stacks; stack++)
+		if (moments_of(match, 0, bus, stack)->bins)
+			return true;
+	return false;
+}
+
 static bool is_idle(const struct stack_match *match, size_t bus)
 {
 	for (size_t stack = 0; stack < match->stacks; stack++) {
@@ -243,6 +251,8 @@ struct match_evidence match_find_stack(const struct stack_match *match, size_t b
 	struct match_evidence evidence = { VERDICT_IDLE };
 	size_t scale;
 
+	if (!was_compared(match, bus))
+		return (struct match_evidence){ VERDICT_UNKNOWN };
 	if (is_idle(match, bus))
 		return evidence;
 	evidence.verdict = VERDICT_NONE;

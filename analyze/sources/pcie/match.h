@@ -1,9 +1,8 @@
 /*
  * Finds the stack that serves a root bus, by comparing their traffic over time. For the bus, the
- * traffic is the kernel's own byte count for its disks and interfaces. For a stack, it is what the
- * stack's PMU counted.
+ * traffic is what its devices counted themselves. For a stack, it is what the stack's PMU counted.
  *
- *  - A span is the time between two of the kernel's counts: a row of pcie_kernel_bytes.
+ *  - A span is the time between two readings of the devices' counts.
  *  - A bin is one or more consecutive spans, added up. At scale N, a bin has 2^N spans.
  *  - A flow is one direction: to the device, or to the host.
  *
@@ -39,6 +38,7 @@ struct stack_match {
 };
 
 enum match_verdict {
+	VERDICT_UNKNOWN,    /* in no span was the traffic of both the bus and a stack known */
 	VERDICT_IDLE,	    /* the bus moved too little to tell */
 	VERDICT_NONE,	    /* no stack's traffic looks like it */
 	VERDICT_AMBIGUOUS,  /* the traffic of both @stack and @rival looks like it */

@@ -10,6 +10,7 @@
 #include "analyze/report/phases.h"
 #include "analyze/sources/pcie/map.h"
 #include "analyze/sources/pcie/redact.h"
+#include "analyze/sources/pcie/report/estimate.h"
 #include "analyze/sources/pcie/report/report.h"
 
 static const char schema[] = {
@@ -32,6 +33,7 @@ static void free_settings(void *settings)
 
 static const struct report_part report_parts[] = {
 	{ 200, pcie_gather_traffic },
+	{ 205, pcie_gather_estimate },
 	{ 0 },
 };
 
@@ -77,6 +79,7 @@ static const struct evidence evidence[] = {
 	{ 200, "pcie_*bandwidth*", "pcie_bytes" },
 	{ 200, "pcie_links*", "pcie_bytes" },
 	{ 200, "pcie_bytes*", "pcie_bytes" },
+	{ 200, "pcie_die_estimate*", "pcie_device_bytes" },
 	{ 200, "pcie_device_bytes*", "pcie_device_bytes" },
 	{ 0 },
 };

@@ -334,6 +334,44 @@ CREATE VIEW pcie_device_bytes_by_minute (
 FROM stored_pcie_device_minutes m
 CROSS JOIN stored_pcie_device_names c ON c.id = m.counter;
 
+-- The die of the last function that had each address.
+CREATE VIEW stored_pcie_device_dies AS
+SELECT recording, address, socket, die, max(first_ns) FROM stored_pcie_devices
+GROUP BY recording, address;
+
+CREATE VIEW pcie_die_estimate (
+	-- An estimate of each die's traffic that needs no PMU: the sum of its rows in pcie_device_bytes. It lacks the devices that count nothing.
+	recording,
+	t_ns,		-- As in pcie_device_bytes. Each basis may have spans of its own [ns]
+	dt_ns,		-- The span's length [ns]
+	socket,		-- The CPU package
+	die,		-- As in pcie_devices; NULL for devices whose die is unknown
+	flow,		-- to_host or to_device
+	basis,		-- As in pcie_device_bytes. Add up the bases to get the die's total
+	bytes,		-- NULL if a device's count is unknown [bytes]
+	bytes_per_s	-- The sum of its devices' rates [bytes/s]
+) AS SELECT b.recording, t_ns, dt_ns, socket, die, flow, basis,
+	iif(count(bytes) = count(*), sum(bytes), NULL),
+	iif(count(bytes) = count(*), sum(bytes_per_s), NULL)
+FROM pcie_device_bytes b LEFT JOIN stored_pcie_device_dies USING (recording, address)
+GROUP BY b.recording, t_ns, dt_ns, socket, die, flow, basis;
+
+CREATE VIEW pcie_die_estimate_by_minute (
+	-- pcie_die_estimate summed for each minute, which is faster to query over long times.
+	recording,
+	t_ns,		-- Start of the minute's first span [ns]
+	dt_ns,		-- The longest time for which one of its devices' bytes were known [ns]
+	socket,		-- The CPU package
+	die,		-- As in pcie_die_estimate
+	flow,		-- to_host or to_device
+	basis,		-- As in pcie_die_estimate
+	bytes,		-- The sum of its devices' known spans; NULL if there was none [bytes]
+	bytes_per_s	-- bytes divided by dt_ns [bytes/s]
+) AS SELECT b.recording, min(t_ns), max(dt_ns), socket, die, flow, basis, sum(bytes),
+	sum(bytes) * 1e9 / max(dt_ns)
+FROM pcie_device_bytes_by_minute b LEFT JOIN stored_pcie_device_dies USING (recording, address)
+GROUP BY b.recording, t_ns / 60000000000, socket, die, flow, basis;
+
 CREATE VIEW pcie_kernel_bytes (
 	-- The bytes of disks, network interfaces and RDMA ports by the kernel's own statistics, added
 	-- up for each root bus.

@@ -121,7 +121,7 @@ static void describe_device(struct pcie_device *device, const struct pcie_machin
 	const struct die *die = pcie_die_of_bus(machine, function->root_bus);
 	/* On HiSilicon, `die` is the id of an I/O die (SICL), which only a PMU's name gives. */
 	bool by_node =
-		die && machine->units.count && machine->units.items[0].family != &pcie_hisilicon;
+		die && (!machine->units.count || machine->units.items[0].family != &pcie_hisilicon);
 
 	device->function = *function;
 	device->socket = unit ? unit->socket : die ? die->socket : -1;

@@ -168,8 +168,7 @@ static void find_ranges(struct pcie_layout *layout)
 		if (!i || now->unit != before->unit ||
 		    now->target.root_port != before->target.root_port)
 			APPEND(layout->links)->first = i;
-		if (!i || now->unit->die != before->unit->die ||
-		    now->unit->family != before->unit->family)
+		if (!i || now->unit->die != before->unit->die)
 			APPEND(layout->dies)->first = i;
 		layout->links.items[layout->links.count - 1].last = i;
 		layout->dies.items[layout->dies.count - 1].last = i;

@@ -470,8 +470,10 @@ static const char *describe_figures(struct gathering *g)
 	if (pcie->links.count && *pcie->links.items[pcie->links.count - 1].device)
 		buffer_printf(&text, " A device's own rates are of the transfers that it started.");
 	if (could_split_stacks(g))
-		buffer_printf(&text, " A shared bus may hide a full link: "
-				     "record with --pcie-by port to count its ports apart.");
+		buffer_printf(&text,
+			      " A shared bus may hide a full link: record with --pcie-by port%s "
+			      "to count its ports apart.",
+			      uses_mapping(g, "map") ? " and --pcie-map" : "");
 	if (uses_mapping(g, "map"))
 		buffer_printf(&text, " Stacks are tied to buses by --pcie-map.");
 	if (uses_mapping(g, "assumed"))

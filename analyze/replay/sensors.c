@@ -96,18 +96,23 @@ void sensors_set(struct sensors *sensors, struct import *import, const char *pat
 	sensor->since_ns = now_ns;
 }
 
-void sensors_count(struct sensors *sensors, struct import *import, const char *path,
-		   const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count)
+struct sensor_rise sensors_count(struct sensors *sensors, struct import *import, const char *path,
+				 const struct sensor_label *label, int64_t now_ns, int64_t read_ns,
+				 double count)
 {
 	struct sensor_state *sensor = sensor_get(sensors, path, label);
+	struct sensor_rise rise = { 0 };
 
 	/* A total that fell was reset, so its rise is unknown and it gets no row. */
-	if (count >= sensor->count && read_ns > sensor->read_ns && now_ns > sensor->since_ns)
-		put_row(sensor, import, now_ns,
-			REAL((count - sensor->count) * 1e9 / (double)(read_ns - sensor->read_ns)));
+	if (count >= sensor->count && read_ns > sensor->read_ns && now_ns > sensor->since_ns) {
+		rise.dt_ns = now_ns - sensor->since_ns;
+		rise.per_s = (count - sensor->count) * 1e9 / (double)(read_ns - sensor->read_ns);
+		put_row(sensor, import, now_ns, REAL(rise.per_s));
+	}
 	sensor->count = count;
 	sensor->read_ns = read_ns;
 	sensor->since_ns = now_ns;
+	return rise;
 }
 
 void sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,

@@ -32,12 +32,20 @@ struct value sensor_parse(struct span content);
 /* The sensor has @value from @now_ns on. */
 void sensors_set(struct sensors *sensors, struct import *import, const char *path,
 		 const struct sensor_label *label, int64_t now_ns, struct value value);
+
+struct sensor_rise {
+	int64_t dt_ns; /* 0 if the rise is unknown */
+	double per_s;
+};
+
 /*
  * For a file that holds a running total, such as energy. It held @count when it was read at
- * @read_ns. This writes a row that ends at @now_ns, with the rise per second since the last read.
+ * @read_ns. This writes a row that ends at @now_ns, with the rise per second since the last read,
+ * and returns what it wrote.
  */
-void sensors_count(struct sensors *sensors, struct import *import, const char *path,
-		   const struct sensor_label *label, int64_t now_ns, int64_t read_ns, double count);
+struct sensor_rise sensors_count(struct sensors *sensors, struct import *import, const char *path,
+				 const struct sensor_label *label, int64_t now_ns, int64_t read_ns,
+				 double count);
 /* From @now_ns on, reading the file fails with errno @error. That time gets a `problems` row. */
 void sensors_fail(struct sensors *sensors, struct import *import, const char *path, int64_t now_ns,
 		  int error);

@@ -21,7 +21,8 @@ struct finding_rule {
  */
 struct problem_kind {
 	const char *kind, *title;
-	bool fault; /* the machine failed; otherwise something could not be measured */
+	bool fault;    /* the machine failed; otherwise something could not be measured */
+	bool has_rule; /* a rule of the module tells of it, so it needs no finding of its own */
 };
 
 /*

@@ -1,8 +1,16 @@
 #include "format/gpu/driver_quirks.h"
 
+#define ADRENO "/sys/bus/platform/drivers/adreno/"
+
 static const struct driver_quirks driver_quirks[] = {
 	/* It prints only the header if a signal interrupts its wait for a lock. */
-	{ "amdgpu", .omits_unused_engines = true, .may_print_only_header = true },
+	{ "amdgpu", .omits_unused_engines = true, .may_print_only_header = true,
+	  .only_single_ring = "gfx" },
+	/* sysfs names the driver of the display controller, of which there are several. */
+	{ "msm", .gpu_folder = ADRENO },
+	{ "msm_dpu", .gpu_folder = ADRENO },
+	{ "msm_mdp", .gpu_folder = ADRENO },
+	{ "mdp4", .gpu_folder = ADRENO },
 	/* The first versions with counters had their switch in debugfs, as dri/N/profile. */
 	{ "panfrost", .profiling_value = 1, .prints_zero_while_off = true },
 	/* The value is a mask: 1 counts cycles, and 2 counts time. */

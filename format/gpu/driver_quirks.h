@@ -27,6 +27,14 @@ struct driver_quirks {
 	int profiling_value;
 	/* Versions that lack that file print a busy time of 0 while they are not counting. */
 	bool prints_zero_while_off;
+	/*
+	 * Every engine but this one stands for several rings, whose times are added up although the
+	 * driver prints no capacity. A utilization of 1 does not mean that such an engine is full.
+	 */
+	const char *only_single_ring;
+	/* The nodes belong to the display controller. The GPU is the device linked in this folder.
+	 */
+	const char *gpu_folder;
 };
 
 /* Never NULL: for a driver that is not in the table, every field is false, 0 or NULL. */

@@ -1,5 +1,7 @@
 #include "format/gpu/node.h"
 
+#include "format/gpu/driver_quirks.h"
+
 #include <errno.h>
 #include <limits.h>
 
@@ -57,6 +59,8 @@ int gpu_node_device(const struct snapshot *snapshot, struct gpu_node node, struc
 		snapshot_data(snapshot, RECORD_LINK, NODE_PATH, node.major, node.minor);
 	struct span device =
 		snapshot_data(snapshot, RECORD_LINK, NODE_PATH "/device", node.major, node.minor);
+	const char *gpu_folder = driver_quirks_find(gpu_node_driver(snapshot, node))->gpu_folder;
+	const struct entry *gpu = gpu_folder ? snapshot_next(snapshot, gpu_folder, NULL) : NULL;
 
 	if (!device.data)
 		return -ENOENT;
@@ -67,6 +71,10 @@ int gpu_node_device(const struct snapshot *snapshot, struct gpu_node node, struc
 		follow(path, folder);
 	}
 	follow(path, device);
+	if (gpu && gpu->kind == RECORD_LINK) {
+		follow(path, span_of(gpu_folder));
+		follow(path, buffer_span(&gpu->data));
+	}
 	if (path->failed)
 		return -ENOMEM;
 	return path->size ? 0 : -ENOENT;

@@ -22,6 +22,7 @@ bool gpu_node_parse(struct span note, struct gpu_node *node);
 /*
  * Sets @path to the device's folder, such as /sys/devices/platform/ff9a0000.gpu, which its card and
  * render nodes share. It follows the links /sys/dev/char/MAJ:MIN and /sys/dev/char/MAJ:MIN/device.
+ * If they lead to a display controller whose GPU is known (msm), the result is that GPU's folder.
  * Returns 0, -ENOENT if the snapshot lacks the second link, or -ENOMEM.
  */
 int gpu_node_device(const struct snapshot *snapshot, struct gpu_node node, struct buffer *path);

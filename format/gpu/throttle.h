@@ -1,6 +1,8 @@
 /* Why a GPU's clock is held down. A set of causes is a mask of these. */
 #pragma once
 
+#include "format/base/span.h"
+
 /* The view gpu_throttling names these values, so they never change. */
 enum throttle_reason {
 	THROTTLE_POWER = 1,
@@ -11,3 +13,6 @@ enum throttle_reason {
 
 /* In place of a mask: the device did not say. A mask of 0 means that it named no cause. */
 #define THROTTLE_UNKNOWN (-1)
+
+/* The cause that one of Intel's flags stands for, by its path. 0 for the flag that sums them up. */
+int throttle_flag_reason(struct span path);

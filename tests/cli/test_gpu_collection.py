@@ -284,7 +284,8 @@ class MadeUpMachine(Case):
 
     def test_sensors_that_wake_the_gpu_are_read_only_while_it_is_busy(self):
         gpu = Gpu(self.root)
-        gpu.file("gpu_busy_percent", "40\n")
+        gpu.file("power/control", "auto\n")
+        gpu.file("gpu_busy_percent", "4\n")
         gpu.file("mem_info_vram_used", "4096\n")
         waking, harmless = (f"/{gpu.path}/{name}"
                             for name in ("gpu_busy_percent", "mem_info_vram_used"))

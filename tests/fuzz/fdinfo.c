@@ -3,11 +3,13 @@
  * and gives the parts to one fdinfo cache in turn.
  */
 #include "analyze/replay/sensors.h"
+#include "analyze/sources/files/decode.h"
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
 #include "format/gpu/cgroup.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"
+#include "format/gpu/throttle.h"
 
 #include <stdlib.h>
 
@@ -69,6 +71,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	gpu_node_parse(text, &node);
 	gpu_sensor_find(text, &name);
 	sensor_parse(text);
+	gpu_clock_list_highest(text, &(int64_t){ 0 });
+	throttle_flag_reason(text);
+	file_decode("/gpu_metrics", text);
+	file_decode("/pp_dpm_sclk", text);
+	file_decode("/rknpu/load", text);
 	follow_links(text);
 	while (span_next(&text, '|', &part))
 		patch(&cache, kept, part);

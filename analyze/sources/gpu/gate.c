@@ -23,6 +23,9 @@ const struct comparison_queries gpu_comparing = {
 	/* A client whose driver never named an engine has no row, yet its busy time is a cost. */
 	.unlisted = "SELECT DISTINCT coalesce(comm, 'unknown') || '/?', 'gpu_busy_ns', 'ns'"
 		    " FROM gpu_clients WHERE recording = ?1 AND reports NOT LIKE 'engines%'"
+		    /* A device that counts its own busy time is gated by that. */
+		    " AND device NOT IN (SELECT device FROM gpu_device_load"
+		    "  WHERE recording = ?1 AND NOT estimated)"
 		    " AND device IN (SELECT device FROM gpu_unmeasured_devices WHERE recording = ?1"
 		    "  AND (kind != 'no_usage'"
 		    "   OR device NOT IN (SELECT device FROM gpu_totals WHERE recording = ?1)))",
@@ -37,6 +40,10 @@ const struct evidence gpu_evidence[] = {
 	{ 100, "gpu_device_usage*", "device_busy_ns" },
 	{ 100, "device_busy_ns", "device_busy_ns" },
 	{ 100, "device_utilization", "device_busy_ns" },
+	{ 100, "gpu_unattributed_load",
+	  .measured_if = "SELECT 1 FROM gpu_device_load WHERE recording = ?1 AND estimated" },
+	{ 100, "gpu_throttling",
+	  .measured_if = "SELECT 1 FROM stored_gpu_throttling WHERE recording = ?1" },
 	{ 100, "gpu_memory*", "gpu_peak_memory_bytes" },
 	{ 100, "gpu_peak_memory_bytes", "gpu_peak_memory_bytes" },
 	{ 0 },

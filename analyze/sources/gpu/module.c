@@ -25,6 +25,7 @@ extern const struct model gpu_model;
 static const struct report_part report_parts[] = {
 	{ 10, gpu_describe_drivers },
 	{ 10, gpu_gather_usage },
+	{ 15, gpu_gather_loads },
 	{ GPU_OFFERS_OPEN, gpu_list_usage },
 	{ GPU_OFFERS_CLOSE, gpu_name_devices },
 	{ GPU_OFFERS_CLOSE, gpu_draw_clocks },
@@ -35,8 +36,11 @@ static const struct report_part report_parts[] = {
 
 static const struct finding_rule finding_rules[] = {
 	{ 100, "engine_saturated", SEVERITY_LIMIT, rule_engine_saturated, 2 },
+	{ 105, "gpu_throttled", SEVERITY_LIMIT, rule_gpu_throttled, 2 },
 	{ 110, "clock_falling", SEVERITY_LIMIT, rule_clock_falling, 2 },
 	{ 120, "memory_growing", SEVERITY_FAULT, rule_memory_growing, 2 },
+	{ 130, "ring_busy", SEVERITY_NOTE, rule_ring_busy, 1 },
+	{ 140, "unattributed_load", SEVERITY_UNKNOWN, rule_unattributed_load, 2 },
 	{ 0 },
 };
 
@@ -63,6 +67,7 @@ static const struct problem_kind problem_kinds[] = {
 	{ "hidden", "Some processes were hidden from the recorder" },
 	{ "no_usage", "A driver reports no busy time" },
 	{ "counter_reset", "A busy-time counter wrapped or restarted" },
+	{ "unattributed", "Some GPU work belongs to no client", .has_rule = true },
 	{ NULL, "Some GPU use is unknown" },
 	{ 0 },
 };

@@ -152,10 +152,11 @@ static bool is_sensor(const char *name)
 {
 	struct span path = span_of(name), folder;
 	struct buffer sensor_name = { 0 };
-	bool found = false;
+	bool found;
 
 	if (!span_eat(&path, "/sys/"))
 		return false;
+	found = gpu_sensor_find(span_of(name), &sensor_name);
 	while (!found && span_cut(&path, '/', &folder))
 		found = gpu_sensor_find(path, &sensor_name);
 	buffer_free(&sensor_name);
@@ -172,6 +173,7 @@ const struct redact_rule gpu_redact_rules[] = {
 	{ RECORD_LINK, "/sys/dev/char/*" },
 	{ RECORD_LINK, "/sys/dev/char/*/device" },
 	{ RECORD_FILE, "/sys/dev/char/*/device/uevent", KEEP_LINES("DRIVER=", "PCI_") },
+	{ RECORD_LINK, "/sys/bus/platform/drivers/adreno/*" },
 	{ RECORD_FILE, "/sys/*", .fits = is_sensor },
 	{ 0 },
 };

@@ -69,7 +69,8 @@ CREATE TABLE stored_gpu_work (
 	PRIMARY KEY (recording, t_ns, engine_id, client)
 ) WITHOUT ROWID;
 
--- Each change of a clock. `id` is that of an engine or of a device.
+-- Each change of a clock. `id` is that of an engine or of a device. An engine whose `hz` is NULL
+-- runs on its device's clock. 0 means that the clock is stopped or not recorded.
 CREATE TABLE stored_gpu_clocks (
 	recording INTEGER, id INTEGER, t_ns INTEGER, hz INTEGER,
 	PRIMARY KEY (recording, id, t_ns)
@@ -235,8 +236,9 @@ CREATE VIEW gpu_device_usage (
 	engine,		-- As the driver names it
 	busy_ns,	-- The sum over the known clients; NULL if none worked and one is unknown [ns]
 	utilization,	-- The sum of their utilization [1 = 100 %]
-	freq_hz,	-- The engine's clock, or else the device's, at the end of the interval [Hz]
-	complete	-- 1 if every process and client was known; at 0 the sums are lower bounds
+	freq_hz,	-- Its clock at the end of the interval; NULL if stopped or unknown [Hz]
+	complete	-- 1 if every process and client was known, and no load was unattributed; at 0 the
+			-- sums are lower bounds
 ) AS SELECT recording, t_ns, dt_ns, device, engine,
 	coalesce((SELECT sum(busy_ns) FROM stored_gpu_work w
 		  WHERE (w.recording, w.t_ns, w.engine_id) = (d.recording, d.t_ns, d.engine_id)
@@ -246,15 +248,18 @@ CREATE VIEW gpu_device_usage (
 		  WHERE (w.recording, w.t_ns, w.engine_id) = (d.recording, d.t_ns, d.engine_id)
 			AND busy_ns > 0),
 		 CASE WHEN known THEN 0.0 END),
-	coalesce((SELECT hz FROM stored_gpu_clocks k
+	nullif(coalesce((SELECT hz FROM stored_gpu_clocks k
 		  WHERE k.recording = d.recording AND k.id = d.engine_id AND k.t_ns <= d.t_ns
 		  ORDER BY k.t_ns DESC LIMIT 1),
 		 (SELECT hz FROM stored_gpu_clocks k
 		  WHERE k.recording = d.recording AND k.id = d.device_id AND k.t_ns <= d.t_ns
-		  ORDER BY k.t_ns DESC LIMIT 1)),
+		  ORDER BY k.t_ns DESC LIMIT 1)), 0),
 	known AND (SELECT whole FROM stored_gpu_blocks b
 		   WHERE b.recording = d.recording AND b.block_ns <= d.t_ns
 		   ORDER BY b.block_ns DESC LIMIT 1)
+	      AND coalesce((SELECT u.t_ns + u.dt_ns <= d.t_ns FROM stored_gpu_unattributed u
+			    WHERE u.recording = d.recording AND u.device = d.device AND u.t_ns <= d.t_ns
+			    ORDER BY u.t_ns DESC LIMIT 1), 1)
 FROM (
 	SELECT r.recording, s.t_ns, s.dt_ns, e.engine_id, e.device_id, e.device, e.engine,
 		NOT EXISTS (SELECT 1 FROM stored_gpu_spans p INDEXED BY stored_gpu_unknown_spans
@@ -278,12 +283,16 @@ CREATE VIEW gpu_device_usage_by_minute (
 	busy_ns,	-- The sum over the known clients [ns]
 	utilization,	-- The mean over dt_ns [1 = 100 %]
 	freq_hz,	-- The mean clock, where it was known [Hz]
-	complete,	-- 1 if every process and client was known throughout
+	complete,	-- 1 if it was so in gpu_device_usage throughout
 	peak_utilization-- The highest utilization of one interval [1 = 100 %]
 ) AS SELECT b.recording, min(b.block_ns), sum(b.known_ns), e.device, e.engine,
 	sum(b.busy_ns), total(b.load_ns) / sum(b.known_ns),
 	sum(b.freq_hz * b.known_ns) / sum(CASE WHEN b.freq_hz IS NOT NULL THEN b.known_ns END),
-	min(b.complete_ns = k.end_ns - k.block_ns), max(b.peak)
+	min(b.complete_ns = k.end_ns - k.block_ns AND NOT EXISTS (
+		SELECT 1 FROM stored_gpu_unattributed u
+		WHERE u.recording = b.recording AND u.device = e.device
+			AND u.t_ns >= k.block_ns AND u.t_ns < k.end_ns)),
+	max(b.peak)
 FROM stored_gpu_blocks k
 CROSS JOIN stored_gpu_engine_blocks b ON b.recording = k.recording AND b.block_ns = k.block_ns
 CROSS JOIN stored_gpu_engines e ON e.engine_id = b.engine_id
@@ -320,10 +329,25 @@ CREATE VIEW gpu_device_load_by_minute (
 	NOT min(counted), max(utilization)
 FROM stored_gpu_load GROUP BY recording, device, t_ns / 60000000000;
 
+-- Intervals, of about a second each.
+CREATE TABLE stored_gpu_unattributed (
+	recording INTEGER, device TEXT, t_ns INTEGER, dt_ns INTEGER, utilization REAL,
+	PRIMARY KEY (recording, device, t_ns)
+) WITHOUT ROWID;
+
+CREATE VIEW gpu_unattributed_load (
+	-- The seconds in which a device was clearly busier than its clients' counters explain.
+	recording,
+	t_ns,
+	dt_ns,
+	device,		-- As in gpu_clients
+	utilization	-- Its own load less its clients' work, which is an estimate [1 = 100 %]
+) AS SELECT recording, t_ns, dt_ns, device, utilization FROM stored_gpu_unattributed;
+
 -- Levels, for the time in which the causes are known. `reasons` is a mask of enum throttle_reason,
 -- and 0 while the device names none.
 CREATE TABLE stored_gpu_throttling (
-	recording INTEGER, device TEXT, t_ns INTEGER, dt_ns INTEGER, reasons INTEGER, driver TEXT,
+	recording INTEGER, device TEXT, t_ns INTEGER, dt_ns INTEGER, reasons INTEGER,
 	PRIMARY KEY (recording, device, t_ns)
 ) WITHOUT ROWID;
 

@@ -15,6 +15,9 @@ const struct trace_query gpu_trace_queries[] = {
 	{ 100, "SELECT t_ns, dt_ns, freq_hz, 'Hz', printf('GPU %s %s clock', device, engine)"
 	       " FROM gpu_device_usage" TRACE_INTERVALS " AND freq_hz IS NOT NULL" BY_TIME },
 
+	{ 100, "SELECT t_ns, dt_ns, utilization * 100, '%', printf('GPU %s own load', device)"
+	       " FROM gpu_device_load" TRACE_INTERVALS BY_TIME },
+
 	/* Most rows are idle ones. They are read only for clients that also have unknown time. */
 	{ 100, CLIENT_WORK " AND busy_ns > 0 AND +client NOT IN" PARTLY_KNOWN BY_TIME,
 	  .sparse = true },

@@ -53,7 +53,7 @@ static void pass_on_problems(struct gathering *g, bool faults)
 		int64_t others = column_int(row, 5) - 1;
 		struct finding *finding;
 
-		if (title->fault != faults)
+		if (title->fault != faults || title->has_rule)
 			continue;
 		finding = finding_add(g, report_text(report, "%s/%s", source, kind),
 				      column_int(row, 3), column_int(row, 4));

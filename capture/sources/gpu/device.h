@@ -6,6 +6,8 @@
 
 #include <sys/queue.h>
 
+#define SLOW_SENSOR_NS NS_PER_S
+
 enum read_policy {
 	READ_ALWAYS,
 	READ_SPARINGLY, /* a read of fdinfo wakes the device */
@@ -15,6 +17,7 @@ enum read_policy {
 struct sensor_file {
 	const struct gpu_sensor *sensor;
 	char *path;
+	char name[32]; /* in the view `sensors`; empty if it has no row there */
 	int64_t next_ns;
 };
 
@@ -35,6 +38,9 @@ struct device {
 
 	ARRAY(struct sensor_file) sensors;
 	int64_t found_ns, next_search_ns;
+	const char *load_path;	/* its figure for its own load, if reading that can wake it */
+	int64_t awake_since_ns; /* when it was found, or last seen asleep */
+	int64_t touched_ns;	/* when we last read the sensors that can wake it, or -1 */
 	char path[];
 };
 
@@ -44,6 +50,8 @@ void device_set_driver(struct device *device, struct span driver);
 
 /* Decides device->due. */
 void device_start_frame(struct device *device, struct source *source);
+/* Reads its runtime status anew. */
+bool device_is_awake(struct device *device, struct source *source);
 /* Whether fdinfo may be read this very moment. */
 bool device_may_read(struct device *device, struct source *source);
 /* Call it when the device's node is opened, when it resumes, and when it gains a client. */
@@ -51,7 +59,7 @@ void device_note_activity(struct device *device, const struct source *source);
 /* Call it when a client's busy counters have moved. */
 void device_note_work(struct device *device, const struct source *source);
 
-/* Looks for sensor files, if it is time to: 0 or -ENOMEM. */
+/* The rest is in sensors.c. This looks for sensor files, if it is time to: 0 or -ENOMEM. */
 int device_find_sensors(struct device *device, struct source *source);
 void device_read_sensors(struct device *device, struct source *source);
 void device_forget_sensors(struct device *device, struct source *source);

@@ -1,5 +1,6 @@
 #include "capture/sources/gpu/nodes.h"
 
+#include "format/gpu/driver_quirks.h"
 #include "format/gpu/node.h"
 
 #include <dirent.h>
@@ -57,6 +58,27 @@ static void find_driver(const struct source *source, struct device *device)
 		device_set_driver(device, span_basename((struct span){ target, size }));
 }
 
+static int record_link(struct source *source, const char *path, UNUSED void *arg)
+{
+	source_link(source, "%s", path);
+	return 0;
+}
+
+/* Records the link to the GPU, for a node that belongs to a display controller. */
+static void describe_gpu(struct source *source, struct gpu_node node)
+{
+	const char *folder =
+		driver_quirks_find(gpu_node_driver(&source->snapshot, node))->gpu_folder;
+	char pattern[PATH_MAX];
+
+	if (!folder)
+		return;
+	/* A device's name has a dot, as in 3d00000.gpu, and the folder's other entries have none.
+	 */
+	snprintf(pattern, sizeof(pattern), "%s*.*", folder);
+	source_glob(source, pattern, record_link, NULL);
+}
+
 static int describe_node(struct nodes *nodes, struct node *node)
 {
 	struct gpu_node number = { major(node->rdev), minor(node->rdev) };
@@ -70,6 +92,7 @@ static int describe_node(struct nodes *nodes, struct node *node)
 	source_link(source, "%s", path.text);
 	source_link(source, "%s/device", path.text);
 	source_describe(source, "%s/device/uevent", path.text);
+	describe_gpu(source, number);
 	target = snapshot_data(&source->snapshot, RECORD_LINK, "%s", path.text);
 	if (target.size)
 		span_copy(span_basename(target), node->name, sizeof(node->name));

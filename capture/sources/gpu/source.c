@@ -1,7 +1,8 @@
 /*
  * The gpu source: the fdinfo of every DRM and accel client, its holders, and its device.
  *
- *   nodes.c, device.c   which devices exist, when each may be read, and their sensors
+ *   nodes.c, device.c   which devices exist, and when each may be read
+ *   sensors.c           their sensors
  *   process_table.c     which processes exist
  *   scan.c              which of their descriptors are holders
  *   reading.c           which client each holder belongs to, and the readings themselves

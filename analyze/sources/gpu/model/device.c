@@ -1,7 +1,6 @@
 #include "analyze/sources/gpu/model/device.h"
 
 #include "format/gpu/driver_quirks.h"
-#include "format/gpu/sensors.h"
 
 #include <math.h>
 
@@ -14,6 +13,9 @@ struct gpu_device *gpu_device_get(struct gpu *gpu, struct span name)
 	device = named_add(&gpu->devices, name, sizeof(*device));
 	device->id = gpu_id(gpu, ++gpu->devices_and_engines_made);
 	device->clock = (struct clock_level){ UNKNOWN, UNKNOWN };
+	device->media_hz = UNKNOWN;
+	device->load = (struct gpu_load){ device->name, device->driver, SOURCE_GPU };
+	device->throttling = (struct gpu_throttling){ device->name };
 	device->removed_ns = device->status_changed_ns = -1;
 	return device;
 }
@@ -27,9 +29,29 @@ struct gpu_device *gpu_device_of_node(struct gpu *gpu, struct gpu_node node)
 		return NULL;
 	device = gpu_device_get(gpu, span_basename(buffer_span(&gpu->scratch)));
 	buffer_set(&device->path, buffer_span(&gpu->scratch));
+	span_copy(gpu_node_driver(snapshot, node), device->driver, sizeof(device->driver));
 	device->follows_suspend |=
 		driver_quirks_find(gpu_node_driver(snapshot, node))->read_wakes_device;
 	return device;
+}
+
+static void store_clock(struct gpu *gpu, int64_t id, struct clock_level *clock, int64_t t_ns)
+{
+	if (clock->hz != clock->stored_hz)
+		db_run(gpu->import->db,
+		       "INSERT OR REPLACE INTO stored_gpu_clocks (recording, id, t_ns, hz)"
+		       " VALUES (?, ?, ?, ?)",
+		       INT(gpu->import->recording), INT(id), INT(t_ns), INT(clock->hz));
+	clock->stored_hz = clock->hz;
+}
+
+/* The clock of an engine for which fdinfo gives none. UNKNOWN stands for the device's main clock.
+ */
+static int64_t clock_from_sysfs(const struct gpu_device *device, const struct gpu_engine *engine)
+{
+	if (engine->runs_on == ENGINE_CLOCK_UNREAD)
+		return NO_CLOCK;
+	return engine->runs_on == ENGINE_CLOCK_MEDIA ? device->media_hz : UNKNOWN;
 }
 
 struct gpu_engine *gpu_engine_get(struct gpu *gpu, struct gpu_device *device, const char *driver,
@@ -43,6 +65,14 @@ struct gpu_engine *gpu_engine_get(struct gpu *gpu, struct gpu_device *device, co
 	engine->id = gpu_id(gpu, ++gpu->devices_and_engines_made);
 	engine->clock = (struct clock_level){ UNKNOWN, UNKNOWN };
 	engine->revised_block_ns = UNKNOWN;
+	engine->runs_on = gpu_engine_clock(span_of(driver ?: ""), name);
+	/* The views give an engine idle rows from the start, and those must not get the main clock.
+	 */
+	if (clock_from_sysfs(device, engine) != UNKNOWN) {
+		engine->clock.hz = NO_CLOCK;
+		store_clock(gpu, engine->id, &engine->clock, gpu->import->first_ns);
+		engine->clock.hz = UNKNOWN;
+	}
 	db_run(gpu->import->db,
 	       "INSERT INTO stored_gpu_engines"
 	       " (engine_id, recording, device_id, device, driver, engine)"
@@ -78,8 +108,7 @@ static void read_node(struct gpu *gpu, const struct reading *reading, struct spa
 		device->has_other_node = true;
 }
 
-/* Finds the device whose sysfs folder contains @path, and makes @path relative to that folder. */
-static struct gpu_device *device_containing(const struct gpu *gpu, struct span *path)
+struct gpu_device *gpu_device_containing(const struct gpu *gpu, struct span *path)
 {
 	struct span folder = *path;
 
@@ -96,76 +125,12 @@ static struct gpu_device *device_containing(const struct gpu *gpu, struct span *
 	return NULL;
 }
 
-static void set_suspended(struct gpu *gpu, struct gpu_device *device, bool suspended)
-{
-	if (suspended != device->suspended)
-		device->status_changed_ns = gpu->now_ns;
-	if (suspended)
-		device->last_suspend_ns = device->status_changed_ns;
-	device->suspended = suspended;
-	if (suspended && !device->asleep_bit && gpu->asleep_bits_used < 64)
-		device->asleep_bit = UINT64_C(1) << gpu->asleep_bits_used++;
-}
-
-/* The record's value, in the sensor's unit. Its type is 0 if the record has no usable value. */
-static struct value sensor_value(const struct gpu_sensor *sensor, const struct record *record)
-{
-	int64_t number;
-
-	if (record->kind != RECORD_FILE)
-		return (struct value){ 0 };
-	if (sensor->kind == SENSOR_WORD)
-		return SPAN(span_trim(record->data));
-	if (span_to_i64(record->data, &number) < 0)
-		return (struct value){ 0 };
-	/* Dividing by 1000 gives 45.1, where multiplying by 0.001 gives 45.100000000000001. */
-	if (sensor->scale < 1)
-		return REAL((double)number / round(1 / sensor->scale));
-	if (__builtin_mul_overflow(number, (int64_t)sensor->scale, &number))
-		return (struct value){ 0 };
-	return INT(number);
-}
-
-static void read_sensor(struct gpu *gpu, struct gpu_device *device, const struct record *record,
-			struct span path)
-{
-	const struct gpu_sensor *sensor;
-	struct sensor_label label;
-	struct value value;
-
-	buffer_clear(&gpu->scratch);
-	sensor = gpu_sensor_find(path, &gpu->scratch);
-	if (!sensor)
-		return;
-	label = (struct sensor_label){ device->name, buffer_text(&gpu->scratch), sensor->unit };
-	value = sensor_value(sensor, record);
-
-	if (!value.type)
-		sensors_drop(&gpu->sensors, gpu->import, record->name, gpu->now_ns);
-	else if (sensor->kind == SENSOR_RATE)
-		sensors_count(&gpu->sensors, gpu->import, record->name, &label, gpu->now_ns,
-			      record->time_ns, value.real);
-	else
-		sensors_set(&gpu->sensors, gpu->import, record->name, &label, gpu->now_ns, value);
-
-	if (!strcmp(label.name, "runtime_status"))
-		set_suspended(gpu, device,
-			      device->follows_suspend && span_is(value.bytes, "suspended"));
-	else if (!strcmp(label.name, "profiling"))
-		device->has_profiling_file = true;
-	else if (!strcmp(label.name, "frequency"))
-		device->clock.hz = value.type ? value.integer : UNKNOWN;
-}
-
 void gpu_devices_read(struct gpu *gpu, const struct reading *reading)
 {
-	struct span path = span_of(reading->record.name), node = path;
-	struct gpu_device *device;
+	struct span node = span_of(reading->record.name);
 
 	if (span_eat(&node, "/sys/dev/char/") && span_eat_suffix(&node, "/device"))
 		read_node(gpu, reading, node);
-	else if ((device = device_containing(gpu, &path)))
-		read_sensor(gpu, device, &reading->record, path);
 }
 
 uint64_t gpu_devices_asleep(const struct gpu *gpu)
@@ -179,31 +144,24 @@ uint64_t gpu_devices_asleep(const struct gpu *gpu)
 	return mask;
 }
 
-static void store_clock(struct gpu *gpu, int64_t id, struct clock_level *clock)
-{
-	if (clock->hz != clock->stored_hz)
-		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_clocks (recording, id, t_ns, hz) VALUES (?, ?, ?, ?)",
-		       INT(gpu->import->recording), INT(id), INT(gpu->step->t_ns), INT(clock->hz));
-	clock->stored_hz = clock->hz;
-}
-
 void gpu_devices_end_sample(struct gpu *gpu)
 {
 	struct gpu_device *device;
 	struct gpu_engine *engine;
 
 	named_each(device, &gpu->devices) {
-		store_clock(gpu, device->id, &device->clock);
+		store_clock(gpu, device->id, &device->clock, gpu->step->t_ns);
 		named_each(engine, &device->engines) {
-			int64_t hz =
-				engine->clock.hz == UNKNOWN ? device->clock.hz : engine->clock.hz;
+			int64_t hz;
 
-			if (hz != UNKNOWN) {
+			if (engine->clock.hz == UNKNOWN)
+				engine->clock.hz = clock_from_sysfs(device, engine);
+			hz = engine->clock.hz == UNKNOWN ? device->clock.hz : engine->clock.hz;
+			if (hz > 0) {
 				engine->hz_times_ns += (double)hz * (double)gpu->step->dt_ns;
 				engine->clock_known_ns += gpu->step->dt_ns;
 			}
-			store_clock(gpu, engine->id, &engine->clock);
+			store_clock(gpu, engine->id, &engine->clock, gpu->step->t_ns);
 			engine->clock.hz = UNKNOWN;
 			engine->peak_utilization =
 				MAX(engine->peak_utilization, engine->utilization);
@@ -251,6 +209,7 @@ static void device_release(void *item)
 
 	buffer_free(&device->path);
 	named_free(&device->engines, NULL);
+	named_free(&device->throttle_files, NULL);
 }
 
 void gpu_devices_free(struct gpu *gpu)

@@ -1,9 +1,16 @@
-/* GPUs and NPUs: their names, their sensors, and each engine's sums over all clients. */
+/* GPUs and NPUs: their names, their clocks, and each engine's sums over all clients. */
 #pragma once
 
 #include "analyze/sources/gpu/model/gpu.h"
+#include "analyze/sources/gpu/model/load.h"
+#include "analyze/sources/gpu/model/throttling.h"
 #include "analyze/sources/gpu/model/ticks.h"
+#include "format/gpu/amdgpu_metrics.h"
 #include "format/gpu/node.h"
+#include "format/gpu/sensors.h"
+
+/* An engine's clock is stopped or not recorded. One that is UNKNOWN is taken from its device. */
+#define NO_CLOCK 0
 
 /* stored_gpu_clocks has a row only when a clock changes. Either frequency may be UNKNOWN. */
 struct clock_level {
@@ -14,6 +21,7 @@ struct clock_level {
 struct gpu_engine {
 	const char *name;
 	int64_t id;
+	enum engine_clock runs_on;
 	struct clock_level clock;
 	double utilization; /* the sum over all clients, in the present interval */
 
@@ -29,6 +37,7 @@ struct gpu_device {
 	int64_t id;
 	struct named_list engines; /* of struct gpu_engine */
 	struct buffer path;	   /* its folder in sysfs; empty if that is not known */
+	char driver[32];	   /* as sysfs names it; empty if that is not known */
 	bool has_card_node, has_other_node;
 	/* When one of its nodes last vanished, or -1. Client ids may be reused after that. */
 	int64_t removed_ns;
@@ -50,7 +59,20 @@ struct gpu_device {
 	bool has_worked; /* some client has shown a busy time above 0 */
 
 	struct clock_level clock;
+	int64_t media_hz; /* UNKNOWN if it has no such clock */
 	struct tick_rate tick_rate;
+
+	/* The rest belongs to sensors.c. */
+	struct gpu_load load;
+	bool has_load_gauge; /* a sampled percentage is known, and @load_gauge is its share */
+	double load_gauge;
+	struct gpu_throttling throttling;
+	struct named_list throttle_files;
+	bool reasons_changed;	       /* in the present frame */
+	int64_t reasons_age_ns;	       /* how long before this frame the new causes began */
+	struct amdgpu_metrics metrics; /* the last reading of gpu_metrics, taken at @metrics_ns */
+	int64_t metrics_ns;
+	double hotspot_limit; /* 0 if it is not known */
 };
 
 /* The recorder reads runtime_status at least this often, whatever its interval. */
@@ -72,7 +94,10 @@ struct gpu_device *gpu_device_of_node(struct gpu *gpu, struct gpu_node node);
 struct gpu_engine *gpu_engine_get(struct gpu *gpu, struct gpu_device *device, const char *driver,
 				  struct span name);
 
-/* Takes a record whose name is under /sys. */
+/* Finds the device whose sysfs folder contains @path, and makes @path relative to that folder. */
+struct gpu_device *gpu_device_containing(const struct gpu *gpu, struct span *path);
+
+/* Takes a record whose name is under /sys/dev/. */
 void gpu_devices_read(struct gpu *gpu, const struct reading *reading);
 /* The asleep_bit of each device that was suspended throughout the interval that ends now. */
 uint64_t gpu_devices_asleep(const struct gpu *gpu);

@@ -7,6 +7,8 @@
  *
  *   model.c            takes each frame, and hands each record to the file that understands it
  *   totals.c           computes the totals and `summary` from the stored rows, at the end
+ *   unattributed.c     finds the load that no client explains, at the end
+ *   load_summary.c     adds what devices' own loads tell to `summary`
  *   visibility.c       follows which processes the recorder could not look into
  *   holder.c           follows processes and descriptors, and finds the client of each fdinfo
  *   client_fdinfo.c    hands each line of a client's fdinfo to an engine, a region or a key
@@ -19,7 +21,9 @@
  *   usage.c            shares that work out among the intervals, and stores the rows
  *   problems.c         words the `problems` rows
  *   account.h          a client's accounting state, which the four files above share
- *   device.c           devices, their engines and their sensors
+ *   sensors.c          reads the devices' sysfs files
+ *   device.c           devices, their engines and their clocks
+ *   load.c, throttling.c: store a device's own load, and its throttle causes
  *   busy_counter.c, ticks.c, sample_history.c, named.c: small helpers
  *
  * A *block* is a group of consecutive intervals that lie in one minute of the run and in one phase,

@@ -1,7 +1,8 @@
 /*
  * Writes the view gpu_device_load: how busy a device says that it was, whoever caused that. Any
  * source's model may use this, as it needs no fdinfo and no sysfs. See also throttling.h, and
- * replay/sensors.h for clocks and the like.
+ * replay/sensors.h for clocks and the like. At the end of the run, a model that has stored loads
+ * calls gpu_unattributed_find() and then gpu_load_summarize().
  */
 #pragma once
 

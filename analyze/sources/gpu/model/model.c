@@ -4,7 +4,10 @@
  */
 #include "analyze/sources/gpu/model/client.h"
 #include "analyze/sources/gpu/model/holder.h"
+#include "analyze/sources/gpu/model/load_summary.h"
+#include "analyze/sources/gpu/model/sensors.h"
 #include "analyze/sources/gpu/model/totals.h"
+#include "analyze/sources/gpu/model/unattributed.h"
 #include "analyze/sources/gpu/model/visibility.h"
 
 /*
@@ -85,7 +88,7 @@ static void close_all_rows(struct gpu_state *state, int64_t resume_ns)
 
 	gpu->now_ns = resume_ns;
 	gpu_clients_break(gpu, end_ns);
-	sensors_break(&gpu->sensors, gpu->import, end_ns, resume_ns);
+	gpu_sensors_break(gpu, end_ns, resume_ns);
 	visibility_report(gpu, &state->visibility, end_ns, true);
 	end_block(state);
 	sample_history_free(&gpu->history);
@@ -102,12 +105,15 @@ static void read_records(struct gpu_state *state, const struct step *step)
 		/* Most records are under /proc, so this test is kept cheap. */
 		if (name[0] == '/' && name[1] == 'p')
 			gpu_holders_read(gpu, reading);
-		else if (!strncmp(name, "/sys/", 5))
+		else if (!strncmp(name, "/sys/dev/", 9))
 			gpu_devices_read(gpu, reading);
+		else if (!strncmp(name, "/sys/", 5))
+			gpu_sensors_read(gpu, reading);
 		else if (!strcmp(name, "scan"))
 			visibility_read_note(&state->visibility, reading->record.data);
 	}
 	gpu_holders_end_frame(gpu);
+	gpu_sensors_end_frame(gpu);
 	visibility_end_frame(&state->visibility, gpu->starting ? gpu->now_ns : gpu->sample_ns);
 }
 
@@ -148,6 +154,8 @@ static int gpu_finish(void *arg, struct import *import)
 	close_all_rows(state, gpu->now_ns);
 	rows_flush(gpu->work_rows);
 	gpu_totals_finish(import, !state->visibility.only_pid);
+	gpu_unattributed_find(import, SOURCE_GPU);
+	gpu_load_summarize(import, SOURCE_GPU);
 	return 0;
 }
 

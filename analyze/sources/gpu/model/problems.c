@@ -125,8 +125,9 @@ void gpu_problem_no_engines(struct gpu *gpu, const struct account *account, bool
 	else
 		gpu_problem(gpu, unmeasured(gpu, account, "no_usage"), account->first_ns,
 			    account->last_ns,
-			    "Busy time on %s is unknown, as %s reports none in fdinfo on this "
+			    "Busy time%s on %s is unknown, as %s reports none in fdinfo on this "
 			    "kernel.",
+			    account->device->load.counted ? " by client" : "",
 			    account->device->name, driver_name(account));
 }
 

@@ -8,10 +8,9 @@ void gpu_throttling_set(struct gpu_throttling *throttling, struct import *import
 	if (throttling->known && t_ns > throttling->since_ns)
 		db_run(import->db,
 		       "INSERT OR IGNORE INTO stored_gpu_throttling"
-		       " (recording, device, t_ns, dt_ns, reasons, driver) VALUES (?, ?, ?, ?, ?, ?)",
+		       " (recording, device, t_ns, dt_ns, reasons) VALUES (?, ?, ?, ?, ?)",
 		       INT(import->recording), TEXT(throttling->device), INT(throttling->since_ns),
-		       INT(t_ns - throttling->since_ns), INT(throttling->reasons),
-		       TEXT(throttling->driver));
+		       INT(t_ns - throttling->since_ns), INT(throttling->reasons));
 	throttling->known = reasons != THROTTLE_UNKNOWN;
 	throttling->reasons = reasons;
 	throttling->since_ns = MAX(t_ns, throttling->since_ns);

@@ -4,9 +4,9 @@
 #include "analyze/replay/model.h"
 #include "format/gpu/throttle.h"
 
-/* One device's causes. Set the first two members, which are borrowed, and leave the rest 0. */
+/* One device's causes. Set @device, which is borrowed, and leave the rest 0. */
 struct gpu_throttling {
-	const char *device, *driver;
+	const char *device;
 
 	bool known;
 	int reasons;

@@ -10,9 +10,51 @@
 
 static const struct track_query clock_query = {
 	"SELECT t_ns, dt_ns, value, device FROM sensors WHERE" OVER_WINDOW
-	"AND name = 'frequency' AND device <> '' AND typeof(value) IN ('integer', 'real')",
+	"AND name = 'frequency' AND device <> '' AND number > 0",
 	.levels = true,
 };
+
+const struct engine_load *gpu_own_load(const struct gpu_report *gpus, const char *device)
+{
+	for (size_t i = 0; i < gpus->own_loads.count; i++)
+		if (!strcmp(gpus->own_loads.items[i]->device, device))
+			return gpus->own_loads.items[i];
+	return NULL;
+}
+
+const char *gpu_driver_of(struct gathering *g, const char *device)
+{
+	sqlite3_stmt *row = db_query(
+		g->db, "SELECT driver FROM gpu_clients WHERE recording = ? AND device = ? LIMIT 1",
+		INT(g->report->window.recording), TEXT(device));
+	const char *driver = "";
+
+	while (db_next(g->db, row))
+		driver = gather_text(g, row, 0);
+	return driver;
+}
+
+const struct series *gpu_sensor_series(struct gathering *g, const char *device, const char *name)
+{
+	struct track_query query = {
+		"SELECT t_ns, dt_ns, number AS value FROM sensors WHERE" OVER_WINDOW
+		"AND device = ?4 AND name = ?5 AND number > 0",
+		.levels = true,
+		.subject = { TEXT(device), TEXT(name) },
+	};
+	struct tracks tracks = tracks_read(g->report, g->db, &query);
+
+	return tracks.count ? tracks.items[0]->first : report_series(g->report);
+}
+
+bool gpu_has_known_engine(const struct gpu_report *gpus, const char *device)
+{
+	for (size_t i = 0; i < gpus->engines.count; i++)
+		if (!strcmp(gpus->engines.items[i]->device, device) &&
+		    gpus->engines.items[i]->busy->count)
+			return true;
+	return false;
+}
 
 void gpu_offer_clock(struct gathering *g, const char *device, const struct series *hz)
 {
@@ -31,10 +73,8 @@ void gpu_offer_load(struct gathering *g, const char *device, const struct series
 	struct gpu_report *gpus = gpu_report(g);
 	struct engine_load *load;
 
-	for (size_t i = 0; i < gpus->engines.count; i++)
-		if (!strcmp(gpus->engines.items[i]->device, device) &&
-		    gpus->engines.items[i]->busy->count)
-			return;
+	if (gpu_has_known_engine(gpus, device))
+		return;
 	load = arena_alloc(&g->report->arena, sizeof(*load));
 	*load = (struct engine_load){ .device = device, .busy = busy, .samples = samples };
 	*APPEND(gpus->engines) = load;
@@ -106,6 +146,10 @@ void gpu_draw_clocks(struct gathering *g)
 
 	for (size_t i = 0; i < sensors.count; i++)
 		gpu_offer_clock(g, sensors.items[i]->names[0], sensors.items[i]->first);
+	for (size_t i = 0; i < gpus->engines.count; i++)
+		if (gpus->engines.items[i]->hz)
+			gpu_offer_clock(g, gpus->engines.items[i]->device,
+					gpus->engines.items[i]->hz);
 	for (size_t i = 0; i < MIN(gpus->clocks.count, CLOCKS_DRAWN); i++) {
 		const struct device_clock *clock = &gpus->clocks.items[i];
 		const char *name = gpus->clocks.count > 1 ? clock->device : "GPU";
@@ -122,6 +166,7 @@ void gpu_report_free(void *state)
 	struct gpu_report *gpus = state;
 
 	free(gpus->engines.items);
+	free(gpus->own_loads.items);
 	free(gpus->clocks.items);
 	free(gpus->descriptions.items);
 	free(gpus->processes.owners.items);

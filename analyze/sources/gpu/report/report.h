@@ -25,7 +25,7 @@ struct use {
 
 /* The work of all clients on one engine. */
 struct engine_load {
-	const char *device, *name; /* @name is NULL for a load that gpu_offer_load() was given */
+	const char *device, *name; /* @name is NULL for the load of a device as a whole */
 	const char *title;
 	const struct series *busy, *hz, *sampled;
 	struct track_query samples; /* reads @busy again, sample by sample */
@@ -51,6 +51,9 @@ struct device_description {
 
 struct gpu_report {
 	ARRAY(struct engine_load *) engines;
+	/* What devices say of themselves. It is among @engines too if those do not explain it. */
+	ARRAY(struct engine_load *) own_loads;
+	struct tracks unattributed; /* by device */
 	ARRAY(struct device_clock) clocks;
 	ARRAY(struct device_description) descriptions;
 	struct grouping processes, cgroups;
@@ -64,14 +67,29 @@ static inline struct gpu_report *gpu_report(const struct gathering *g)
 
 void gpu_report_free(void *state);
 
+/* Each gives NULL, "" or an empty series if the device has no such thing. */
+const struct engine_load *gpu_own_load(const struct gpu_report *gpus, const char *device);
+const char *gpu_driver_of(struct gathering *g, const char *device);
+const struct series *gpu_sensor_series(struct gathering *g, const char *device, const char *name);
+bool gpu_has_known_engine(const struct gpu_report *gpus, const char *device);
+/* "game (pid 10)", or just the name if @pid is NaN. */
+const char *gpu_process_name(struct report *report, const char *name, double pid);
+
+/* An engine that is this busy is full. */
+#define ENGINE_FULL 0.95
+
 /* The parts, in the order in which they run. */
 void gpu_describe_drivers(struct gathering *g);
 void gpu_gather_usage(struct gathering *g);
+void gpu_gather_loads(struct gathering *g);
 void gpu_list_usage(struct gathering *g);
 void gpu_name_devices(struct gathering *g);
 void gpu_draw_clocks(struct gathering *g);
 void gpu_tell_idleness(struct gathering *g);
 
 void rule_engine_saturated(struct gathering *g);
+void rule_ring_busy(struct gathering *g);
+void rule_unattributed_load(struct gathering *g);
+void rule_gpu_throttled(struct gathering *g);
 void rule_clock_falling(struct gathering *g);
 void rule_memory_growing(struct gathering *g);

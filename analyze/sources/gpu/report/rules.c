@@ -1,17 +1,13 @@
-/* Findings about GPUs: a full engine, a falling clock, growing memory. */
+/* Findings about GPUs: a full engine, and growing memory. */
 #include "analyze/sources/gpu/report/report.h"
 
 #include "analyze/report/findings.h"
 #include "analyze/report/humanize.h"
 #include "analyze/report/saturation.h"
+#include "format/gpu/driver_quirks.h"
 
 #include <math.h>
 
-#define ENGINE_FULL 0.95
-#define CLOCK_WORKING 0.25 /* an engine that is less busy does not set the clock */
-#define CLOCK_LOADED 0.85  /* a single second may dip so low, as jobs are credited when they end */
-#define CLOCK_SAME_LOAD 0.9
-#define CLOCK_FALLEN 0.8
 #define GROWTH_PARTS 6
 #define GROWTH_LEAST_NS (20 * NS_PER_S)
 #define GROWTH_LEAST_BYTES (16 << 20)
@@ -20,7 +16,7 @@
 #define OF_ENGINE " WHERE" IN_WINDOW "AND device = ?4 AND engine = ?5"
 #define USERS "SELECT t_ns, dt_ns, utilization AS value, comm, pid, client FROM "
 
-static const char *process_name(struct report *report, const char *name, double pid)
+const char *gpu_process_name(struct report *report, const char *name, double pid)
 {
 	return isnan(pid) ? name : report_text(report, "%s (pid %.0f)", name, pid);
 }
@@ -51,7 +47,7 @@ static const char *main_user(struct gathering *g, const struct engine_load *engi
 	if (!best)
 		return "";
 	return report_text(g->report, " The main user was %s, at %s.",
-			   process_name(g->report, best->names[0], track_number(best, 1)),
+			   gpu_process_name(g->report, best->names[0], track_number(best, 1)),
 			   share_text(most / when.dt_ns));
 }
 
@@ -79,115 +75,82 @@ static void judge_engine(struct gathering *g, const struct engine_load *engine)
 	finding_show(finding, finding->subject, AS_SHARE, engine->busy);
 }
 
+static bool is_several_rings(struct gathering *g, const struct engine_load *engine)
+{
+	const char *single;
+
+	if (!engine->name)
+		return false;
+	single = driver_quirks_find(span_of(gpu_driver_of(g, engine->device)))->only_single_ring;
+	return single && strcmp(engine->name, single);
+}
+
+/*
+ * Only the device's own load can tell whether an engine of several rings was full. Otherwise that
+ * load is judged only if it is among the engines.
+ */
+static bool needs_own_verdict(struct gathering *g, const struct engine_load *load)
+{
+	struct gpu_report *gpus = gpu_report(g);
+	bool needed = false;
+
+	for (size_t i = 0; i < gpus->engines.count; i++) {
+		const struct engine_load *engine = gpus->engines.items[i];
+		bool rings;
+
+		if (strcmp(engine->device, load->device))
+			continue;
+		rings = is_several_rings(g, engine);
+		if (engine == load || (rings && series_peak(engine->busy) >= ENGINE_FULL))
+			needed = true;
+		else if (!rings &&
+			 find_saturation(g, engine->busy, ENGINE_FULL, &engine->samples).count)
+			return false;
+	}
+	return needed;
+}
+
 void rule_engine_saturated(struct gathering *g)
 {
 	struct gpu_report *gpus = gpu_report(g);
 
-	for (size_t i = 0; i < gpus->engines.count; i++)
-		judge_engine(g, gpus->engines.items[i]);
-}
-
-struct device_load {
-	double busiest, sum; /* over a device's engines */
-};
-
-static struct device_load device_load(const struct gathering *g, const char *device,
-				      int64_t from_ns, int64_t to_ns)
-{
-	struct gpu_report *gpus = gpu_report(g);
-	struct device_load load = { 0 };
-
 	for (size_t i = 0; i < gpus->engines.count; i++) {
-		double busy;
+		const struct engine_load *engine = gpus->engines.items[i];
 
-		if (strcmp(gpus->engines.items[i]->device, device))
-			continue;
-		busy = fmax(series_between(gpus->engines.items[i]->busy, from_ns, to_ns).value, 0);
-		load.busiest = fmax(load.busiest, busy);
-		load.sum += busy;
+		if (engine != gpu_own_load(gpus, engine->device) && !is_several_rings(g, engine))
+			judge_engine(g, engine);
 	}
-	return load;
+	for (size_t i = 0; i < gpus->own_loads.count; i++)
+		if (needs_own_verdict(g, gpus->own_loads.items[i]))
+			judge_engine(g, gpus->own_loads.items[i]);
 }
 
-/*
- * Finds the longest time in which @engine was full, although the clock was well below one that it
- * had held earlier for that engine. The result's peak is that earlier clock.
- *
- * A fall counts only if the whole device is about as loaded as it was at the higher clock. A
- * healthy governor lowers the clock until some engine is nearly full: when the shaders stop and a
- * decoder goes on, the decoder becomes full at a low clock, and nothing is wrong.
- */
-static struct point find_fall(const struct gathering *g, const struct device_clock *clock,
-			      const struct engine_load *engine)
-{
-	const struct window *window = &g->report->window;
-	int64_t step_ns = MAX((window->to_ns - window->from_ns) / 100000,
-			      g->report->by_minute ? NS_PER_MINUTE : NS_PER_S);
-	struct point longest = { 0 }, fall = { 0 };
-	double top_hz = 0, top_load = 0, busy_ns = 0;
-
-	for (int64_t t_ns = window->from_ns; t_ns + step_ns <= window->to_ns; t_ns += step_ns) {
-		double hz = series_between(clock->hz, t_ns, t_ns + step_ns).value;
-		double busy = series_between(engine->busy, t_ns, t_ns + step_ns).value;
-		struct device_load load = device_load(g, clock->device, t_ns, t_ns + step_ns);
-
-		if (busy >= fmax(load.busiest, CLOCK_WORKING) && hz > CLOCK_FALLEN * top_hz) {
-			top_load =
-				hz * CLOCK_FALLEN >= top_hz ? load.sum : fmin(top_load, load.sum);
-			top_hz = fmax(top_hz, hz);
-		}
-		if (busy >= CLOCK_LOADED && hz > 0 && hz <= CLOCK_FALLEN * top_hz &&
-		    load.sum >= CLOCK_SAME_LOAD * top_load) {
-			fall.dt_ns += step_ns;
-			busy_ns += busy * (double)step_ns;
-			fall.value = busy_ns / (double)fall.dt_ns;
-		} else {
-			fall = (struct point){ t_ns + step_ns, .peak = top_hz };
-			busy_ns = 0;
-		}
-		if (fall.dt_ns > longest.dt_ns && fall.value >= ENGINE_FULL)
-			longest = fall;
-	}
-	return longest;
-}
-
-static void judge_clock(struct gathering *g, const struct device_clock *clock)
+void rule_ring_busy(struct gathering *g)
 {
 	struct gpu_report *gpus = gpu_report(g);
-	struct point fall = { 0 };
-	struct finding *finding;
-	double hz;
 
 	for (size_t i = 0; i < gpus->engines.count; i++) {
 		const struct engine_load *engine = gpus->engines.items[i];
-		struct point found = { 0 };
+		struct stretches found = { 0 };
+		struct finding *finding;
 
-		if (!strcmp(engine->device, clock->device) &&
-		    series_peak(engine->busy) >= ENGINE_FULL)
-			found = find_fall(g, clock, engine);
-		if (found.dt_ns > fall.dt_ns)
-			fall = found;
+		if (is_several_rings(g, engine))
+			found = find_saturation(g, engine->busy, ENGINE_FULL, &engine->samples);
+		if (!found.count)
+			continue;
+		finding = finding_add(g,
+				      report_text(g->report, "%s/%s", engine->device, engine->name),
+				      found.longest.t_ns, found.longest.dt_ns);
+		finding->title = report_text(
+			g->report, "The %s engine of %s did one ring's worth of work or more",
+			engine->name, engine->device);
+		finding->detail = report_text(
+			g->report,
+			"Busy %s of the time, summed over its rings. The driver does not say how many "
+			"there are, so the engine may have had room for more.%s",
+			share_text(found.longest.value), main_user(g, engine, found.longest));
+		finding_show(finding, finding->subject, AS_SHARE, engine->busy);
 	}
-	if (fall.dt_ns < SUSTAINED_NS)
-		return;
-	hz = series_between(clock->hz, fall.t_ns, fall.t_ns + fall.dt_ns).value;
-	finding = finding_add(g, clock->device, fall.t_ns, fall.dt_ns);
-	finding->title = report_text(g->report, "The clock of %s fell under load", clock->device);
-	finding->detail =
-		report_text(g->report,
-			    "It ran at %s, down from %s, while the GPU was %s busy. "
-			    "Look for a thermal or power limit.",
-			    humanize_figure(AS_FREQUENCY, hz).text,
-			    humanize_figure(AS_FREQUENCY, fall.peak).text, share_text(fall.value));
-	finding_show(finding, clock->device, AS_FREQUENCY, clock->hz);
-}
-
-void rule_clock_falling(struct gathering *g)
-{
-	struct gpu_report *gpus = gpu_report(g);
-
-	for (size_t i = 0; i < gpus->clocks.count; i++)
-		judge_clock(g, &gpus->clocks.items[i]);
 }
 
 /*
@@ -230,7 +193,7 @@ static void judge_memory(struct gathering *g, const struct owner *process)
 	peak = series_between(bytes, to_ns - span_ns, INT64_MAX).peak;
 	finding = finding_add(g, process->name, to_ns - span_ns, span_ns);
 	finding->title = report_text(report, "The GPU memory of %s grew steadily",
-				     process_name(report, process->name, process->pid));
+				     gpu_process_name(report, process->name, process->pid));
 	finding->detail = report_text(report, "It rose by about %s a minute, to %s on %s.",
 				      units_size(rise * NS_PER_MINUTE / span_ns).text,
 				      units_size(peak).text, process->device);

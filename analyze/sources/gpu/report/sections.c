@@ -14,6 +14,8 @@
 #define DRAWN_BRIEF 2
 #define DRAWN_MOST 8
 #define DRAWN_LEAST_PEAK 0.1
+/* A Radeon that only drives a screen reports a load of 2 or 3 %. */
+#define IDLE_LOAD_MOST 0.05
 
 static const struct column engine_columns[] = {
 	{ NULL, "Engine" }, { "device" },	{ "engine" },		{ "utilization", "Mean" },
@@ -48,16 +50,37 @@ static const struct column cgroup_columns[] = {
 	{ 0 },
 };
 
+/* The device that reports the highest load, or NULL if none reports more than an idle one does. */
+static const struct engine_load *busiest_device(const struct gpu_report *gpus)
+{
+	const struct engine_load *best = NULL;
+
+	for (size_t i = 0; i < gpus->own_loads.count; i++) {
+		const struct engine_load *load = gpus->own_loads.items[i];
+
+		if (series_peak(load->busy) > IDLE_LOAD_MOST && (!best || load->mean > best->mean))
+			best = load;
+	}
+	return best;
+}
+
 void gpu_tell_idleness(struct gathering *g)
 {
 	struct gpu_report *gpus = gpu_report(g);
 	const char *what =
 		g->report->window.whole ? "This recording" : "This part of the recording";
+	const struct engine_load *busiest = busiest_device(gpus);
 	bool worked = false, known = true;
 
 	for (size_t i = 0; i < gpus->processes.owners.count; i++) {
 		worked |= gpus->processes.owners.items[i]->worked;
 		known &= gpus->processes.owners.items[i]->known;
+	}
+	if (!worked && busiest) {
+		report_fact(g->report,
+			    "No client's counters show any work, but %s reports a mean load of %s.",
+			    busiest->device, share_text(busiest->mean));
+		return;
 	}
 	/* A recording of a server's PCIe traffic need not have looked for GPU clients. */
 	if (!gpus->processes.owners.count && g->has_other_hardware)
@@ -99,7 +122,6 @@ static void list_engines(struct gathering *g)
 					(struct timeline){ "GPU engines", engine->title, AS_SHARE,
 							   engine->busy, i >= DRAWN_BRIEF,
 							   engine->mean });
-		gpu_offer_clock(g, engine->device, engine->hz);
 	}
 }
 
@@ -215,10 +237,10 @@ void gpu_list_usage(struct gathering *g)
 	struct gpu_report *gpus = gpu_report(g);
 	struct report *report = g->report;
 
+	if (gpus->engines.count && (gpus->processes.owners.count || gpus->own_loads.count))
+		list_engines(g);
 	if (!gpus->processes.owners.count)
 		return;
-	if (gpus->engines.count)
-		list_engines(g);
 	list_uses(g, report_section(report, "gpu_processes", "GPU use by process", process_columns),
 		  &gpus->processes, PROCESSES_BRIEF);
 	if (gpus->cgroups.owners.count)

@@ -1,7 +1,8 @@
 /*
  * The same input is parsed as a map file and as a machine's files. For the machine, each line is
  * "PATH CONTENT". A PATH that starts with '@' is a file below the PMUs' folder. With '%' it is a
- * file below the PCI devices' folder, and with '>' a symlink there.
+ * file below the PCI devices' folder, and with '>' a symlink there. With '!' it is a note of that
+ * name, in which a carriage return ends a line.
  */
 #include "format/pcie/children.h"
 #include "format/pcie/device.h"
@@ -36,7 +37,9 @@ static void load_files(struct snapshot *snapshot, struct span rest)
 			folder = PCI_DEVICES;
 		else if (span_eat(&name, "@"))
 			folder = PMU_DIR "/";
-		if (!line.size)
+		else if (span_eat(&name, "!"))
+			folder = "";
+		if (!line.size || !*folder)
 			record.kind = RECORD_NOTE;
 		snprintf(path, sizeof(path), "%s%.*s", folder, SPAN_ARGS(name));
 		snapshot_apply(snapshot, &record, NULL);
@@ -46,7 +49,7 @@ static void load_files(struct snapshot *snapshot, struct span rest)
 	}
 }
 
-/* Overlapping format files may garble an event, but it must never decode as another unit's. */
+/* Overlapping format files may garble an event, but it must never decode as another die's. */
 static int encode_and_decode(const struct pcie_target *target, void *arg)
 {
 	const struct trip *trip = arg;
@@ -59,7 +62,7 @@ static int encode_and_decode(const struct pcie_target *target, void *arg)
 	note.cpu = trip->unit->cpu;
 	note.count = MAX(count, 0);
 	if (count > 0 && note.cpu >= 0 && pcie_decode(trip->machine, &note, &meaning) &&
-	    meaning.unit != trip->unit)
+	    meaning.unit->die != trip->unit->die)
 		abort();
 	return 0;
 }

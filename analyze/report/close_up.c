@@ -107,8 +107,10 @@ static void choose_timelines(struct report *close_up, const struct finding *find
 		report_timeline(close_up, candidates.items[i].timeline);
 	}
 	free(candidates.items);
+	/* The finding's time is marked on the first timeline, which is its evidence if it has any. */
 	*APPEND(close_up->findings) = *finding;
-	close_up->findings.items[0].evidence = evidence;
+	if (close_up->timelines.count)
+		close_up->findings.items[0].evidence = close_up->timelines.items[0];
 }
 
 int close_ups_gather(struct report *report, struct db *db)

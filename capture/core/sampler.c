@@ -2,6 +2,7 @@
 
 #include "capture/core/message.h"
 #include "capture/core/signals.h"
+#include "capture/core/waker.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -42,6 +43,15 @@ static int64_t next_look_ns(const struct sampler *sampler, int64_t next_sample_n
 	return step_ns < interval_ns && look_ns + step_ns / 2 < next_sample_ns ? look_ns : FOREVER;
 }
 
+/* Under the lock. The time of the extra frame that the source wants, or FOREVER. */
+static int64_t next_extra_ns(const struct sampler *sampler)
+{
+	const struct source *source = &sampler->source;
+	int64_t t_ns = MIN(sampler->woken_ns ?: FOREVER, source->look_ns ?: FOREVER);
+
+	return MAX(t_ns, MAX(source->rest_until_ns, sampler->done_ns + 1));
+}
+
 /* Under the lock. Waits for the next frame to be due, and returns its time. */
 static int64_t wait_for_frame(struct sampler *sampler)
 {
@@ -51,23 +61,24 @@ static int64_t wait_for_frame(struct sampler *sampler)
 	int64_t next_ns = (sampler->done_ns + interval_ns) / interval_ns * interval_ns;
 	int64_t look_ns = next_look_ns(sampler, MIN(next_ns, end_ns));
 
-	sampler->source.between = false;
+	sampler->source.between = sampler->source.extra = false;
 	while (all->requested_ns <= sampler->done_ns) {
-		int64_t t_ns = elapsed_ns(all);
+		int64_t t_ns = elapsed_ns(all), between_ns = MIN(look_ns, next_extra_ns(sampler));
 
 		/*
 		 * If several deadlines have passed, sample the latest. The others count as missed.
 		 */
 		if (t_ns >= next_ns && t_ns < end_ns)
 			return t_ns - t_ns % interval_ns;
-		if (t_ns >= look_ns && t_ns < end_ns) {
+		if (t_ns >= between_ns && t_ns < end_ns) {
 			sampler->source.between = true;
+			sampler->source.extra = t_ns < look_ns;
 			return t_ns;
 		}
 		/*
 		 * Once the duration is over, wait for the main thread to request the last sample.
 		 */
-		sleep_until(all, t_ns < end_ns ? MIN(next_ns, look_ns) : FOREVER);
+		sleep_until(all, t_ns < end_ns ? MIN(next_ns, between_ns) : FOREVER);
 	}
 	sampler->source.last = all->stopping;
 	return all->requested_ns;
@@ -155,19 +166,38 @@ static bool wait_for_hardware(struct sampler *sampler)
 	return true;
 }
 
+/* Asks for an extra frame, and waits until a frame has read the source's wake_fd. */
+static void wake_sampler(void *arg)
+{
+	struct sampler *sampler = arg;
+	struct samplers *all = sampler->all;
+
+	monitor_lock(&all->monitor);
+	sampler->woken_ns = MAX(elapsed_ns(all), 1);
+	monitor_wake(&all->monitor);
+	while (sampler->woken_ns && !sampler->exited)
+		monitor_wait_on(&all->monitor, &all->finished, FOREVER);
+	monitor_unlock(&all->monitor);
+}
+
 static void *run_sampler(void *arg)
 {
 	struct sampler *sampler = arg;
 	struct samplers *all = sampler->all;
 	int64_t slept_before_ns = 0;
-	bool going;
+	struct waker waker = { .on_readable = wake_sampler, .arg = sampler };
+	bool going, has_waker;
 
 	prctl(PR_SET_TIMERSLACK, 1UL);
 	monitor_lock(&all->monitor);
-	for (going = wait_for_hardware(sampler); going;) {
+	going = wait_for_hardware(sampler);
+	waker.fd = sampler->source.wake_fd;
+	has_waker = going && waker.fd > 0 && waker_start(&waker) >= 0;
+	while (going) {
 		int64_t t_ns = wait_for_frame(sampler);
 		int r;
 
+		sampler->source.woken_ns = sampler->woken_ns;
 		monitor_unlock(&all->monitor);
 		r = record_frame(sampler, t_ns, &slept_before_ns);
 		if (r < 0) {
@@ -178,11 +208,15 @@ static void *run_sampler(void *arg)
 		monitor_lock(&all->monitor);
 		going = r >= 0 && !sampler->source.last;
 		sampler->done_ns = t_ns;
+		if (sampler->source.woken_ns)
+			sampler->woken_ns = 0;
 		monitor_wake(&all->finished);
 	}
 	sampler->exited = true;
 	monitor_wake(&all->finished);
 	monitor_unlock(&all->monitor);
+	if (has_waker)
+		waker_stop(&waker);
 	return NULL;
 }
 

@@ -2,13 +2,14 @@
  * Runs each source on a thread of its own, called its sampler.
  *
  * All samplers share the same deadlines: the multiples of the interval, from the start of the run.
- * A sampler records a frame for one of three reasons:
+ * A sampler records a frame for one of four reasons:
  *
  *   - A deadline has come.
  *   - Another thread has requested a sample of every source: at the start, at a mark, before a
  *     ring is saved, and at the end.
  *   - The source has set max_gap_ns, and must be looked at more often than it is sampled. Such
  *     a frame lies between samples, and is written only if it has records.
+ *   - The source has asked for an extra frame of that kind, with look_ns or wake_fd.
  *
  * For example, with -i 1s, a max_gap_ns of 500 ms and a mark at 1.2 s, there are samples at 0, 1,
  * 1.2 and 2 s, and frames between them at 0.5 and 1.5 s. If a read then blocks from 2 s to 4.3 s,
@@ -25,7 +26,8 @@ struct sampler {
 	int error; /* of its last open(); 0 while it is open */
 	int64_t samples, missed, slept_ns;
 	/* Under the lock. */
-	int64_t done_ns; /* the time of its last frame; -1 before the first */
+	int64_t done_ns;  /* the time of its last frame; -1 before the first */
+	int64_t woken_ns; /* when its wake_fd became readable; 0 once a frame has read it */
 	bool started, waiting_for_hardware, exited;
 };
 

@@ -89,6 +89,7 @@ void source_stop(struct source *source)
 	if (source->type->close)
 		source->type->close(source);
 	source->state = NULL;
+	source->wake_fd = 0;
 	source->error = 0;
 	snapshot_free(&source->snapshot);
 	record_list_free(&source->records);
@@ -104,11 +105,17 @@ void source_begin_frame(struct source *source, int64_t t_ns, int64_t tolerance_n
 void source_put(struct source *source, unsigned kind, const char *name, struct span data)
 {
 	int64_t time_ns = source->start_ns ? now_ns() - source->start_ns : 0;
-	struct record record = { kind, name, data };
 
 	if (time_ns - source->stamp_ns > source->tolerance_ns)
 		source->stamp_ns = time_ns;
-	record.time_ns = source->stamp_ns;
+	source_put_at(source, kind, name, data, source->stamp_ns);
+}
+
+void source_put_at(struct source *source, unsigned kind, const char *name, struct span data,
+		   int64_t time_ns)
+{
+	struct record record = { kind, name, data, time_ns };
+
 	if (source->records.bytes.size > FRAME_MAX_SIZE)
 		source->error = -E2BIG;
 	else if (record_list_add(&source->records, &record) < 0 ||

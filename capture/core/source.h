@@ -78,14 +78,18 @@ struct source {
 	 */
 	int64_t max_gap_ns;
 	/*
-	 * Unless 0, the source is slow: it is sampled only at every so many deadlines, the fewest that
-	 * take at least this long. It still has a sample at each mark and at both ends of the run.
+	 * Unless 0, the source is slow: it is sampled only at every so many deadlines, the fewest
+	 * that take at least this long. It still has a sample at each mark and at both ends of the
+	 * run.
 	 */
 	int64_t min_gap_ns;
 	/*
-	 * Unless 0, a descriptor that stays open until close(). When it becomes readable, the sampler
-	 * makes an extra call of sample(), with @between set. Only one source may have one.
+	 * A source can ask for further frames between samples, which have @extra set. One comes at
+	 * @look_ns, unless that is 0. One comes whenever @wake_fd is readable, unless that is 0:
+	 * open() sets it, it stays open until close(), and sample() must read all that it has.
+	 * Neither kind comes before @rest_until_ns.
 	 */
+	int64_t look_ns, rest_until_ns;
 	int wake_fd;
 	/* This frame tells of a fault, so it must reach the disk at once, and it saves a ring. */
 	bool saw_fault;
@@ -96,6 +100,8 @@ struct source {
 	int64_t start_ns;	  /* of the run, in CLOCK_BOOTTIME; 0 before the run starts */
 	int64_t t_ns;		  /* this frame's deadline, from the start of the run */
 	bool between;		  /* this frame is not a sample */
+	bool extra;		  /* it comes only because of @look_ns or @wake_fd */
+	int64_t woken_ns;	  /* when @wake_fd became readable; 0 if that was not seen */
 	bool last;		  /* the recording ends with this frame */
 	bool resumed;		  /* the machine was suspended since the frame before */
 
@@ -112,7 +118,10 @@ struct source {
  * that, and the sampler ends the recording.
  */
 void source_put(struct source *source, unsigned kind, const char *name, struct span data);
-/* The same, but only if it differs from the snapshot; returns whether it did. */
+/* The same for what was read at an earlier @time_ns of the run. */
+void source_put_at(struct source *source, unsigned kind, const char *name, struct span data,
+		   int64_t time_ns);
+/* Like source_put(), but only if it differs from the snapshot; returns whether it did. */
 bool source_update(struct source *source, unsigned kind, const char *name, struct span data);
 void source_put_words(struct source *source, unsigned kind, const char *name, const uint64_t *words,
 		      size_t count);

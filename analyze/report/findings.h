@@ -23,6 +23,8 @@ struct problem_kind {
 	const char *kind, *title;
 	bool fault;    /* the machine failed; otherwise something could not be measured */
 	bool has_rule; /* a rule of the module tells of it, so it needs no finding of its own */
+	/* Healthy runs have a few ms of it, so it is a finding only if it adds up to more. */
+	bool often_brief;
 };
 
 /*

@@ -6,19 +6,22 @@ static const struct driver_quirks driver_quirks[] = {
 	/* It prints only the header if a signal interrupts its wait for a lock. */
 	{ "amdgpu", .omits_unused_engines = true, .may_print_only_header = true,
 	  .only_single_ring = "gfx" },
+	/* With GuC, intel_context_get_total_runtime_ns() reads only the saved context. */
+	{ "i915", .credits_jobs_late = true },
 	/* sysfs names the driver of the display controller, of which there are several. */
-	{ "msm", .gpu_folder = ADRENO },
-	{ "msm_dpu", .gpu_folder = ADRENO },
-	{ "msm_mdp", .gpu_folder = ADRENO },
-	{ "mdp4", .gpu_folder = ADRENO },
+	{ "msm", .gpu_folder = ADRENO, .credits_jobs_late = true },
+	{ "msm_dpu", .gpu_folder = ADRENO, .credits_jobs_late = true },
+	{ "msm_mdp", .gpu_folder = ADRENO, .credits_jobs_late = true },
+	{ "mdp4", .gpu_folder = ADRENO, .credits_jobs_late = true },
 	/* The first versions with counters had their switch in debugfs, as dri/N/profile. */
-	{ "panfrost", .profiling_value = 1, .prints_zero_while_off = true },
+	{ "panfrost", .profiling_value = 1, .prints_zero_while_off = true,
+	  .credits_jobs_late = true },
 	/* The value is a mask: 1 counts cycles, and 2 counts time. */
-	{ "panthor", .profiling_value = 3 },
+	{ "panthor", .profiling_value = 3, .credits_jobs_late = true },
 	/* PowerVR's vendor module. Some builds of it crash. */
 	{ "pvrsrvkm", .read_can_crash = true },
 	/* See show_run_ticks() in drm/xe/xe_drm_client.c. */
-	{ "xe", .read_wakes_device = true },
+	{ "xe", .read_wakes_device = true, .credits_jobs_late = true },
 	{ 0 },
 };
 

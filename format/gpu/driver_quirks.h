@@ -18,6 +18,11 @@ struct driver_quirks {
 	bool read_can_crash;
 	/* The driver prints no line for an engine until the client has used that engine. */
 	bool omits_unused_engines;
+	/*
+	 * The counters may leave out a job that is still running. The driver adds it when it ends,
+	 * or when its context is switched out.
+	 */
+	bool credits_jobs_late;
 	/* A text can end after the header, with no engine or memory line. It is not a reading. */
 	bool may_print_only_header;
 	/*

@@ -56,7 +56,7 @@ class Identity(GpuCase):
                          [("old", 10), ("old", 20), ("new", 30)])
         self.assertEqual(self.ask("SELECT first_ns, last_ns FROM gpu_clients ORDER BY client"),
                          [(0, S), (2 * S, 3 * S), (4 * S, 5 * S)])
-        self.assertEqual(self.problems(), [])
+        self.assertEqual(self.problems(), [("closed", S, S), ("closed", 3 * S, S)])
 
     def test_a_client_ends_when_another_kind_of_file_takes_its_fd_number(self):
         self.r.process(100)

@@ -98,7 +98,9 @@ class Samples(GpuCase):
             with self.subTest(name):
                 self.assertEqual(self.describe(name), expected)
         self.assertEqual(self.column("SELECT DISTINCT busy_ns FROM gpu_usage"), [0])
-        self.assertEqual(self.column("SELECT DISTINCT kind FROM problems"), ["no_usage"])
+        # Some of the texts have active buffers, and here their counters never move.
+        self.assertEqual(self.column("SELECT DISTINCT kind FROM problems ORDER BY 1"),
+                         ["no_usage", "unfinished_job"])
         self.assertEqual(self.ask("SELECT DISTINCT device, freq_hz FROM gpu_device_usage "
                                   "WHERE freq_hz ORDER BY 1"),
                          [("panfrost-01", 799999987), ("panthor-01", 10**9), ("panthor-02", 10**9)])

@@ -144,8 +144,8 @@ class Xe(GpuCase):
         wait(recording, 4).exit(100)
         self.load(wait(recording, 5))
         self.assertEqual(self.busy_by_sample(), [10 * MS] + [None] * 9)
-        self.assertEqual(self.problems(), [("unread", STEP, 3 * STEP)])
-        self.assertEqual(self.column("SELECT coverage FROM gpu_totals"), [0.7])
+        self.assertEqual(self.problems(), [("unread", STEP, 3 * STEP), ("closed", 4 * STEP, STEP)])
+        self.assertEqual(self.column("SELECT coverage FROM gpu_totals"), [0.6])
 
     def test_holders_found_while_the_device_is_suspended_become_one_client(self):
         recording = one_client("xe", [None], STEP)

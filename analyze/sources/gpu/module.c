@@ -68,6 +68,10 @@ static const struct problem_kind problem_kinds[] = {
 	{ "no_usage", "A driver reports no busy time" },
 	{ "counter_reset", "A busy-time counter wrapped or restarted" },
 	{ "unattributed", "Some GPU work belongs to no client", .has_rule = true },
+	{ "closed", "The last work of some GPU clients may be missing", .often_brief = true },
+	{ "found_late", "The first work of some GPU clients is missing", .often_brief = true },
+	{ "missed_open", "Some GPU clients closed before they were read", .often_brief = true },
+	{ "unfinished_job", "A GPU job may not have been counted yet", .often_brief = true },
 	{ NULL, "Some GPU use is unknown" },
 	{ 0 },
 };

@@ -170,6 +170,7 @@ const struct redact_rule gpu_redact_rules[] = {
 	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/cgroup", rewrite_cgroup },
 	{ RECORD_NOTE, "/proc/" GLOB_NUMBER "/fd/" GLOB_NUMBER, KEEP_LINES("rdev:", "file:") },
 	{ RECORD_NOTE, "scan", KEEP_LINES("unreadable", "hidden:", "only_pid:") },
+	{ RECORD_NOTE, "missed_opens", KEEP_LINES("count:", "from_ns:", "to_ns:") },
 	{ RECORD_LINK, "/sys/dev/char/*" },
 	{ RECORD_LINK, "/sys/dev/char/*/device" },
 	{ RECORD_FILE, "/sys/dev/char/*/device/uevent", KEEP_LINES("DRIVER=", "PCI_") },

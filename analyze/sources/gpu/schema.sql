@@ -35,11 +35,17 @@ CREATE INDEX stored_gpu_engines_by_recording ON stored_gpu_engines (recording);
 
 -- A block is a group of consecutive intervals that lie in one minute of the run and in one phase,
 -- and agree in two flags. `whole` is 1 if the recorder could see every process of the machine.
--- `has_own` is 1 if it could see every process that may be part of the job being measured.
+-- `has_own` is 1 if it could see every process that may be part of the job being measured. Both
+-- are then lowered by the share of the block in which a client may have come and gone unread.
 CREATE TABLE stored_gpu_blocks (
 	recording INTEGER, block_ns INTEGER, end_ns INTEGER,
 	phase INTEGER, whole INTEGER, has_own INTEGER,
 	PRIMARY KEY (recording, block_ns)
+) WITHOUT ROWID;
+
+-- Intervals: those in which a client may have come and gone unread.
+CREATE TABLE stored_gpu_missed_opens (
+	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, PRIMARY KEY (recording, t_ns)
 ) WITHOUT ROWID;
 
 -- The time that was sampled in each phase. Phase 0 stands for the whole run.
@@ -50,7 +56,10 @@ CREATE TABLE stored_gpu_phases (
 -- A span is a group of consecutive intervals of one block, for one client and engine. busy_ns and
 -- cycles are its sums. Each is either known in all of its intervals, or NULL and known in none.
 -- `peak` is the highest utilization of one interval. peak_hz is the engine's highest clock, or 0
--- where cycles are ticks of a fixed clock, as on xe.
+-- where cycles are ticks of a fixed clock, as on xe. `capacity` is the engine's, multiplied by the
+-- time between the reads over the span's length. So busy_ns / capacity over that length is the mean
+-- utilization even if a read was late. An unknown span may be only part of an interval, and may
+-- then overlap a known one.
 CREATE TABLE stored_gpu_spans (
 	recording INTEGER, block_ns INTEGER, client INTEGER, engine_id INTEGER,
 	from_ns INTEGER, to_ns INTEGER,
@@ -83,13 +92,14 @@ CREATE TABLE stored_gpu_clocks (
 CREATE TABLE stored_gpu_engine_blocks (
 	recording INTEGER, block_ns INTEGER, engine_id INTEGER,
 	busy_ns INTEGER, load_ns REAL, known_ns INTEGER, complete_ns INTEGER,
-	peak REAL, freq_hz REAL, revised INTEGER,
+	peak REAL, freq_hz REAL, revised INTEGER, peak_freq_hz INTEGER,
 	PRIMARY KEY (recording, block_ns, engine_id)
 ) WITHOUT ROWID;
 
+-- load_ns is busy_ns divided by the capacity of its spans.
 CREATE TABLE stored_gpu_totals (
 	recording INTEGER, client INTEGER, engine_id INTEGER, capacity INTEGER, maxfreq_hz INTEGER,
-	busy_ns INTEGER, cycles INTEGER, utilization REAL, coverage REAL,
+	busy_ns INTEGER, cycles INTEGER, utilization REAL, coverage REAL, load_ns REAL,
 	PRIMARY KEY (recording, client, engine_id)
 ) WITHOUT ROWID;
 
@@ -254,10 +264,15 @@ CREATE VIEW gpu_device_usage (
 		 (SELECT hz FROM stored_gpu_clocks k
 		  WHERE k.recording = d.recording AND k.id = d.device_id AND k.t_ns <= d.t_ns
 		  ORDER BY k.t_ns DESC LIMIT 1)), 0),
-	known AND (SELECT whole FROM stored_gpu_blocks b
-		   WHERE b.recording = d.recording AND b.block_ns <= d.t_ns
-		   ORDER BY b.block_ns DESC LIMIT 1)
-	      AND coalesce((SELECT u.t_ns + u.dt_ns <= d.t_ns FROM stored_gpu_unattributed u
+	(SELECT whole AND NOT EXISTS (
+			SELECT 1 FROM stored_gpu_spans p INDEXED BY stored_gpu_unknown_spans
+			WHERE (p.recording, p.block_ns, p.engine_id) = (b.recording, b.block_ns, d.engine_id)
+				AND p.busy_ns IS NULL AND p.from_ns < d.t_ns + d.dt_ns AND p.to_ns > d.t_ns)
+	 FROM stored_gpu_blocks b WHERE b.recording = d.recording AND b.block_ns <= d.t_ns
+	 ORDER BY b.block_ns DESC LIMIT 1)
+	AND NOT EXISTS (SELECT 1 FROM stored_gpu_missed_opens m
+			WHERE m.recording = d.recording AND m.t_ns = d.t_ns)
+	AND coalesce((SELECT u.t_ns + u.dt_ns <= d.t_ns FROM stored_gpu_unattributed u
 			    WHERE u.recording = d.recording AND u.device = d.device AND u.t_ns <= d.t_ns
 			    ORDER BY u.t_ns DESC LIMIT 1), 1)
 FROM (
@@ -284,7 +299,8 @@ CREATE VIEW gpu_device_usage_by_minute (
 	utilization,	-- The mean over dt_ns [1 = 100 %]
 	freq_hz,	-- The mean clock, where it was known [Hz]
 	complete,	-- 1 if it was so in gpu_device_usage throughout
-	peak_utilization-- The highest utilization of one interval [1 = 100 %]
+		peak_utilization,-- The highest utilization of one interval [1 = 100 %]
+	peak_freq_hz	-- The highest clock of one interval [Hz]
 ) AS SELECT b.recording, min(b.block_ns), sum(b.known_ns), e.device, e.engine,
 	sum(b.busy_ns), total(b.load_ns) / sum(b.known_ns),
 	sum(b.freq_hz * b.known_ns) / sum(CASE WHEN b.freq_hz IS NOT NULL THEN b.known_ns END),
@@ -292,7 +308,7 @@ CREATE VIEW gpu_device_usage_by_minute (
 		SELECT 1 FROM stored_gpu_unattributed u
 		WHERE u.recording = b.recording AND u.device = e.device
 			AND u.t_ns >= k.block_ns AND u.t_ns < k.end_ns)),
-	max(b.peak)
+	max(b.peak), max(b.peak_freq_hz)
 FROM stored_gpu_blocks k
 CROSS JOIN stored_gpu_engine_blocks b ON b.recording = k.recording AND b.block_ns = k.block_ns
 CROSS JOIN stored_gpu_engines e ON e.engine_id = b.engine_id

@@ -27,7 +27,7 @@ void gpu_totals_store(struct db *db, int64_t recording, int64_t duration_ns)
 		query_around(
 			db,
 			"UPDATE stored_gpu_totals AS t SET busy_ns = s.busy_ns, cycles = s.cycles,"
-			" utilization = s.utilization, coverage = s.coverage FROM",
+			" load_ns = s.load_ns, utilization = s.utilization, coverage = s.coverage FROM",
 			"s WHERE t.recording = ?1 AND t.client = s.client AND t.engine_id = s.engine_id",
 			&whole, duration_ns));
 }
@@ -35,16 +35,18 @@ void gpu_totals_store(struct db *db, int64_t recording, int64_t duration_ns)
 sqlite3_stmt *gpu_totals_select(struct db *db, const struct window *window)
 {
 	if (window->whole)
-		return db_query(db,
-				"SELECT client, engine, busy_ns, utilization, coverage, capacity"
-				" FROM gpu_totals WHERE recording = ?",
-				INT(window->recording));
+		return db_query(
+			db,
+			"SELECT client, engine, busy_ns, utilization, coverage,"
+			" coalesce(load_ns, busy_ns * 1.0 / capacity) FROM stored_gpu_totals t"
+			" CROSS JOIN stored_gpu_engines USING (engine_id) WHERE t.recording = ?",
+			INT(window->recording));
 	/* A client that had no interval in the window did no work in it. */
 	return query_around(
 		db,
 		"SELECT t.client, engine, iif(s.client IS NULL, t.busy_ns * 0, s.busy_ns),"
 		" iif(s.client IS NULL, t.utilization * 0, s.utilization),"
-		" coalesce(s.coverage, t.coverage), capacity"
+		" coalesce(s.coverage, t.coverage), s.load_ns"
 		" FROM stored_gpu_totals t CROSS JOIN stored_gpu_engines USING (engine_id) LEFT JOIN",
 		"s ON s.client = t.client AND s.engine_id = t.engine_id WHERE t.recording = ?1",
 		window, window->to_ns - window->from_ns);

@@ -24,13 +24,17 @@ WITH ends AS MATERIALIZED (
 	FROM blocks b CROSS JOIN stored_gpu_spans s ON s.recording = ?1 AND s.block_ns = b.block_ns
 	WHERE from_ns < stop_ns AND to_ns > start_ns
 	UNION ALL
-	SELECT w.client, w.engine_id, nullif(w.busy_ns, 0), nullif(w.cycles, 0), coalesce(capacity, 1), 0
+	-- The capacity allows for late reads, as that of a span does.
+	SELECT w.client, w.engine_id, nullif(total(w.busy_ns), 0), nullif(total(w.cycles), 0),
+		t.capacity + total(extra_ns - s.dt_ns * (t.capacity - 1.0)) / (stop_ns - start_ns), 0
 	FROM blocks
-	CROSS JOIN stored_gpu_work w ON w.recording = ?1 AND t_ns >= start_ns AND t_ns < stop_ns
-	CROSS JOIN stored_gpu_totals USING (recording, client, engine_id)
-	WHERE NOT is_inside
+	CROSS JOIN stored_gpu_work w ON w.recording = ?1 AND w.t_ns >= start_ns AND w.t_ns < stop_ns
+	CROSS JOIN stored_samples s ON s.recording = ?1 AND s.source = 1 AND s.t_ns = w.t_ns
+	CROSS JOIN stored_gpu_totals t
+		ON t.recording = ?1 AND t.client = w.client AND t.engine_id = w.engine_id
+	WHERE NOT is_inside GROUP BY block_ns, w.client, w.engine_id
 )
-SELECT client, engine_id, busy_ns, cycles, load_ns / (sampled_ns - unknown_ns) AS utilization,
+SELECT client, engine_id, busy_ns, cycles, load_ns, load_ns / (sampled_ns - unknown_ns) AS utilization,
 	(busy_ns IS NOT NULL) * max(0, job_visible_ns - unknown_ns) * 1.0 / ?4 AS coverage
 FROM sampled CROSS JOIN (
 	SELECT client, engine_id,

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 /* Looks for @kind in a module's list. A NULL @kind finds the row that serves for all others. */
+/* Problems of an often_brief kind are a finding if they add up to this share of the window. */
+#define BRIEF_SHARE 0.025
+
 static const struct problem_kind *find_kind(const struct module *module, const char *kind)
 {
 	for (const struct problem_kind *row = module ? module->problem_kinds : NULL;
@@ -36,10 +39,11 @@ static bool repeats_earlier(const struct report *report, const struct finding *f
 static void pass_on_problems(struct gathering *g, bool faults)
 {
 	struct report *report = g->report;
+	double brief_ns = BRIEF_SHARE * (double)(report->window.to_ns - report->window.from_ns);
 	sqlite3_stmt *row = db_query(
 		g->db,
-		"SELECT source, kind, detail, t_ns, dt_ns, alike FROM ("
-		" SELECT *, count(*) OVER same AS alike,"
+		"SELECT source, kind, detail, t_ns, dt_ns, alike, all_ns FROM ("
+		" SELECT *, count(*) OVER same AS alike, total(dt_ns) OVER same AS all_ns,"
 		" row_number() OVER (same ORDER BY dt_ns DESC, t_ns, detail) AS place FROM ("
 		"  SELECT source, kind, detail, coalesce(t_ns, ?2) AS t_ns,"
 		"  coalesce(dt_ns, 0) AS dt_ns FROM problems WHERE recording = ?1)"
@@ -53,7 +57,8 @@ static void pass_on_problems(struct gathering *g, bool faults)
 		int64_t others = column_int(row, 5) - 1;
 		struct finding *finding;
 
-		if (title->fault != faults || title->has_rule)
+		if (title->fault != faults || title->has_rule ||
+		    (title->often_brief && column_real(row, 6) < brief_ns))
 			continue;
 		finding = finding_add(g, report_text(report, "%s/%s", source, kind),
 				      column_int(row, 3), column_int(row, 4));

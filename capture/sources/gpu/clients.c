@@ -33,6 +33,7 @@ static void holder_free(void *object)
 	struct holder *holder = object;
 
 	holder_release_fd(holder);
+	buffer_free(&holder->spare);
 	free(holder);
 }
 
@@ -110,6 +111,7 @@ static struct client *client_new(struct clients *clients, struct client_key key)
 	if (!client)
 		return NULL;
 	client->key = key;
+	client->pace.found_ns = client->pace.read_ns = clients->source->t_ns;
 	if (map_put(&clients->by_key, MAP_KEY(client->key), client) < 0) {
 		free(client);
 		return NULL;
@@ -138,15 +140,17 @@ int holder_join(struct clients *clients, struct holder *holder, enum identity id
 {
 	struct client_key key = { (uintptr_t)holder->device, identity, number };
 	struct client *client;
+	bool is_new = !holder->client;
 	char file[32] = "";
 
-	if (holder->client)
+	if (!is_new)
 		holder_leave(clients, holder);
 	client = map_get(&clients->by_key, MAP_KEY(key));
 	if (!client) {
 		client = client_new(clients, key);
 		if (!client)
 			return -ENOMEM;
+		clients->found += is_new;
 		device_note_activity(holder->device, clients->source);
 	}
 	holder->client = client;
@@ -163,10 +167,16 @@ void holder_drop(struct clients *clients, struct holder *holder)
 {
 	struct process *process = holder->process;
 
+	if (holder->spare.size && !holder->spare.failed)
+		source_put_at(clients->source, RECORD_FILE, holder->name,
+			      buffer_span(&holder->spare), holder->spare_ns);
 	source_gone(clients->source, holder->name);
 	source_gone(clients->source, note_name(holder).text);
-	if (holder->client)
-		clients->needs_search |= holder_leave(clients, holder);
+	if (holder->client && holder_leave(clients, holder)) {
+		clients->needs_search = true;
+		clients->lost++;
+	}
+	process->likely_until_ns = clients->source->t_ns + PROCESS_LIKELY_NS;
 	holder_dequeue(clients, holder);
 	map_remove(&clients->holders, MAP_KEY(holder->key));
 	LIST_REMOVE(holder, in_process);

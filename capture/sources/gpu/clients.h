@@ -7,6 +7,7 @@
 
 #include "capture/sources/gpu/nodes.h"
 #include "capture/sources/gpu/open_files.h"
+#include "capture/sources/gpu/pace.h"
 #include "capture/sources/gpu/process.h"
 
 /* What tells a client from the others of its device, best first. */
@@ -31,6 +32,7 @@ struct client {
 	uint64_t work;
 	bool has_work;
 	uint64_t read_frame;
+	struct pace pace;
 };
 
 struct holder {
@@ -52,7 +54,13 @@ struct holder {
 	int64_t ino;
 	int64_t read_took_ns;
 	int64_t looked_ns; /* when its text was last fetched */
-	char name[40];	   /* the name of its readings: /proc/PID/fdinfo/FD */
+	/*
+	 * The text of a look since its last recorded reading, and when that was. It is recorded
+	 * only if the holder goes before the next sample, which would supersede it.
+	 */
+	struct buffer spare;
+	int64_t spare_ns;
+	char name[40]; /* the name of its readings: /proc/PID/fdinfo/FD */
 };
 
 struct clients {
@@ -68,6 +76,7 @@ struct clients {
 	 * been passed to another process, so a thorough scan is due.
 	 */
 	bool needs_search;
+	int found, lost; /* how many clients came and went in this frame */
 
 	struct open_files files;
 	int64_t last_file;

@@ -259,7 +259,7 @@ static void watch_folders(struct nodes *nodes)
 	nodes->opens_unwatched = false;
 	nodes->dev_watch = watch(nodes, "", IN_CREATE | IN_MOVED_TO);
 	for (size_t i = 0; i < COUNT_OF(node_folders); i++)
-		watch(nodes, node_folders[i], IN_OPEN | IN_CREATE | IN_DELETE);
+		watch(nodes, node_folders[i], IN_OPEN | IN_CLOSE | IN_CREATE | IN_DELETE);
 }
 
 /* Returns whether the set of nodes may have changed. */
@@ -274,8 +274,11 @@ static bool handle_event(struct nodes *nodes, const struct inotify_event *event)
 	}
 	if (event->mask & IN_ISDIR)
 		return false;
+	/* If the queue of events overflowed, we take it that an open and a close were lost. */
+	nodes->opens += !!(event->mask & (IN_OPEN | IN_Q_OVERFLOW));
+	nodes->closes += !!(event->mask & (IN_CLOSE | IN_Q_OVERFLOW));
 	if (!(event->mask & IN_OPEN))
-		return true;
+		return !(event->mask & IN_CLOSE);
 	nodes->opened = true;
 	for (size_t i = 0; i < nodes->count; i++)
 		if (event->len && !strcmp(event->name, nodes->items[i].name))
@@ -307,6 +310,7 @@ int nodes_open(struct nodes *nodes, struct source *source)
 	nodes->source = source;
 	TAILQ_INIT(&nodes->devices);
 	nodes->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	source->wake_fd = MAX(nodes->inotify_fd, 0);
 	watch_folders(nodes);
 	return list_nodes(nodes) ?: find_sensors(nodes);
 }
@@ -318,7 +322,8 @@ int nodes_start_frame(struct nodes *nodes)
 	bool changed;
 	int r = 0;
 
-	nodes->opened = nodes->opens_unwatched && nodes->count;
+	nodes->opens = nodes->closes = 0;
+	nodes->opened |= nodes->opens_unwatched && nodes->count;
 	changed = nodes->inotify_fd >= 0 && read_events(nodes);
 	if (changed) {
 		watch_folders(nodes);
@@ -329,6 +334,11 @@ int nodes_start_frame(struct nodes *nodes)
 	TAILQ_FOREACH(device, &nodes->devices, link)
 		device_start_frame(device, source);
 	return r ?: find_sensors(nodes);
+}
+
+void nodes_end_frame(struct nodes *nodes)
+{
+	nodes->opened &= nodes->source->extra;
 }
 
 void nodes_read_sensors(struct nodes *nodes)

@@ -1,6 +1,6 @@
 /*
  * The DRM and accel nodes that sysfs lists, such as renderD128, and the devices behind them.
- * inotify tells us when a node is opened, added or removed.
+ * inotify tells us when a node is opened, closed, added or removed.
  */
 #pragma once
 
@@ -20,16 +20,19 @@ struct nodes {
 	ARRAY(struct node);
 	TAILQ_HEAD(, device) devices;
 	bool has_restricted_device; /* some device's policy is not READ_ALWAYS */
-	bool opened;		    /* a node was or may have been opened since the frame before */
+	int opens, closes;	    /* as reported since the frame before */
+	/* A node was or may have been opened since the last frame that was not an extra one. */
+	bool opened;
 
 	int64_t next_list_ns;
 	int inotify_fd, dev_watch;
 	bool opens_unwatched; /* an inotify watch failed, so we may not hear of an open */
 };
 
-/* These return 0 or -ENOMEM. Call nodes_free() even if nodes_open() fails. */
+/* The first two return 0 or -ENOMEM. Call nodes_free() even if nodes_open() fails. */
 int nodes_open(struct nodes *nodes, struct source *source);
 int nodes_start_frame(struct nodes *nodes);
+void nodes_end_frame(struct nodes *nodes);
 void nodes_read_sensors(struct nodes *nodes);
 void nodes_free(struct nodes *nodes);
 

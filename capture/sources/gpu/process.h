@@ -10,6 +10,9 @@
 
 struct holder;
 
+/* For this long after it starts or closes a client, a process is *likely* to open a node. */
+#define PROCESS_LIKELY_NS (2 * NS_PER_S)
+
 /* Whether its clients are wanted. With -p, only that process and its descendants are in scope. */
 enum scope {
 	SCOPE_UNKNOWN,
@@ -35,6 +38,7 @@ struct process {
 	bool ran;		/* it has used the CPU since the last walk */
 	bool fds_were_changing; /* its fingerprint had changed at the last check */
 	int64_t checked_ns;
+	int64_t likely_until_ns; /* until then it is a likely process */
 	int64_t cpu_ns;
 	uint64_t fd_fingerprint;
 	unsigned descriptors;

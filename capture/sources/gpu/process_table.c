@@ -90,6 +90,8 @@ static struct process *add_process(struct process_table *table, int pid, uint64_
 		.task = { pid },
 		.inode = inode,
 		.checked_ns = table->source->t_ns,
+		.likely_until_ns =
+			table->source->t_ns ? table->source->t_ns + PROCESS_LIKELY_NS : 0,
 		.needs_walk = true,
 		.scope = table->source->options->pid ? SCOPE_UNKNOWN : SCOPE_IN,
 	};
@@ -115,6 +117,7 @@ static void drop_exited(struct process_table *table)
 		map_remove(&table->by_pid, MAP_KEY(process->task.pid));
 		free(process);
 	}
+	table->dropped += table->processes.count - kept;
 	table->processes.count = kept;
 }
 

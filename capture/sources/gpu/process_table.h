@@ -18,6 +18,7 @@ struct process_table {
 	struct clients *clients;
 	struct map by_pid;
 	ARRAY(struct process *) processes;
+	size_t dropped; /* how many have been taken out of @processes so far */
 	size_t unreadable, unreadable_own;
 	const char *hidden; /* why /proc leaves processes out, or NULL */
 

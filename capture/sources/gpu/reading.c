@@ -19,6 +19,10 @@
 
 #define FILE_SEARCH_TRIES 3
 
+/* Looks must not keep a device awake: we read a READ_SPARINGLY one only this soon after activity.
+ */
+#define SPARING_LOOKS_NS NS_PER_S
+
 /* The error for a descriptor that is still open, but refers to a different client. */
 #define CHANGED (-ESTALE)
 
@@ -26,6 +30,7 @@
 enum depth {
 	CHECK_NODE, /* see that it is still open, without entering the driver */
 	CHECK_TEXT, /* see that it is still the same client */
+	KEEP_TEXT,  /* and keep the text as its spare reading */
 	RECORD_TEXT,
 };
 
@@ -194,7 +199,8 @@ static int join_by_text(struct clients *clients, struct holder *holder,
 	return holder->client ? 0 : join_by_file(clients, holder);
 }
 
-static int apply_text(struct clients *clients, struct holder *holder)
+/* Sets *@moved if the client's busy counters have changed. */
+static int apply_text(struct clients *clients, struct holder *holder, bool *moved)
 {
 	struct fdinfo_summary summary;
 	struct client *client;
@@ -215,7 +221,8 @@ static int apply_text(struct clients *clients, struct holder *holder)
 	 * that has never worked, and xe now and then leaves out all of them.
 	 */
 	if (summary.has_engines || !client->has_work) {
-		if (client->has_work && summary.work != client->work)
+		*moved |= client->has_work && summary.work != client->work;
+		if (*moved)
 			device_note_work(holder->device, clients->source);
 		client->work = summary.work;
 		client->has_work = true;
@@ -237,9 +244,10 @@ static bool took_too_long(const struct clients *clients, struct holder *holder, 
 	       holder->read_took_ns > usual_ns * SLOW_READ_FACTOR;
 }
 
-static int read_holder(struct clients *clients, struct holder *holder, bool record)
+static int read_holder(struct clients *clients, struct holder *holder, enum depth depth)
 {
 	struct source *source = clients->source;
+	bool record = depth == RECORD_TEXT, moved = false;
 	int64_t start_ns;
 	int r;
 
@@ -250,15 +258,22 @@ static int read_holder(struct clients *clients, struct holder *holder, bool reco
 			return r;
 		if (!clients->text.size)
 			return -EAGAIN; /* a plain file that is being rewritten */
-		r = apply_text(clients, holder);
+		r = apply_text(clients, holder, &moved);
 		if (r < 0)
 			return r;
 	} while (record && took_too_long(clients, holder, start_ns) &&
 		 device_may_read(holder->device, source));
 
 	holder->looked_ns = source->t_ns;
-	if (!record)
+	if (depth == CHECK_TEXT)
 		return 0;
+	pace_note_read(&holder->client->pace, source, moved);
+	buffer_clear(&holder->spare);
+	if (!record) {
+		buffer_set(&holder->spare, buffer_span(&clients->text));
+		holder->spare_ns = now_ns() - source->start_ns;
+		return 0;
+	}
 	source_put(source, RECORD_FILE, holder->name, buffer_span(&clients->text));
 	holder->client->read_frame = clients->frame;
 	if (!holder->reading)
@@ -281,7 +296,7 @@ static int try_visit(struct clients *clients, struct holder *holder, enum depth 
 		return r;
 	if (depth == CHECK_NODE)
 		return holder->client ? 0 : join_by_file(clients, holder);
-	return read_holder(clients, holder, depth == RECORD_TEXT);
+	return read_holder(clients, holder, depth);
 }
 
 static void drop_and_walk_again(struct clients *clients, struct holder *holder, int error)
@@ -323,6 +338,38 @@ static bool wants_reading(const struct clients *clients, const struct device *de
 	return clients->source->between ? device->resumed : device->due;
 }
 
+static int64_t next_look_ns(const struct clients *clients, const struct client *client)
+{
+	const struct holder *holder = TAILQ_FIRST(&client->holders);
+	const struct device *device = holder->device;
+	int64_t look_ns;
+
+	/* A client that prints no id has no busy counters either. */
+	if (!holder->reading || client->key.identity != IDENTITY_CLIENT_ID)
+		return FOREVER;
+	look_ns = pace_next_ns(&client->pace, clients->source);
+	if (device->policy == READ_ALWAYS)
+		return look_ns;
+	return device->due && look_ns - device->activity_ns < SPARING_LOOKS_NS ? look_ns : FOREVER;
+}
+
+int64_t reading_next_look_ns(const struct clients *clients)
+{
+	const struct client *client;
+	int64_t look_ns = FOREVER;
+
+	TAILQ_FOREACH(client, &clients->all, link)
+		look_ns = MIN(look_ns, next_look_ns(clients, client));
+	return look_ns;
+}
+
+/* A client that is due within half of the shortest period shares this look. */
+static bool wants_look(const struct clients *clients, const struct client *client)
+{
+	return clients->source->between &&
+	       next_look_ns(clients, client) <= clients->source->t_ns + PACE_FASTEST_NS / 2;
+}
+
 int reading_sample(struct clients *clients)
 {
 	struct client *client, *next;
@@ -340,7 +387,9 @@ int reading_sample(struct clients *clients)
 			holder_enqueue(clients, holder);
 		else if (wants_reading(clients, holder->device))
 			r = visit(clients, holder, RECORD_TEXT);
-		else if (!clients->source->between)
+		else if (wants_look(clients, client))
+			r = visit(clients, holder, KEEP_TEXT);
+		else if (!clients->source->between || clients->nodes->closes)
 			r = visit(clients, holder, CHECK_NODE);
 	}
 	return MIN(r, 0);

@@ -12,7 +12,7 @@
  * on reading process 10 alone. When that exits, the holder in process 11 becomes the first, is
  * queued, and is read in the same sample.
  *
- * Both functions return 0 or -ENOMEM.
+ * The functions that return an int give 0 or -ENOMEM.
  */
 #pragma once
 
@@ -20,8 +20,11 @@
 
 /*
  * Records one reading of each known client whose device is due. Between samples, it does so only
- * for devices that have just resumed.
+ * for devices that have just resumed. There it also reads the clients whose pace asks for it (see
+ * pace.h), and after a node was closed it checks which clients are gone.
  */
 int reading_sample(struct clients *clients);
 /* Visits the holders that are queued. */
 int holders_visit_queued(struct clients *clients);
+/* When the pace of some client next asks for a look, or FOREVER. */
+int64_t reading_next_look_ns(const struct clients *clients);

@@ -250,6 +250,27 @@ int scan_run(struct scan *scan, enum scan_effort effort)
 	return r;
 }
 
+int scan_likely(struct scan *scan, bool walk_all)
+{
+	const struct process_table *table = scan->table;
+	size_t dropped = table->dropped;
+	uint64_t active_fds = scan->active_fds;
+	int r = process_table_update(scan->table, false);
+
+	/* The processes after one that was dropped have moved up. The round must not skip any. */
+	scan->checked -= MIN(scan->checked, table->dropped - dropped);
+	for (size_t i = 0; i < table->processes.count && !r; i++) {
+		struct process *process = table->processes.items[i];
+		bool likely = scan->source->t_ns < process->likely_until_ns;
+
+		process->needs_walk |= likely && walk_all && process->descriptors;
+		if (likely || process->needs_walk)
+			r = check_process(scan, process, false);
+	}
+	scan->active_fds = active_fds;
+	return r;
+}
+
 int scan_start(struct scan *scan, struct process_table *table)
 {
 	int r;

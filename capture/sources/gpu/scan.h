@@ -52,3 +52,8 @@ struct scan {
 /* Both return 0 or -ENOMEM. scan_start() walks every process, and scan_run() is for each frame. */
 int scan_start(struct scan *scan, struct process_table *table);
 int scan_run(struct scan *scan, enum scan_effort effort);
+/*
+ * A quick scan outside the rounds, of the likely processes (see process.h) and any that need a
+ * walk. With @walk_all it walks each, since the clock of one that is running may lag. 0 or -ENOMEM.
+ */
+int scan_likely(struct scan *scan, bool walk_all);

@@ -7,7 +7,9 @@
  *   scan.c              which of their descriptors are holders
  *   reading.c           which client each holder belongs to, and the readings themselves
  *   clients.c           the lists of clients and holders, which the last two keep up to date
+ *   pace.c, opens.c     when to look between samples, so that short-lived clients are not lost
  */
+#include "capture/sources/gpu/opens.h"
 #include "capture/sources/gpu/reading.h"
 #include "capture/sources/gpu/scan.h"
 #include "format/base/escape.h"
@@ -24,6 +26,13 @@
 #define SECOND_LOOK_NS (20 * NS_PER_MS)
 /* For this long we scan a whole round every SECOND_LOOK_NS, as a wrapped command may be short. */
 #define COMMAND_START_NS NS_PER_S
+/*
+ * inotify does not report the opens of a node that a container has made for itself. So around a
+ * command we also poll the likely processes this often: at the start, and for as long again after
+ * each client whose open was not reported.
+ */
+#define POLL_PERIOD_NS (10 * NS_PER_MS)
+#define POLL_FOR_NS NS_PER_S
 /* When a client loses its last holder we search for a new one, at most this many times a frame. */
 #define MAX_SEARCHES 2
 
@@ -35,6 +44,10 @@ struct gpu {
 	struct scan scan;
 	int64_t second_look_ns; /* 0: none is due */
 	int64_t command_look_ns;
+	struct opens opens;
+	struct look_budget budget;
+	int64_t poll_ns, poll_until_ns;
+	int64_t expected_ns; /* the present frame should have come by then */
 	size_t noted_unreadable, noted_own;
 };
 
@@ -91,12 +104,57 @@ static int discover(struct gpu *gpu, enum scan_effort effort)
 	return r;
 }
 
+/* Looks for the clients that should not wait for a round: see opens.h and POLL_PERIOD_NS. */
+static int hunt(struct source *source, struct gpu *gpu)
+{
+	bool hunting = opens_look_is_due(&gpu->opens, source, gpu->nodes.opens);
+	bool polling = source->t_ns < gpu->poll_until_ns && source->t_ns >= gpu->poll_ns;
+	int r;
+
+	if (!hunting && !polling)
+		return 0;
+	gpu->poll_ns = source->t_ns + POLL_PERIOD_NS;
+	r = scan_likely(&gpu->scan, hunting) ?: holders_visit_queued(&gpu->clients);
+	if (!r && hunting && opens_need_wide_look(&gpu->opens) &&
+	    gpu->clients.found < gpu->opens.unfound)
+		r = discover(gpu, SCAN_THOROUGH);
+	return r;
+}
+
+static void settle_opens(struct source *source, struct gpu *gpu)
+{
+	struct open_counts counts = { gpu->nodes.opens, gpu->nodes.closes, gpu->clients.found,
+				      gpu->clients.lost };
+	bool unreported = counts.found > gpu->opens.unfound + counts.opens;
+
+	if (source->options->command && (unreported || !source->t_ns))
+		gpu->poll_until_ns = source->t_ns + POLL_FOR_NS;
+	/* If the whole recorder was held up, the wake-up was late too. */
+	counts.since_ns = MIN(source->woken_ns ?: source->t_ns, gpu->expected_ns);
+	/* What was opened before the first sample, as by another source, is not part of the run. */
+	if (source->t_ns)
+		opens_settle(&gpu->opens, source, counts);
+	gpu->clients.found = gpu->clients.lost = 0;
+}
+
+/* Tells the sampler when the next look is due. */
+static void plan_look(struct source *source, struct gpu *gpu)
+{
+	int64_t gap_ns = MIN(source->options->interval_ns, SCAN_MAX_GAP_NS);
+	int64_t look_ns = MIN(reading_next_look_ns(&gpu->clients), opens_next_look_ns(&gpu->opens));
+
+	if (gpu->poll_ns < gpu->poll_until_ns && source->t_ns < gpu->poll_until_ns)
+		look_ns = MIN(look_ns, gpu->poll_ns);
+	/* A client that could not be read is overdue, and must not make us spin. */
+	source->look_ns = MAX(look_ns, source->t_ns + PACE_FASTEST_NS / 2);
+	gpu->expected_ns = MIN(MAX(source->look_ns, source->rest_until_ns), source->t_ns + gap_ns);
+}
+
 /*
  * Reads the known clients before it looks for new ones, so that readings lie close to the deadline.
  */
-static int gpu_sample(struct source *source)
+static int read_frame(struct source *source, struct gpu *gpu)
 {
-	struct gpu *gpu = source->state;
 	int r = nodes_start_frame(&gpu->nodes);
 
 	gpu->clients.frame++;
@@ -104,10 +162,14 @@ static int gpu_sample(struct source *source)
 		r = reading_sample(&gpu->clients);
 	if (!r)
 		r = holders_visit_queued(&gpu->clients);
-	if (!r)
+	if (!r && !source->extra)
 		r = discover(gpu, choose_effort(source, gpu));
+	if (!r)
+		r = hunt(source, gpu);
 	if (r < 0)
 		return r;
+	settle_opens(source, gpu);
+	nodes_end_frame(&gpu->nodes);
 	if (!source->between)
 		nodes_read_sensors(&gpu->nodes);
 	if (gpu->table.unreadable != gpu->noted_unreadable ||
@@ -115,6 +177,27 @@ static int gpu_sample(struct source *source)
 		note_scan(source, gpu);
 	source->clients = gpu->clients.by_key.count;
 	return 0;
+}
+
+/* A look costs its CPU time, or the time that passed if the clocks disagree and that is less. */
+static int read_extra_frame(struct source *source, struct gpu *gpu)
+{
+	int64_t began_ns = now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	int r = read_frame(source, gpu);
+
+	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	cpu_ns = MIN(cpu_ns, now_ns() - began_ns);
+	source->rest_until_ns = look_budget_spend(&gpu->budget, source, cpu_ns);
+	return r;
+}
+
+static int gpu_sample(struct source *source)
+{
+	struct gpu *gpu = source->state;
+	int r = source->extra ? read_extra_frame(source, gpu) : read_frame(source, gpu);
+
+	plan_look(source, gpu);
+	return r;
 }
 
 static void set_status(struct source *source, const struct gpu *gpu)

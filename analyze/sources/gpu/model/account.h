@@ -115,6 +115,7 @@ struct account {
 	int64_t oldest_start_ns;
 	/* While ABSENT: the start of the interval in which its last holder went. */
 	int64_t left_ns;
+	int64_t released_ns; /* unless HELD: when the recorder found its last holder gone */
 
 	/* In the two FIRST_READING states: the time of the frame that held that reading. */
 	int64_t first_reading_frame_ns;
@@ -133,6 +134,12 @@ struct account {
 	 * becomes unknown. The two times are equal while there is no such interval.
 	 */
 	int64_t single_read_from_ns, single_read_to_ns;
+
+	/* A first reading that showed work and was not credited: its time, and that work's length.
+	 */
+	int64_t uncredited_until_ns, uncredited_ns;
+	/* If its latest reading shows a job under way: since when they have. Else UNKNOWN. */
+	int64_t has_job_since_ns;
 
 	/*
 	 * A shortcut for idle clients: the block in which all its engines are steady (see

@@ -1,5 +1,6 @@
 #include "analyze/sources/gpu/model/accounting.h"
 
+#include "analyze/sources/gpu/model/loose_ends.h"
 #include "format/gpu/process.h"
 
 void accounting_init(struct gpu *gpu, struct account *account, struct gpu_device *device)
@@ -18,6 +19,7 @@ void accounting_init(struct gpu *gpu, struct account *account, struct gpu_device
 		.ticks = { UNKNOWN },
 		.accounted_ns = gpu->starting ? gpu->now_ns : gpu->sample_ns,
 		.measured_from_ns = UNKNOWN,
+		.has_job_since_ns = UNKNOWN,
 		.steady_block_ns = UNKNOWN,
 	};
 }
@@ -52,10 +54,11 @@ void accounting_hold(struct account *account, int64_t since_ns, int64_t process_
 	account->oldest_start_ns = MIN(account->oldest_start_ns, process_start_ns);
 }
 
-void accounting_release(struct account *account)
+void accounting_release(struct account *account, int64_t time_ns)
 {
 	assert(account->presence == ACCOUNT_HELD);
 	account->presence = ACCOUNT_RELEASED;
+	account->released_ns = time_ns;
 }
 
 void accounting_clear_values(struct account *account)
@@ -116,6 +119,14 @@ void accounting_read(struct gpu *gpu, struct account *account, int64_t time_ns)
 		learn_tick_rate(gpu, account, ticks);
 }
 
+void accounting_note_job(const struct gpu *gpu, struct account *account, bool has_job)
+{
+	if (!has_job)
+		account->has_job_since_ns = UNKNOWN;
+	else if (account->has_job_since_ns == UNKNOWN)
+		account->has_job_since_ns = gpu->sample_ns;
+}
+
 /* The present sample closes no interval, so a reading in it is only a starting point. */
 static void set_starting_point(struct gpu *gpu, struct account *account)
 {
@@ -165,6 +176,17 @@ static bool needs_tick_rate(const struct account *account)
 	return false;
 }
 
+/* The least time in which the work in the client's first reading can have been done. */
+static int64_t first_reading_ns(const struct account *account)
+{
+	const struct engine_counters *counters;
+	int64_t ns = 0;
+
+	named_each(counters, &account->engines)
+		ns = MAX(ns, engine_counters_first_reading_ns(counters));
+	return ns;
+}
+
 /*
  * Credits the first reading, if all of it can be work of this run, and returns whether it did.
  * Moves the start of @period back if the work is too much to have been done in it.
@@ -172,14 +194,12 @@ static bool needs_tick_rate(const struct account *account)
 static bool credit_first_reading(const struct gpu *gpu, struct account *account,
 				 struct work_period *period)
 {
-	int64_t needed_ns = 0, start_ns = MAX(account->oldest_start_ns, 0);
+	int64_t needed_ns = first_reading_ns(account), start_ns = MAX(account->oldest_start_ns, 0);
 	int64_t first_read_ns = MIN(account->read_ns, account->accounted_read_ns);
 	struct engine_counters *counters;
 
 	if (!may_credit_first_reading(account))
 		return false;
-	named_each(counters, &account->engines)
-		needed_ns = MAX(needed_ns, engine_counters_first_reading_ns(counters));
 	if (needed_ns > first_read_ns - account->oldest_start_ns)
 		return false;
 	if (needed_ns > first_read_ns - period->from_ns) {
@@ -210,16 +230,11 @@ static void mark_period_unread(struct gpu *gpu, struct account *account,
 /* Whether the client is gone after a single reading, which showed work that nothing counted. */
 static bool has_unmeasured_work(const struct account *account)
 {
-	const struct engine_counters *counters;
-
 	if (account->presence == ACCOUNT_HELD || account->first_ns != account->last_ns ||
 	    (account->measured_from_ns != UNKNOWN &&
 	     account->measured_from_ns < account->accounted_ns))
 		return false;
-	named_each(counters, &account->engines)
-		if (engine_counters_first_reading_ns(counters))
-			return true;
-	return false;
+	return first_reading_ns(account);
 }
 
 /*
@@ -235,9 +250,16 @@ static bool account_for_first_reading(struct gpu *gpu, struct account *account,
 			   period->from_ns == gpu->sample_ns);
 	/* The first reading came between two samples, so later readings can cover the rest. */
 	bool read_before_sample = account->first_reading_frame_ns < gpu->now_ns;
+	bool credited = credit_first_reading(gpu, account, period);
 
-	if (credit_first_reading(gpu, account, period) ||
-	    (just_found && read_before_sample && !has_unmeasured_work(account))) {
+	if (just_found && !credited) {
+		int64_t until_ns = MIN(account->accounted_read_ns, account->first_reading_frame_ns);
+
+		account->uncredited_until_ns = until_ns;
+		account->uncredited_ns =
+			MIN(first_reading_ns(account), until_ns - gpu->unbroken_since_ns);
+	}
+	if (credited || (just_found && read_before_sample && !has_unmeasured_work(account))) {
 		/* Utilization is over the whole period, also the part before the client existed. */
 		period->elapsed_ns = account->read_ns - period->from_ns;
 		return true;
@@ -341,7 +363,7 @@ static void mark_single_read_unknown(struct gpu *gpu, struct account *account)
 
 void accounting_finish(struct gpu *gpu, struct account *account)
 {
-	bool is_absent = account->presence == ACCOUNT_ABSENT;
+	bool is_absent = account->presence == ACCOUNT_ABSENT, is_glimpse;
 	struct work_period rest = { account->accounted_ns,
 				    is_absent ? account->left_ns : gpu->sample_ns };
 	struct engine_counters *counters;
@@ -359,10 +381,14 @@ void accounting_finish(struct gpu *gpu, struct account *account)
 			gpu_problem_unread(gpu, account, MAX(rest.from_ns, gpu->unbroken_since_ns),
 					   rest.to_ns);
 	}
-	if (has_unmeasured_work(account))
+	is_glimpse = has_unmeasured_work(account);
+	if (is_glimpse)
 		mark_single_read_unknown(gpu, account);
 	named_each(counters, &account->engines)
 		engine_counters_flush(gpu, counters);
+	if (!is_glimpse && account->state == ACCOUNT_COUNTING)
+		loose_ends_mark(gpu, account, MAX(rest.from_ns, rest.to_ns));
+	account->uncredited_ns = 0;
 }
 
 void accounting_gap(struct gpu *gpu, struct account *account)

@@ -24,13 +24,15 @@ void accounting_seen_before(const struct gpu *gpu, struct account *account, int6
  * run. It may be UNKNOWN, which is taken for older than the run.
  */
 void accounting_hold(struct account *account, int64_t since_ns, int64_t process_start_ns);
-/* Its last holder has gone. */
-void accounting_release(struct account *account);
+/* Its last holder was found gone at @time_ns. */
+void accounting_release(struct account *account, int64_t time_ns);
 
 /* Makes the @values of every engine UNKNOWN, before a reading that may leave some of them out. */
 void accounting_clear_values(struct account *account);
 /* The @values of its engines are those of a reading that was taken at @time_ns. */
 void accounting_read(struct gpu *gpu, struct account *account, int64_t time_ns);
+/* Whether the latest reading shows a job that is queued or running. */
+void accounting_note_job(const struct gpu *gpu, struct account *account, bool has_job);
 
 /* A faster accounting_read() for a reading that equals the one before it. */
 static inline void accounting_read_unchanged(const struct gpu *gpu, struct account *account,

@@ -94,11 +94,11 @@ void gpu_client_add_holder(struct gpu_client *client, int64_t since_ns, int64_t 
 	accounting_hold(&client->account, since_ns, process_start_ns);
 }
 
-void gpu_client_remove_holder(struct gpu_client *client, const void *holder)
+void gpu_client_remove_holder(struct gpu_client *client, const void *holder, int64_t time_ns)
 {
 	assert(client->holder_count > 0);
 	if (!--client->holder_count)
-		accounting_release(&client->account);
+		accounting_release(&client->account, time_ns);
 	if (client->cached_holder == holder)
 		client->cached_holder = NULL;
 }
@@ -196,6 +196,8 @@ static bool client_end_frame(struct gpu *gpu, struct gpu_client *client)
 		client_retire(gpu, client);
 		return false;
 	}
+	if (client->levels.changed && account->read_frame_ns == gpu->now_ns)
+		accounting_note_job(gpu, account, gpu_levels_show_job(&client->levels));
 	if (account->presence == ACCOUNT_RELEASED)
 		gpu_levels_clear(&client->levels);
 	if (client->levels.changed)

@@ -53,7 +53,8 @@ struct gpu_client *gpu_client_identify(struct gpu *gpu, struct gpu_client *unrea
 				       struct gpu_device *device, struct gpu_client_key key);
 /* The two times are as for accounting_hold(). */
 void gpu_client_add_holder(struct gpu_client *client, int64_t since_ns, int64_t process_start_ns);
-void gpu_client_remove_holder(struct gpu_client *client, const void *holder);
+/* The holder was found gone at @time_ns. */
+void gpu_client_remove_holder(struct gpu_client *client, const void *holder, int64_t time_ns);
 
 /* Call after each frame's records. Stores changed levels and, at a sample, the clients' work. */
 void gpu_clients_end_frame(struct gpu *gpu);

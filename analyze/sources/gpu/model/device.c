@@ -160,6 +160,7 @@ void gpu_devices_end_sample(struct gpu *gpu)
 			if (hz > 0) {
 				engine->hz_times_ns += (double)hz * (double)gpu->step->dt_ns;
 				engine->clock_known_ns += gpu->step->dt_ns;
+				engine->peak_hz = MAX(engine->peak_hz, hz);
 			}
 			store_clock(gpu, engine->id, &engine->clock, gpu->step->t_ns);
 			engine->clock.hz = UNKNOWN;
@@ -179,16 +180,17 @@ void gpu_devices_end_block(struct gpu *gpu, int64_t block_ns)
 		named_each(engine, &device->engines) {
 			db_run(gpu->import->db,
 			       "INSERT INTO stored_gpu_engine_blocks"
-			       " (recording, block_ns, engine_id, peak, freq_hz)"
-			       " VALUES (?, ?, ?, ?4, ?5)"
-			       " ON CONFLICT DO UPDATE SET peak = ?4, freq_hz = ?5",
+			       " (recording, block_ns, engine_id, peak, freq_hz, peak_freq_hz)"
+			       " VALUES (?, ?, ?, ?4, ?5, ?6)"
+			       " ON CONFLICT DO UPDATE SET peak = ?4, freq_hz = ?5, peak_freq_hz = ?6",
 			       INT(gpu->import->recording), INT(block_ns), INT(engine->id),
 			       REAL(engine->peak_utilization),
 			       REAL(engine->clock_known_ns
 					    ? engine->hz_times_ns / (double)engine->clock_known_ns
-					    : NAN));
+					    : NAN),
+			       INT(engine->peak_hz ?: UNKNOWN));
 			engine->peak_utilization = engine->hz_times_ns = 0;
-			engine->clock_known_ns = 0;
+			engine->clock_known_ns = engine->peak_hz = 0;
 		}
 	}
 }

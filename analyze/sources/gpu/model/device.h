@@ -27,7 +27,7 @@ struct gpu_engine {
 
 	/* In the present block. The mean clock is @hz_times_ns / @clock_known_ns. */
 	double peak_utilization, hz_times_ns;
-	int64_t clock_known_ns;
+	int64_t clock_known_ns, peak_hz;
 
 	int64_t revised_block_ns; /* the last block given to gpu_engine_mark_revised() */
 };

@@ -44,8 +44,16 @@ static void end_steadiness(struct engine_counters *counters)
 {
 	struct account *account = counters->usage.account;
 
-	if (counters->steady)
-		counters->usage.span.to_ns = account->accounted_ns;
+	if (counters->steady) {
+		struct gpu_work *span = &counters->usage.span;
+		int64_t skipped_ns = account->accounted_ns - span->to_ns;
+
+		if (skipped_ns > 0 && account->presence == ACCOUNT_HELD)
+			counters->usage.stretch_ns +=
+				(double)(account->accounted_read_ns - counters->steady_read_ns -
+					 skipped_ns);
+		span->to_ns = account->accounted_ns;
+	}
 	counters->steady = false;
 	account->steady_block_ns = UNKNOWN;
 }
@@ -351,6 +359,7 @@ void engine_counters_assign(struct gpu *gpu, struct engine_counters *counters,
 		struct gpu_work work = measure_work(counters, period, true);
 
 		usage_assign(gpu, &counters->usage, &work);
+		counters->steady_read_ns = counters->usage.account->read_ns;
 		/* Another client's work can show at any time that the driver is counting. */
 		counters->steady =
 			!counters->changed && work.unknown_reason != REASON_MAYBE_NOT_COUNTING;

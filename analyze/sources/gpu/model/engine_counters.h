@@ -43,6 +43,7 @@ struct engine_counters {
 	 * assigned: the open span is taken to reach up to the account's @accounted_ns.
 	 */
 	bool steady;
+	int64_t steady_read_ns; /* the time of the reading for that period */
 
 	ARRAY(struct waiting_work) waiting; /* in order of time */
 	bool restarted[COUNTER_KINDS];	    /* the fall that the work waits for was no dip */

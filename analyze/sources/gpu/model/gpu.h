@@ -17,10 +17,11 @@
  *   levels.c           stores a client's memory and other keys
  *   -- Nothing below here parses fdinfo or knows of descriptors. --
  *   accounting.c       decides which intervals a client's readings cover
+ *   loose_ends.c       marks the time in which a client may have done work that no reading shows
  *   engine_counters.c  turns the counters of one client and engine into an amount of work
  *   usage.c            shares that work out among the intervals, and stores the rows
  *   problems.c         words the `problems` rows
- *   account.h          a client's accounting state, which the four files above share
+ *   account.h          a client's accounting state, which the five files above share
  *   sensors.c          reads the devices' sysfs files
  *   device.c           devices, their engines and their clocks
  *   load.c, throttling.c: store a device's own load, and its throttle causes
@@ -49,6 +50,7 @@ struct gpu {
 	 */
 	bool starting;
 	int64_t now_ns;		   /* the time of the present frame */
+	int64_t record_ns;	   /* the time of the record that is being read */
 	int64_t sample_ns;	   /* the time of the latest sample before that frame */
 	int64_t unbroken_since_ns; /* the time of the first sample since the last gap */
 	struct sample_history history;

@@ -100,10 +100,10 @@ static void store_holder(struct gpu *gpu, const struct gpu_holder *holder)
 	client->account.last_ns = MAX(client->account.last_ns, last_ns);
 }
 
-static void detach_from_client(struct gpu_holder *holder)
+static void detach_from_client(const struct gpu *gpu, struct gpu_holder *holder)
 {
 	if (holder->client)
-		gpu_client_remove_holder(holder->client, holder);
+		gpu_client_remove_holder(holder->client, holder, gpu->record_ns);
 	holder->client = NULL;
 }
 
@@ -111,7 +111,7 @@ static void attach_to_client(struct gpu *gpu, struct gpu_holder *holder, struct 
 {
 	int64_t start_ns = holder->process->start_ns;
 
-	detach_from_client(holder);
+	detach_from_client(gpu, holder);
 	holder->client = client;
 	holder->work_before = client->account.work_so_far;
 	if (start_ns != UNKNOWN)
@@ -129,7 +129,7 @@ static void holder_close(struct gpu *gpu, struct gpu_holder *holder)
 
 	if (holder->client)
 		store_holder(gpu, holder);
-	detach_from_client(holder);
+	detach_from_client(gpu, holder);
 	if (gpu->step) {
 		char name[64];
 		struct entry *entry;
@@ -456,7 +456,7 @@ void gpu_holders_finish(struct gpu *gpu)
 	while ((holder = map_next(&gpu->holders, &cursor))) {
 		if (holder->client)
 			store_holder(gpu, holder);
-		detach_from_client(holder);
+		detach_from_client(gpu, holder);
 	}
 }
 

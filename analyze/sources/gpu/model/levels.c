@@ -31,6 +31,17 @@ void gpu_levels_set_key(struct other_key *key, const struct fdinfo_field *field)
 	buffer_add(&key->line, field->text.data, field->text.size);
 }
 
+bool gpu_levels_show_job(const struct gpu_levels *levels)
+{
+	const struct memory_region *region;
+
+	named_each(region, &levels->regions)
+		if (region->values[FDINFO_ACTIVE - FDINFO_TOTAL] >
+		    MAX(region->values[FDINFO_SHARED - FDINFO_TOTAL], 0))
+			return true;
+	return false;
+}
+
 void gpu_levels_clear(struct gpu_levels *levels)
 {
 	struct memory_region *region;

@@ -38,6 +38,8 @@ struct other_key *gpu_levels_add_key(struct gpu_levels *levels, struct span name
 void gpu_levels_set_key(struct other_key *key, const struct fdinfo_field *field);
 /* Removes all values: the client is gone, or the next fdinfo may lack some of them. */
 void gpu_levels_clear(struct gpu_levels *levels);
+/* Whether the GPU is using a buffer that no other client has, and so has a job of this one. */
+bool gpu_levels_show_job(const struct gpu_levels *levels);
 
 /* For each value that differs from its open row, stores that row and opens a new one. */
 void gpu_levels_store_changes(struct gpu *gpu, struct gpu_levels *levels, int64_t client);

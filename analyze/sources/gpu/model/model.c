@@ -25,6 +25,7 @@ struct gpu_state {
 	int64_t block_ns; /* UNKNOWN if there is none */
 	size_t phase;
 	bool machine_visible, job_visible;
+	int64_t missed_ns; /* the part of it in which a client may have come and gone unread */
 };
 
 static int gpu_start(void *arg, struct import *import)
@@ -44,8 +45,12 @@ static void end_block(struct gpu_state *state)
 	if (state->block_ns == UNKNOWN)
 		return;
 	db_run(gpu->import->db,
-	       "UPDATE stored_gpu_blocks SET end_ns = ? WHERE recording = ? AND block_ns = ?",
-	       INT(gpu->sample_ns), INT(gpu->import->recording), INT(state->block_ns));
+	       "UPDATE stored_gpu_blocks SET end_ns = ?1, whole = whole * ?2, has_own = has_own * ?2"
+	       " WHERE recording = ? AND block_ns = ?",
+	       INT(gpu->sample_ns),
+	       REAL(1 - (double)state->missed_ns / (double)(gpu->sample_ns - state->block_ns)),
+	       INT(gpu->import->recording), INT(state->block_ns));
+	state->missed_ns = 0;
 	gpu_devices_end_block(gpu, state->block_ns);
 	state->block_ns = UNKNOWN;
 }
@@ -75,6 +80,7 @@ static void add_interval(struct gpu_state *state, const struct step *step)
 		sample_history_trim(&gpu->history, MIN(step->t_ns - HISTORY_NS,
 						       gpu_clients_pending_since_ns(gpu)));
 	}
+	state->missed_ns += visibility_store_missed(gpu, &state->visibility);
 	interval = (struct interval_group){ step->t_ns, step->now_ns, step->dt_ns, state->block_ns,
 					    gpu_devices_asleep(gpu) };
 	sample_history_add(&gpu->history, &interval);
@@ -102,6 +108,7 @@ static void read_records(struct gpu_state *state, const struct step *step)
 		const struct reading *reading = &step->readings[i];
 		const char *name = reading->record.name;
 
+		gpu->record_ns = reading->record.time_ns;
 		/* Most records are under /proc, so this test is kept cheap. */
 		if (name[0] == '/' && name[1] == 'p')
 			gpu_holders_read(gpu, reading);
@@ -111,6 +118,8 @@ static void read_records(struct gpu_state *state, const struct step *step)
 			gpu_sensors_read(gpu, reading);
 		else if (!strcmp(name, "scan"))
 			visibility_read_note(&state->visibility, reading->record.data);
+		else if (!strcmp(name, "missed_opens"))
+			visibility_read_missed_opens(gpu, &state->visibility, reading->record.data);
 	}
 	gpu_holders_end_frame(gpu);
 	gpu_sensors_end_frame(gpu);

@@ -90,6 +90,27 @@ void gpu_problem_unknown_work(struct gpu *gpu, const struct account *account,
 	case REASON_UNREAD:
 		gpu_problem_unread(gpu, account, from_ns, to_ns);
 		break;
+	case REASON_BEFORE_FOUND:
+		gpu_problem(gpu, "found_late", from_ns, to_ns,
+			    "Client %" PRId64 " on %s had worked before it was found. That work is "
+			    "left out, as it may be older than the recording.",
+			    account->id, device);
+		break;
+	case REASON_AFTER_LAST_READING:
+		gpu_problem(
+			gpu, "closed", from_ns, to_ns,
+			"Client %" PRId64 " on %s closed while it was working, so any work "
+			"after its last reading is missing. To count all of it, let the program "
+			"wait for one interval before it exits.",
+			account->id, device);
+		break;
+	case REASON_UNFINISHED_JOB:
+		gpu_problem(gpu, "unfinished_job", from_ns, to_ns,
+			    "Client %" PRId64 " on %s may have had a job running at its last "
+			    "reading, which %s counts only afterwards. To count it, record until "
+			    "the job has ended and the program has waited for one interval.",
+			    account->id, device, driver_name(account));
+		break;
 	}
 }
 

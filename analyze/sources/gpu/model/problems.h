@@ -11,6 +11,10 @@ enum unknown_reason {
 	REASON_RESET,		   /* the counter wrapped, restarted or leapt */
 	REASON_FELL,   /* it fell, and the readings ended before they told a dip from a restart */
 	REASON_UNREAD, /* the time does not lie between two usable readings */
+	/* These three are explained in loose_ends.h. */
+	REASON_BEFORE_FOUND,
+	REASON_AFTER_LAST_READING,
+	REASON_UNFINISHED_JOB,
 };
 
 /* Reports why the client's work on @engine is unknown. Does nothing for REASON_NONE. */

@@ -86,7 +86,8 @@ static void load_blocks(struct gpu_summarizer *totals)
 		int64_t dt_ns = block.to_ns - block.from_ns;
 
 		tally_add(&totals->sampled, block.phase, 0, 0, dt_ns);
-		tally_add(&totals->job_visible, block.phase, 0, 0, column_int(query, 3) * dt_ns);
+		tally_add(&totals->job_visible, block.phase, 0, 0,
+			  llround(column_real(query, 3) * (double)dt_ns));
 		*APPEND(totals->blocks) = block;
 	}
 }

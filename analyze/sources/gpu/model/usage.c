@@ -2,6 +2,9 @@
 
 #include <assert.h>
 
+/* A utilization that only a job which was credited all at once can give. */
+#define LONG_JOB_LOAD 1.5
+
 /* Says which intervals get a share of some work, and how far the sharing has come. */
 struct sharing {
 	int64_t from_ns;    /* no interval before this gets a share */
@@ -13,6 +16,7 @@ struct sharing {
 void usage_flush(struct gpu *gpu, struct usage_writer *usage)
 {
 	struct gpu_work *span = &usage->span;
+	double length_ns = (double)(span->to_ns - span->from_ns);
 
 	if (span->from_ns == span->to_ns)
 		return;
@@ -21,7 +25,8 @@ void usage_flush(struct gpu *gpu, struct usage_writer *usage)
 	       " busy_ns, cycles, peak, capacity, peak_hz) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       INT(gpu->import->recording), INT(usage->block_ns), INT(usage->account->id),
 	       INT(usage->engine->id), INT(span->from_ns), INT(span->to_ns), INT(span->busy_ns),
-	       INT(span->cycles), REAL(usage->peak_utilization), INT(span->capacity),
+	       INT(span->cycles), REAL(usage->peak_utilization),
+	       REAL((double)span->capacity * MAX(length_ns + usage->stretch_ns, 1) / length_ns),
 	       INT(span->peak_hz));
 	gpu_problem_unknown_work(gpu, usage->account, usage->engine, span->unknown_reason,
 				 span->from_ns, span->to_ns);
@@ -48,9 +53,13 @@ static void extend_span(struct gpu *gpu, struct usage_writer *usage,
 		span->busy_ns = work->busy_ns == UNKNOWN ? UNKNOWN : 0;
 		span->cycles = work->cycles == UNKNOWN ? UNKNOWN : 0;
 		usage->block_ns = group->block_ns;
-		usage->peak_utilization = 0;
+		usage->peak_utilization = usage->stretch_ns = 0;
 	}
 	span->to_ns = group->to_ns;
+	if (work->elapsed_ns > 0)
+		usage->stretch_ns +=
+			(double)(group->to_ns - group->from_ns) *
+			((double)work->elapsed_ns / (double)(work->to_ns - work->from_ns) - 1);
 }
 
 static void add_amount(int64_t *sum, int64_t amount)
@@ -76,6 +85,9 @@ static void store_interval(struct gpu *gpu, struct usage_writer *usage, const st
 			      busy_ns, cycles, (int64_t)full_ns - dt_ns });
 	add_amount(&usage->span.busy_ns, busy_ns);
 	add_amount(&usage->span.cycles, cycles);
+	usage->worked_until_ns = t_ns + dt_ns;
+	usage->long_job_ns =
+		(double)busy_ns > LONG_JOB_LOAD * full_ns ? busy_ns / work->capacity : 0;
 	if (busy_ns <= 0)
 		return;
 	usage->peak_utilization = MAX(usage->peak_utilization, (double)busy_ns / full_ns);
@@ -208,4 +220,65 @@ void usage_assign_past(struct gpu *gpu, struct usage_writer *usage, const struct
 
 		extend_span(gpu, usage, &group, work);
 	}
+}
+
+/* Runs @sql, and returns whether it changed a row. ?4 to ?6 are the times and the capacity. */
+static bool change_spans(struct gpu *gpu, const struct usage_writer *usage,
+			 const struct gpu_work *work, const char *sql)
+{
+	struct db *db = gpu->import->db;
+
+	assert(usage->span.from_ns == usage->span.to_ns);
+	db_run(db, sql, INT(gpu->import->recording), INT(usage->account->id),
+	       INT(usage->engine->id), INT(work->from_ns), INT(work->to_ns), INT(work->capacity));
+	return sqlite3_changes(db->handle) > 0;
+}
+
+/* The blocks from the one that has the time ?4 to the last that starts before ?5. */
+#define IN_BLOCKS                                                                              \
+	" recording = ?1 AND block_ns < ?5 AND block_ns >= (SELECT coalesce(max(block_ns), 0)" \
+	"  FROM stored_gpu_blocks WHERE recording = ?1 AND block_ns <= ?4)"
+/* The known spans of client ?2 and engine ?3 that reach past ?4. */
+#define KNOWN_SPANS                                                                               \
+	" recording = ?1 AND block_ns IN (SELECT block_ns FROM stored_gpu_blocks WHERE" IN_BLOCKS \
+	") AND client = ?2 AND engine_id = ?3 AND to_ns > ?4 AND busy_ns IS NOT NULL"
+#define INSERT_UNKNOWN                                                                              \
+	"INSERT OR IGNORE INTO stored_gpu_spans (recording, client, engine_id, capacity, block_ns," \
+	" from_ns, to_ns) SELECT ?1, ?2, ?3, ?6, block_ns, "
+
+void usage_add_unknown(struct gpu *gpu, const struct usage_writer *usage,
+		       const struct gpu_work *work)
+{
+	/* A span's start is its key, so this one starts 1 ns later if a known one starts there. */
+	if (change_spans(gpu, usage, work,
+			 INSERT_UNKNOWN
+			 "start_ns + EXISTS (SELECT 1 FROM stored_gpu_spans p"
+			 "  WHERE (p.recording, p.block_ns, client, engine_id, from_ns) ="
+			 "  (?1, b.block_ns, ?2, ?3, start_ns)), stop_ns"
+			 " FROM (SELECT block_ns, max(block_ns, ?4) AS start_ns,"
+			 "  min(coalesce(end_ns, ?5), ?5) AS stop_ns"
+			 "  FROM stored_gpu_blocks WHERE" IN_BLOCKS
+			 ") b WHERE start_ns + 1 < stop_ns"))
+		gpu_problem_unknown_work(gpu, usage->account, usage->engine, work->unknown_reason,
+					 work->from_ns, work->to_ns);
+}
+
+void usage_retract_idleness(struct gpu *gpu, const struct usage_writer *usage,
+			    const struct gpu_work *work)
+{
+	/* Split the span that has the start. Its sums all belong to its first part. */
+	bool changed = change_spans(gpu, usage, work,
+				    INSERT_UNKNOWN "?4, to_ns FROM stored_gpu_spans"
+						   " WHERE from_ns < ?4 AND" KNOWN_SPANS);
+
+	change_spans(gpu, usage, work,
+		     "UPDATE stored_gpu_spans SET to_ns = ?4,"
+		     " capacity = ?6 + (capacity - ?6) * (to_ns - from_ns) / (?4 - from_ns)"
+		     " WHERE from_ns < ?4 AND" KNOWN_SPANS);
+	changed |= change_spans(gpu, usage, work,
+				"UPDATE stored_gpu_spans SET busy_ns = NULL, cycles = NULL,"
+				" capacity = ?6 WHERE" KNOWN_SPANS);
+	if (changed)
+		gpu_problem_unknown_work(gpu, usage->account, usage->engine, work->unknown_reason,
+					 work->from_ns, work->to_ns);
 }

@@ -9,6 +9,9 @@
  *
  * For example, five intervals with 0, 30, 0, unknown and 0 ms of work become three spans (known
  * with 30 ms, unknown, known with 0 ms) and one row of work.
+ *
+ * An unknown span can also be part of an interval, such as the 2 ms between a client's last reading
+ * and its exit. It then overlaps the known span that has the rest of that interval's work.
  */
 #pragma once
 
@@ -32,6 +35,12 @@ struct usage_writer {
 	struct gpu_work span;
 	int64_t block_ns;	 /* the block of that span */
 	double peak_utilization; /* of any one interval in it */
+	/* How much longer than the span the time between its first and last reads was. */
+	double stretch_ns;
+
+	int64_t worked_until_ns; /* the end of the last interval with work; 0 if there is none */
+	/* If that work was far more than fits in its interval, the time that it took. Else 0. */
+	int64_t long_job_ns;
 };
 
 /* Shares @work out among its intervals. Calls must come in order of time. */
@@ -40,3 +49,11 @@ void usage_assign(struct gpu *gpu, struct usage_writer *usage, const struct gpu_
 void usage_assign_past(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work);
 /* Stores the open span, with a `problems` row if it is unknown. */
 void usage_flush(struct gpu *gpu, struct usage_writer *usage);
+
+/* These two take the times, capacity and reason from @work. No span may be open. */
+/* Adds unknown time that need not be whole intervals, beside any work that is known in them. */
+void usage_add_unknown(struct gpu *gpu, const struct usage_writer *usage,
+		       const struct gpu_work *work);
+/* Makes the last intervals unknown, which were stored as idle. */
+void usage_retract_idleness(struct gpu *gpu, const struct usage_writer *usage,
+			    const struct gpu_work *work);

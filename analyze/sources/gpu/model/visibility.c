@@ -34,6 +34,33 @@ void visibility_read_note(struct visibility *visibility, struct span note)
 	visibility->spots[BLIND_OWN].count = MAX(own - visibility->fewest_own, 0);
 }
 
+void visibility_read_missed_opens(struct gpu *gpu, struct visibility *visibility, struct span note)
+{
+	int64_t from_ns = MAX(note_count(note, "from_ns"), gpu->unbroken_since_ns);
+	int64_t to_ns = MIN(note_count(note, "to_ns"), MAX(gpu->record_ns, gpu->now_ns));
+
+	/* The note of a frame that starts a cut or ends a gap is about earlier time. */
+	if (gpu->starting || gpu->step->carried || from_ns >= to_ns)
+		return;
+	visibility->missed_ns = MIN(visibility->missed_ns + to_ns - from_ns, to_ns);
+	gpu_problem(gpu, "missed_open", from_ns, to_ns,
+		    "A process opened a GPU and closed it before it could be read, so any work "
+		    "that it did is missing. Libraries do so briefly to list the devices.");
+}
+
+int64_t visibility_store_missed(struct gpu *gpu, struct visibility *visibility)
+{
+	const struct step *step = gpu->step;
+	int64_t ns = MIN(visibility->missed_ns, step->dt_ns);
+
+	if (ns)
+		db_run(gpu->import->db,
+		       "INSERT INTO stored_gpu_missed_opens (recording, t_ns, dt_ns) VALUES (?, ?, ?)",
+		       INT(gpu->import->recording), INT(step->t_ns), INT(step->dt_ns));
+	visibility->missed_ns -= ns;
+	return ns;
+}
+
 void visibility_end_frame(struct visibility *visibility, int64_t since_ns)
 {
 	for (struct blind_spot *spot = visibility->spots; spot < visibility->spots + BLIND_KINDS;

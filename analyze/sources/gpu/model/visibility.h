@@ -2,6 +2,9 @@
  * Follows which processes the recorder could not look into, from its `scan` note. Any of them may
  * hold a client that the recording lacks. A *blind spot* is a time in which there were such
  * processes of one kind. It lowers coverage, and gets a `problems` row when it ends.
+ *
+ * It also follows the opens that the recorder heard of but never found, from `missed_opens` notes.
+ * Any program may have worked in that time, so it too lowers the coverage of all.
  */
 #pragma once
 
@@ -28,9 +31,13 @@ struct visibility {
 	bool has_note;
 	/* The fewest unreadable processes that the recording user has had so far; 0 with -p. */
 	int64_t fewest_own;
+	int64_t missed_ns; /* the time of missed opens that no interval has been given yet */
 };
 
 void visibility_read_note(struct visibility *visibility, struct span note);
+void visibility_read_missed_opens(struct gpu *gpu, struct visibility *visibility, struct span note);
+/* Gives the present interval its part of the missed opens' time. Stores and returns that part. */
+int64_t visibility_store_missed(struct gpu *gpu, struct visibility *visibility);
 /* Call after each frame's records. A blind spot that the frame reveals began at @since_ns. */
 void visibility_end_frame(struct visibility *visibility, int64_t since_ns);
 /* Reports and closes the blind spots that are over at @end_ns, or with @all every one. */

@@ -93,3 +93,6 @@ void rule_unattributed_load(struct gathering *g);
 void rule_gpu_throttled(struct gathering *g);
 void rule_clock_falling(struct gathering *g);
 void rule_memory_growing(struct gathering *g);
+
+/* Lowers the peaks of a process's timeline to those of real samples: see peaks.c. */
+void gpu_correct_peaks(struct gathering *g, const struct use *use, struct series *series);

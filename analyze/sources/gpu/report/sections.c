@@ -194,6 +194,7 @@ static void draw_processes(struct gathering *g)
 		series_cover_rest(series, use->engine->sampled, use->unknown, 0, INT64_MAX);
 		series_add_all(series, use->busy);
 		series_stack(series);
+		gpu_correct_peaks(g, use, series);
 		report_timeline(g->report, (struct timeline){ "Processes",
 							      report_text(g->report, "%s %s",
 									  short_name(g, use->owner),

@@ -17,7 +17,8 @@ static const struct track_query engine_query = {
 	"SELECT t_ns, dt_ns, utilization AS value, freq_hz AS second_value, device, engine"
 	" FROM gpu_device_usage WHERE" IN_WINDOW,
 	"SELECT t_ns, dt_ns, utilization AS value, peak_utilization AS peak,"
-	" freq_hz AS second_value, device, engine FROM gpu_device_usage_by_minute WHERE" IN_WINDOW,
+	" freq_hz AS second_value, peak_freq_hz AS second_peak, device, engine"
+	" FROM gpu_device_usage_by_minute WHERE" IN_WINDOW,
 };
 
 static const char one_engine_query[] =
@@ -53,7 +54,7 @@ struct reported_client {
 
 /* A row of gpu_totals, for the window. */
 struct client_total {
-	double busy_ns, utilization, capacity;
+	double busy_ns, utilization, load_ns;
 };
 
 struct usage_reader {
@@ -220,7 +221,7 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 		return;
 	unknown_ns = unknown_time(reader, client, engine, work);
 	known_ns = series_known_ns(engine->sampled) - unknown_ns;
-	engine->load_ns += total->busy_ns / total->capacity;
+	engine->load_ns += total->load_ns;
 	for (int by = 0; by < GROUPINGS && client->owners[by]; by++) {
 		struct use *use = find_use(reader, by, client->owners[by], engine);
 
@@ -251,7 +252,7 @@ static void read_totals(struct usage_reader *reader)
 		total = find(reader, sizeof(*total), "total %s/%s", column_text(row, 0),
 			     column_text(row, 1));
 		*total = (struct client_total){ column_real(row, 2), column_real(row, 3),
-						fmax(column_real(row, 5), 1) };
+						fmax(column_real(row, 5), 0) };
 		reader->has_unknown_time |= !known;
 		for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
 			client->owners[by]->known |= known;

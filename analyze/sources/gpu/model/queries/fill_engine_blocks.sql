@@ -2,6 +2,7 @@
 -- was idle. This assumes that the whole block is known; if a span is not, it sets `revised`, and
 -- revise_engine_blocks.sql corrects the row.
 INSERT INTO stored_gpu_engine_blocks
+	(recording, block_ns, engine_id, busy_ns, load_ns, known_ns, complete_ns, peak, freq_hz, revised)
 SELECT ?1, block_ns, engine_id, CAST(total(busy_ns) AS INTEGER), total(load_ns),
 	sum(known_ns), sum(complete_ns), 0, NULL, max(is_unknown)
 FROM (

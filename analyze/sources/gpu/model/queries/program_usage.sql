@@ -11,12 +11,13 @@ WITH spans AS NOT MATERIALIZED (
 ), by_phase AS MATERIALIZED (
 	SELECT client, engine_id, phase AS row, sum(busy_ns + 0.0) AS busy_ns,
 		sum(busy_ns * 1.0 / capacity) AS load_ns,
-		sum(CASE WHEN busy_ns IS NULL THEN to_ns - from_ns ELSE 0 END) AS unknown_ns
+		sum(CASE WHEN busy_ns IS NULL THEN to_ns - from_ns ELSE 0 END) AS unknown_ns,
+		min(from_ns) AS from_ns, max(to_ns) AS to_ns
 	FROM spans GROUP BY client, engine_id, phase
 ), by_row AS (
 	SELECT * FROM by_phase WHERE row > 0
 	UNION ALL
-	SELECT client, engine_id, 0, sum(busy_ns), sum(load_ns), sum(unknown_ns)
+	SELECT client, engine_id, 0, sum(busy_ns), sum(load_ns), sum(unknown_ns), min(from_ns), max(to_ns)
 	FROM by_phase GROUP BY client, engine_id
 ), unknown AS MATERIALIZED (
 	-- Time in which several of a program's clients were unknown counts once.
@@ -33,7 +34,8 @@ WITH spans AS NOT MATERIALIZED (
 	FROM (
 		SELECT comm, engine, row, busy_ns,
 			load_ns / (sampled_ns - unknown_ns) AS utilization, 0 AS unknown_ns,
-			busy_ns IS NULL AND first_ns = last_ns AS is_glimpse
+			busy_ns IS NULL AND (first_ns = last_ns OR to_ns <= first_ns OR from_ns >= last_ns)
+				AS is_glimpse
 		FROM by_row CROSS JOIN stored_gpu_clients USING (client)
 		CROSS JOIN stored_gpu_engines USING (engine_id)
 		CROSS JOIN stored_gpu_phases p ON p.recording = ?1 AND p.phase = row
@@ -46,7 +48,8 @@ WITH spans AS NOT MATERIALIZED (
 )
 -- A "glimpse" is a client that was seen only once and has no known work. It costs its program one
 -- interval of coverage. But it must not make a figure NULL, and a program that has only glimpses
--- gets no subject. Either would leave every gate without a verdict.
+-- gets no subject. Either would leave every gate without a verdict. The same goes for a phase that
+-- has only the unknown time before a client was first seen, or after it was last seen.
 SELECT subject, row, iif(only_glimpses, 0, busy_ns), iif(only_glimpses, 0, utilization), unknown_ns
 FROM (SELECT *, min(only_glimpses) OVER (PARTITION BY subject) AS is_left_out FROM figures)
 WHERE NOT is_left_out ORDER BY subject, row

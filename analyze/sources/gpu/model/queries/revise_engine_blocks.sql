@@ -17,7 +17,7 @@ SET (known_ns, complete_ns, peak) = (
 				AND busy_ns > 0) AS load
 		FROM stored_samples s WHERE recording = ?1 AND source = 1
 	), lost AS (
-		SELECT coalesce(sum(dt_ns), 0) AS partly_ns,
+		SELECT (SELECT coalesce(sum(max(to_ns - from_ns, 0)), 0) FROM unknown) AS partly_ns,
 			coalesce(sum(dt_ns) FILTER (WHERE load IS NULL), 0) AS wholly_ns
 		FROM unknown CROSS JOIN loads ON t_ns >= from_ns AND t_ns < to_ns
 	)

@@ -1,0 +1,88 @@
+#include "capture/sources/gpu/opens.h"
+
+#include "capture/sources/gpu/pace.h"
+
+#include <inttypes.h>
+
+/* The looks of a hunt come 0, 2, 4, 8, 16 and 32 ms after the open. */
+#define HUNT_TRIES 6
+/* Each new open prolongs a hunt. After this long, we give up on the earlier ones. */
+#define HUNT_MAX_NS (64 * NS_PER_MS)
+/* The kernel reports a close within this time of taking away the descriptor. */
+#define CLOSE_DELAY_NS (20 * NS_PER_MS)
+/* It takes the recorder a moment to hear of an open. */
+#define WAKE_DELAY_NS NS_PER_MS
+
+bool opens_look_is_due(const struct opens *opens, const struct source *source, int new_opens)
+{
+	return new_opens || source->t_ns >= opens_next_look_ns(opens);
+}
+
+/* Not the first look: inotify reports an open just before the descriptor exists. */
+bool opens_need_wide_look(const struct opens *opens)
+{
+	return opens->unfound && (opens->tries == 1 || opens->tries == HUNT_TRIES - 1);
+}
+
+int64_t opens_next_look_ns(const struct opens *opens)
+{
+	return opens->unfound ? opens->retry_ns : FOREVER;
+}
+
+static int unexplained_closes(struct opens *opens, int64_t t_ns, const struct open_counts *counts)
+{
+	int closes = counts->closes - counts->lost;
+
+	if (t_ns - opens->lost_ns <= CLOSE_DELAY_NS)
+		closes -= opens->lost_early;
+	if (counts->lost)
+		opens->lost_ns = t_ns;
+	opens->lost_early = MAX(-closes, 0);
+	return MAX(closes, 0);
+}
+
+static void end_hunt(struct opens *opens, struct source *source)
+{
+	int64_t from_ns = MAX(opens->since_ns - WAKE_DELAY_NS, opens->missed_until_ns);
+
+	if (opens->closed) {
+		source_note(source, "missed_opens",
+			    "count: %d\nfrom_ns: %" PRId64 "\nto_ns: %" PRId64 "\n", opens->closed,
+			    from_ns, opens->closed_ns);
+		opens->missed_until_ns = opens->closed_ns;
+	}
+	opens->unfound = opens->closed = 0;
+}
+
+void opens_settle(struct opens *opens, struct source *source, struct open_counts counts)
+{
+	int64_t t_ns = source->t_ns;
+	int closes = unexplained_closes(opens, t_ns, &counts);
+	bool looked = opens_look_is_due(opens, source, counts.opens);
+
+	if (!opens->unfound) {
+		opens->since_ns = counts.since_ns;
+		opens->began_ns = t_ns;
+	}
+	if (counts.opens) {
+		opens->hunt_ns = t_ns;
+		opens->tries = 0;
+	}
+	opens->unfound = MAX(opens->unfound + counts.opens - counts.found, 0);
+	opens->closed = MIN(opens->closed + closes, opens->unfound);
+	if (closes)
+		opens->closed_ns = now_ns() - source->start_ns;
+	if (looked)
+		opens->retry_ns = MAX(opens->hunt_ns + (PACE_FASTEST_NS << opens->tries++),
+				      t_ns + PACE_FASTEST_NS);
+	if (opens->closed == opens->unfound || opens->tries == HUNT_TRIES || source->last) {
+		end_hunt(opens, source);
+	} else if (counts.opens && t_ns - opens->began_ns > HUNT_MAX_NS) {
+		int still_open = MIN(opens->unfound - opens->closed, counts.opens);
+
+		end_hunt(opens, source);
+		opens->unfound = still_open;
+		opens->since_ns = counts.since_ns;
+		opens->began_ns = t_ns;
+	}
+}

@@ -163,6 +163,8 @@ class Npu(LoadCase):
         self.load(npu(1))
         self.assertIn(("engine_saturated", "limit"), self.rules())
         self.assertNotIn("no GPU use", self.an(self.db).stdout)
+        self.assertIn("Checked: GPU load", self.an(self.db).stdout)
+        self.diff(self.db, self.db, status=3)
 
     def test_it_can_be_gated(self):
         base, same, dearer = (self.write(str(npu(share))) for share in (0.4, 0.4, 0.5))

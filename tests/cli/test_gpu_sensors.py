@@ -73,9 +73,9 @@ class Files(SensorCase):
         path, redacted = self.recorder("-d", "1s").wait(), self.new_name(".pcrec")
         self.an("cut", path, "--redact", "-o", redacted)
         for each in (path, redacted):
-            self.assertEqual(self.rows("SELECT DISTINCT device, freq_hz, value FROM gpu_device_usage "
-                                       "JOIN sensors USING (device) WHERE unit IS NULL", each),
-                             [("3d00000.gpu", 800 * MHZ, "active")])
+            rows = self.rows("SELECT DISTINCT device, freq_hz, value FROM gpu_device_usage "
+                             "JOIN sensors USING (device) WHERE unit IS NULL", each)
+            self.assertEqual(rows, [("3d00000.gpu", 800 * MHZ, "active")])
 
     def test_an_npus_clock_and_memory_and_its_busy_time_up_to_a_mark(self):
         npu = self.gpu(dict(npu_busy_time_us=7, npu_current_frequency_mhz=1900,
@@ -86,7 +86,8 @@ class Files(SensorCase):
         npu.file("npu_busy_time_us", "300007\n")
         recorder.mark("rest")
         path = recorder.wait()
-        self.assertEqual(dict(self.rows("SELECT name, number FROM sensors WHERE unit <> '%'", path)),
+        levels = dict(self.rows("SELECT name, number FROM sensors WHERE unit <> '%'", path))
+        self.assertEqual(levels,
                          dict(frequency=1900 * MHZ, max_frequency=1950 * MHZ, memory_used=68714496))
         self.assertEqual(self.rows("SELECT phase, value FROM summary "
                                    "WHERE metric = 'device_busy_ns' ORDER BY 1", path),
@@ -127,8 +128,9 @@ class Files(SensorCase):
         self.assertRegex(self.an(path).stdout,
                          r"Limit\n +junction temperature .* 92 °C +110 °C\n"
                          r" +PPT power .* 49 W +200 W\n +vram_used .* 1.00 GiB +8.00 GiB\n +and ")
-        first = json.loads(self.an("report", "--json", path).stdout)["runs"][0]["sections"]["sensors"]
-        self.assertEqual((first[0]["name"], first[0]["label"], first[0]["limit"]),
+        [run] = json.loads(self.an("report", "--json", path).stdout)["runs"]
+        first = run["sections"]["sensors"][0]
+        self.assertEqual((first["name"], first["label"], first["limit"]),
                          ("temperature2", "junction", 110))
 
 

@@ -15,7 +15,7 @@ XE_MAIN, XE_MEDIA = "tile0/gt0/freq0/act_freq", "tile0/gt1/freq0/act_freq"
 
 
 def machine(driver, engines, files, seconds=30, keys=None, name="0000:03:00.0"):
-    """A synthetic GPU with one client. Shares and files are constants or functions of the second."""
+    """A synthetic GPU with one client. Shares and files are constants or functions of time."""
     recording = Recording(S)
     device = recording.device(driver, name)
     recording.process(100)
@@ -84,8 +84,8 @@ class Clocks(GpuCase):
                          {"gfx": 1800, "compute": 1800, "enc": None, "dma": None})
 
     def test_the_0_of_a_sleeping_gpu_is_not_a_clock(self):
-        self.assertEqual(self.clocks("i915", {"render": 0.25}, {I915_CLOCK: lambda t: t % 2 * 1300}),
-                         {"render": 1300})
+        files = {I915_CLOCK: lambda t: t % 2 * 1300}
+        self.assertEqual(self.clocks("i915", {"render": 0.25}, files), {"render": 1300})
         self.assertEqual(self.column("SELECT DISTINCT value FROM sensors"), [1300 * MHZ])
 
 
@@ -135,6 +135,12 @@ class Causes(GpuCase):
             self.assertEqual(self.causes("amdgpu", {"gpu_metrics": blob}),
                              [("power", 2, 4), ("thermal", 4, 5)])
 
+    def test_a_blob_that_is_cut_short_unfilled_or_of_an_unknown_version_tells_nothing(self):
+        for blob, known in ((card_metrics(), 1), (card_metrics(0)[:119], 0),
+                            (metrics(120, 1, 3), 0), (metrics(120, 9, 9, (112, "Q", 1)), 0)):
+            self.assertEqual(self.causes("amdgpu", {"gpu_metrics": blob}), [])
+            self.assertEqual(self.column("SELECT count(*) FROM stored_gpu_throttling"), [known])
+
     def test_no_row_spans_a_gap(self):
         recording = machine("i915", {}, {I915_FLAG + "thermal": 1}, seconds=1)
         self.load(recording.sample(5 * S, "slept_before=1s slept_after=1s").sample())
@@ -143,7 +149,8 @@ class Causes(GpuCase):
     @needs_samples
     def test_real_blobs(self):
         """The figures are those of gpu_metrics-expected.tsv, which the kernel's structures gave."""
-        names = "busy power frequency temperature hotspot link_gt_per_s link_width throttled".split()
+        names = ("busy", "power", "frequency", "temperature", "hotspot", "link_gt_per_s",
+                 "link_width", "throttled")
         expected = {
             "apu-throttled": (None, None, 1040e6, 81.75, None, None, None, 1),
             "dgpu-loaded": (64, 33, 2165e6, 36, 49, 8, 8, 0),

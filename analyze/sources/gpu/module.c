@@ -50,11 +50,12 @@ static const struct checkup checkups[] = {
 	{ 100, "GPU load",
 	  "SELECT iif(" HAS_GPU
 	  ", EXISTS (SELECT * FROM gpu_device_usage_by_minute WHERE recording = ?1)"
+	  " OR EXISTS (SELECT * FROM gpu_device_load WHERE recording = ?1)"
 	  " OR EXISTS (SELECT * FROM mali_metrics_by_minute WHERE recording = ?1), NULL)" },
 	{ 110, "GPU clocks",
 	  "SELECT iif(" HAS_GPU ", EXISTS (SELECT * FROM gpu_device_usage_by_minute"
 	  " WHERE recording = ?1 AND freq_hz > 0) OR EXISTS (SELECT * FROM sensors"
-	  " WHERE recording = ?1 AND device IS NOT NULL AND unit = 'Hz'), NULL)" },
+	  " WHERE recording = ?1 AND device IS NOT NULL AND name IN ('frequency', 'gt1_frequency')), NULL)" },
 	{ 120, "GPU memory",
 	  "SELECT max(reports GLOB '*memory') FROM gpu_clients WHERE recording = ?1" },
 	{ 0 },

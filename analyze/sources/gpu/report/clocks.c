@@ -77,9 +77,9 @@ static int64_t step_length(const struct gathering *g)
 		   g->report->by_minute ? NS_PER_MINUTE : NS_PER_S);
 }
 
-#define each_step(t_ns, dt_ns, g)                                                \
-	for (int64_t dt_ns = step_length(g), t_ns = (g)->report->window.from_ns; \
-	     t_ns + dt_ns <= (g)->report->window.to_ns; t_ns += dt_ns)
+#define each_step(t_ns, dt_ns, g)                                                   \
+	for (int64_t(dt_ns) = step_length(g), (t_ns) = (g)->report->window.from_ns; \
+	     (t_ns) + (dt_ns) <= (g)->report->window.to_ns; (t_ns) += (dt_ns))
 
 static double mean_of(const struct series *series, int64_t t_ns, int64_t dt_ns)
 {

@@ -71,6 +71,11 @@ static int authorize(UNUSED void *context, int action, const char *name, const c
 	return database && !strcmp(database, "temp") ? SQLITE_OK : SQLITE_DENY;
 }
 
+void query_restrict(struct db *db)
+{
+	sqlite3_set_authorizer(db->handle, authorize, NULL);
+}
+
 void query_start(struct query *query, struct db *db, const char *text, const char *file)
 {
 	*query = (struct query){ db, text, text, file, .start = text, .line = 1 };
@@ -82,7 +87,7 @@ void query_start(struct query *query, struct db *db, const char *text, const cha
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DQS_DDL, 0, NULL);
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-	sqlite3_set_authorizer(db->handle, authorize, NULL);
+	query_restrict(db);
 }
 
 static int refuse(const struct query *query, const char *cause, const char *advice)

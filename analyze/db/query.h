@@ -19,6 +19,8 @@ struct query {
 
 /* Also restricts @db: from here on, it can write only temporary tables and views. */
 void query_start(struct query *query, struct db *db, const char *text, const char *file);
+/* Restores that restriction, after another authorizer was set. */
+void query_restrict(struct db *db);
 /* Prepares the next statement. Returns 1, or 0 if there is none left. */
 int query_next(struct query *query);
 /* Prints the message for SQLite's error @code in the current statement, with advice. */

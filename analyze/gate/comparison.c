@@ -1,11 +1,9 @@
 #include "analyze/gate/comparison.h"
 
-#include "analyze/base/message.h"
+#include "analyze/gate/evidence.h"
 #include "analyze/module.h"
 
-#include <fnmatch.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static const char saturation_sql[] = {
@@ -67,6 +65,7 @@ static struct item *get_item(struct comparison *comparison, const char *phase, c
 	}
 	item = allocate(sizeof(*item) + comparison->run_count * sizeof(item->runs[0]));
 	item->key = key;
+	item->run_count = comparison->run_count;
 	item->subject = key.data;
 	item->name = item->subject + strlen(item->subject) + 1;
 	item->unit = item->name + strlen(item->name) + 1;
@@ -98,7 +97,7 @@ static void shared_free(void *shared)
 	free(shared);
 }
 
-/* The figures of an idle program for a metric's @name, or the loads for "/ENGINE". */
+/* The figures of an idle program for a metric's @name, or load and clock for "/ENGINE". */
 static struct figure *get_shared(struct comparison *comparison, const char *phase, const char *name)
 {
 	struct shared_figures *shared;
@@ -171,6 +170,30 @@ static void add_unlisted(struct comparison *comparison, size_t run, struct db *d
 	buffer_free(&sql);
 }
 
+static void add_clocks(struct comparison *comparison, size_t run, struct db *db, int64_t recording,
+		       const char *query)
+{
+	sqlite3_stmt *row = db_query(db, query, INT(recording));
+	struct buffer engine = { 0 };
+
+	while (db_next(db, row)) {
+		buffer_clear(&engine);
+		buffer_printf(&engine, "/%s", column_text(row, 1));
+		get_shared(comparison, column_text(row, 0), engine.data)[run].clock_hz =
+			fmax(column_real(row, 2), 0);
+	}
+	buffer_free(&engine);
+}
+
+static void add_unread(struct comparison *comparison, size_t run, struct db *db, int64_t recording,
+		       const char *query)
+{
+	sqlite3_stmt *row = db_query(db, query, INT(recording));
+
+	while (db_next(db, row))
+		item_of_row(comparison, row)->runs[run].unread = fmax(column_real(row, VALUE), 0);
+}
+
 static void add_idle(struct comparison *comparison, size_t run, struct db *db, int64_t recording)
 {
 	sqlite3_stmt *row =
@@ -210,6 +233,10 @@ void comparison_load(struct comparison *comparison, size_t run, struct db *db, i
 
 		if (queries && queries->loads && has_figures[source])
 			add_loads(comparison, run, db, recording, queries);
+		if (queries && queries->clocks && has_figures[source])
+			add_clocks(comparison, run, db, recording, queries->clocks);
+		if (queries && queries->unread && has_figures[source])
+			add_unread(comparison, run, db, recording, queries->unread);
 		if (queries && queries->unlisted)
 			add_unlisted(comparison, run, db, recording, queries->unlisted);
 	}
@@ -267,6 +294,46 @@ static void fill_idle(struct comparison *comparison, struct item *item)
 	}
 }
 
+static void add_clock(struct comparison *comparison, struct item *item)
+{
+	const struct figure *engine = engine_of(comparison, item);
+	const struct item **busiest = &item->section->busiest;
+
+	for (size_t run = 0; run < comparison->run_count; run++)
+		item->runs[run].clock_hz = engine[run].clock_hz;
+	if (item->metric->traits & METRIC_BUSY_TIME &&
+	    (!*busiest || item->runs[0].load > (*busiest)->runs[0].load))
+		*busiest = item;
+}
+
+/* Cycles are gated in place of time if every run knows them as well, and otherwise time is. */
+static void choose_cycles_or_time(struct comparison *comparison, struct item *cycles)
+{
+	struct buffer key = { 0 };
+	struct item *time;
+	bool usable = true;
+
+	buffer_printf(&key, "%s%c%s%cns%c%s", cycles->subject, 0, cycles->metric->replaces, 0, 0,
+		      cycles->section->name);
+	time = map_get(&comparison->by_key, buffer_span(&key));
+	buffer_free(&key);
+	if (!time)
+		return;
+	for (size_t run = 0; run < comparison->run_count; run++) {
+		cycles->runs[run].unread = time->runs[run].unread;
+		usable &= cycles->runs[run].present == time->runs[run].present &&
+			  cycles->runs[run].coverage >=
+				  fmin(time->runs[run].coverage, LEAST_COVERAGE) - ROUNDING;
+	}
+	if (usable && cycles->gated) {
+		cycles->time = time;
+		time->is_replaced = true;
+		time->gated = false;
+	} else if (time->gated) {
+		cycles->gated = false;
+	}
+}
+
 static void sort_items(struct comparison *comparison)
 {
 	if (comparison->count)
@@ -294,56 +361,14 @@ void comparison_finish(struct comparison *comparison)
 			whole->next_phase = item;
 		}
 	}
-}
-
-static bool item_matches(const struct item *item, const char *glob)
-{
-	char both[1024];
-
-	snprintf(both, sizeof(both), "%s:%s", item->subject, item->name);
-	return !fnmatch(glob, item->name, 0) || !fnmatch(glob, item->subject, 0) ||
-	       !fnmatch(glob, both, 0);
-}
-
-/*
- * A glob gates the costs that it matches. Only if there are none does it gate the rest: the same
- * work in less time raises a rate, which must not fail `--metric 'game/render'`.
- */
-static bool select_glob(struct comparison *comparison, const char *glob, bool explicit)
-{
-	bool matches = false, costs_only = !explicit;
-
-	for (size_t i = 0; i < comparison->count; i++)
-		if (comparison->items[i]->metric->traits & METRIC_COST)
-			costs_only |= item_matches(comparison->items[i], glob);
 	for (size_t i = 0; i < comparison->count; i++) {
 		struct item *item = comparison->items[i];
-		unsigned traits = item->metric->traits;
 
-		if (!item_matches(item, glob))
-			continue;
-		item->selected = matches = true;
-		item->gated |= costs_only ? traits & METRIC_COST : !(traits & METRIC_NEVER_GATED);
+		if (item->metric->traits & METRIC_OF_ENGINE)
+			add_clock(comparison, item);
+		if (item->metric->replaces)
+			choose_cycles_or_time(comparison, item);
 	}
-	return matches;
-}
-
-bool comparison_select(struct comparison *comparison, const struct word_list *globs)
-{
-	bool all_match = true;
-
-	if (!globs->count)
-		select_glob(comparison, "*", false);
-	for (size_t i = 0; i < globs->count; i++) {
-		const char *glob = globs->items[i];
-
-		if (!select_glob(comparison, glob, strcmp(glob, "*")))
-			all_match = fail(false,
-					 "--metric %s matches no metric, subject or "
-					 "SUBJECT:METRIC in the view summary",
-					 glob);
-	}
-	return all_match;
 }
 
 void comparison_free(struct comparison *comparison)
@@ -351,5 +376,6 @@ void comparison_free(struct comparison *comparison)
 	map_free(&comparison->sections, section_free);
 	map_free(&comparison->shared, shared_free);
 	map_free(&comparison->by_key, item_free);
+	free(comparison->run_names);
 	free(comparison->items);
 }

@@ -1,9 +1,9 @@
 /* The `summary` rows of several runs, side by side. Run 0 is the new one, the rest baselines. */
 #pragma once
 
-#include "analyze/base/arguments.h"
 #include "analyze/db/sqlite.h"
 #include "analyze/gate/metric.h"
+#include "analyze/gate/outcome.h"
 
 /* On an engine this busy, slower work shows as less work done, not as more busy time. */
 #define SATURATED 0.9
@@ -16,6 +16,8 @@ struct figure {
 	double load;		/* how busy the engine behind it was, or 0 if there is none */
 	double saturated_share; /* the share of that engine's work that it did in saturated seconds
 				 */
+	double clock_hz;	/* that engine's mean clock, or 0 if it is not known */
+	double unread; /* the share by which @value may be short, although coverage is full */
 };
 
 /* One run's part in a section. */
@@ -29,6 +31,7 @@ struct phase_of_run {
 struct compared_phase {
 	char *name;
 	size_t order;
+	const struct item *busiest; /* the busy time of the engine that the new run loaded most */
 	struct phase_of_run runs[];
 };
 
@@ -43,7 +46,7 @@ enum verdict {
 
 /* A subject's metric in a section. */
 struct item {
-	const struct compared_phase *section;
+	struct compared_phase *section;
 	struct buffer key; /* holds the three texts below */
 	const char *subject, *name, *unit;
 	const struct metric *metric;
@@ -51,7 +54,9 @@ struct item {
 	size_t rank;
 	struct item *whole;	 /* the same metric for the whole run, or NULL */
 	struct item *next_phase; /* the same metric in each phase, starting from the whole run's */
+	const struct item *time; /* the metric that it replaces, if it does so in this comparison */
 	bool selected, gated;
+	bool is_replaced;     /* its cycles are gated in its place */
 	bool stands_for_idle; /* it is judged for all programs that no run had in its phase */
 
 	/* Set by judge(). The values are NaN where there is none. */
@@ -59,13 +64,30 @@ struct item {
 	const char *reason;
 	bool per_work;
 	double base, spread, value;
+	double smallest_rise; /* the least rise, as a share, that is sure to fail */
+	size_t stray;	      /* the baseline that was set aside, or 0 */
+	double stray_change;  /* its difference from the others, as a share */
 
+	size_t run_count;
 	struct figure runs[];
 };
 
-/* Starts as { .run_count = N }. */
+/* Whether it counts towards the status. */
+static inline bool item_is_judged(const struct item *item)
+{
+	return item->gated && item->verdict != VERDICT_SMALL;
+}
+
+static inline double item_change(const struct item *item)
+{
+	return item->value == item->base ? 0 : item->value / item->base - 1;
+}
+
+/* Set @run_count before the first load. */
 struct comparison {
 	size_t run_count;
+	const char **run_names; /* for messages */
+	double threshold;	/* as given to judge() */
 	struct map sections, by_key;
 	struct map shared; /* figures that several subjects have in common */
 	ARRAY(struct item *);
@@ -73,8 +95,8 @@ struct comparison {
 
 /* Adds the figures of run number @run. The caller checks db->failed. */
 void comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording);
-/* Follows the last load. Applies --metric. False, reported, if one of @globs matches nothing. */
-bool comparison_select(struct comparison *comparison, const struct word_list *globs);
+/* Follows the last load. Applies --metric. A glob that matches nothing rules out a verdict. */
+void comparison_select(struct comparison *comparison, struct outcome *outcome);
 /* Follows that. Adds the idle figures, orders the items by section, and links each to its phases.
  */
 void comparison_finish(struct comparison *comparison);

@@ -1,4 +1,4 @@
-/* Whether a recording can show that all is well. Causes are said on stderr. */
+/* Whether a recording can show that all is well. */
 #pragma once
 
 #include "analyze/db/query.h"
@@ -37,9 +37,14 @@ struct evidence {
 #define SOURCE_WAS_RECORDED "SELECT 1 FROM stored_stretches WHERE recording = ?1 AND source = ?2"
 #define ALWAYS_MEASURED "SELECT 1"
 
-/* False if it is empty, damaged or unfinished. @name is for the message. */
-bool recording_is_sound(struct db *db, int64_t recording, const char *name);
-/* Whether every run has measured, for enough of its time, what the present statement reads. */
-bool rule_has_evidence(const struct query *query);
-/* Prints the longest problems of a run. They say how to measure a figure that is not known. */
-void recording_say_problems(struct db *db, int64_t recording, const char *name);
+struct outcome;
+struct reads;
+
+/*
+ * Refuses a run that is empty, damaged or unfinished. Notes its longest problems, which say how to
+ * measure a figure that is not known. @name is for the messages.
+ */
+void recording_examine(struct db *db, int64_t recording, const char *name, struct outcome *outcome);
+/* Whether every run has measured what a statement reads. If not, @lack gets the cause. */
+bool rule_has_evidence(struct db *db, const struct reads *reads, bool allows_unknown,
+		       struct buffer *lack);

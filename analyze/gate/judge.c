@@ -1,40 +1,24 @@
 #include "analyze/gate/judge.h"
 
+#include "analyze/gate/estimate.h"
 #include "analyze/gate/evidence.h"
 
 #include <math.h>
 
+/* A pass has to rule out a rise of this many times the threshold. */
+#define MUST_CATCH 1.5
+/* Whatever the threshold, a baseline within this share of the others is no stray. */
+#define LEAST_STRAY 0.01
+
 /* The item that is being judged, and what its verdict depends on. */
 struct judging {
-	struct item *item;
+	const struct item *item;
 	size_t runs;
 	double threshold;
 	/* These two are true of the whole comparison, not of the one item. */
 	bool process_vanished;
 	double most_busy_ns;
 };
-
-/* The values that the baselines have for some measure. */
-struct range {
-	double mean, low, high;
-};
-
-typedef double measure(const struct item *item, size_t run);
-
-static struct range baseline_range(const struct judging *judging, measure *get)
-{
-	struct range range = { 0, INFINITY, -INFINITY };
-
-	for (size_t run = 1; run < judging->runs; run++) {
-		double value = get(judging->item, run);
-
-		range.mean += value;
-		range.low = fmin(range.low, value);
-		range.high = fmax(range.high, value);
-	}
-	range.mean /= (double)(judging->runs - 1);
-	return range;
-}
 
 static double duration_of(const struct item *item, size_t run)
 {
@@ -52,49 +36,6 @@ static double is_saturated(const struct item *item, size_t run)
 	return item->runs[run].load >= SATURATED || item->runs[run].saturated_share > 0.5;
 }
 
-/*
- * A whole run mixes phases whose units of work cost different amounts, and phases with none. This
- * is what @run would have cost, per unit, had it done the new run's work in each phase.
- */
-static double per_unit_of_new_work(const struct item *item, size_t run)
-{
-	const struct phase_of_run *whole = item->section->runs;
-	double rest = item->runs[run].value, rest_work = whole[run].work;
-	double new_rest_work = whole[0].work, cost = 0;
-
-	for (const struct item *part = item->next_phase; part; part = part->next_phase) {
-		const struct phase_of_run *phase = part->section->runs;
-		double value = fmax(part->runs[run].value, 0);
-		bool scales = phase[run].work > 0 && phase[0].work > 0;
-
-		cost += scales ? value * phase[0].work / phase[run].work : value;
-		rest -= value;
-		rest_work -= fmax(phase[run].work, 0);
-		new_rest_work -= fmax(phase[0].work, 0);
-	}
-	cost += rest_work > 0 && new_rest_work > 0 ? rest * new_rest_work / rest_work : rest;
-	return cost / whole[0].work;
-}
-
-static double cost_of(const struct item *item, size_t run)
-{
-	if (!item->runs[run].present)
-		return NAN;
-	if (!item->per_work)
-		return item->runs[run].value;
-	if (!*item->section->name)
-		return per_unit_of_new_work(item, run);
-	return item->runs[run].value / item->section->runs[run].work;
-}
-
-/* What the cost would be if the time that is not known had been like the rest. */
-static double full_cost_of(const struct item *item, size_t run)
-{
-	bool adds_up = item->metric->traits & METRIC_AMOUNT;
-
-	return cost_of(item, run) / (adds_up ? fmin(item->runs[run].coverage, 1) : 1);
-}
-
 static size_t runs_with_work(const struct judging *judging)
 {
 	size_t count = 0;
@@ -107,7 +48,7 @@ static size_t runs_with_work(const struct judging *judging)
 static bool is_instant(const struct judging *judging)
 {
 	return *judging->item->section->name && duration_of(judging->item, 0) < LEAST_PHASE_NS &&
-	       baseline_range(judging, duration_of).high < LEAST_PHASE_NS;
+	       baseline_range(judging->item, duration_of).high < LEAST_PHASE_NS;
 }
 
 /* For a gated busy time of the whole run, its largest value in any run. For other items, 0. */
@@ -116,13 +57,14 @@ static double gated_busy_ns(const struct judging *judging)
 	const struct item *item = judging->item;
 	double most = 0;
 
-	if (item->gated && !*item->section->name && item->metric->traits & METRIC_BUSY_TIME)
+	if ((item->gated || item->is_replaced) && !*item->section->name &&
+	    item->metric->traits & METRIC_BUSY_TIME)
 		for (size_t run = 0; run < judging->runs; run++)
 			most = fmax(most, item->runs[run].value);
 	return most;
 }
 
-static bool is_small(const struct judging *judging)
+static bool is_small_by_itself(const struct judging *judging)
 {
 	const struct item *item = judging->item;
 
@@ -142,6 +84,20 @@ static bool is_small(const struct judging *judging)
 	return true;
 }
 
+static bool is_small(const struct judging *judging)
+{
+	const struct item *item = judging->item;
+
+	/* Cycles matter if the time that they took does, since no one count fits all clocks. */
+	if (item->time && item->time->runs[0].coverage >= 0.5) {
+		struct judging of_time = *judging;
+
+		of_time.item = item->time;
+		return is_small_by_itself(&of_time);
+	}
+	return is_small_by_itself(judging);
+}
+
 static const char *why_phase_is_missing(const struct judging *judging)
 {
 	for (size_t run = 0; run < judging->runs; run++)
@@ -158,7 +114,7 @@ static bool is_vanished_process(const struct judging *judging)
 		if (!item->runs[run].present)
 			return false;
 	return item->metric->traits & METRIC_OF_PROCESS && !*item->section->name &&
-	       !item->runs[0].present && !is_small(judging);
+	       !item->metric->replaces && !item->runs[0].present && !is_small(judging);
 }
 
 static bool is_new_process(const struct judging *judging)
@@ -188,18 +144,20 @@ static const char *why_unknown(const struct judging *judging)
 	return NULL;
 }
 
+static bool exceeds(const struct judging *judging, double value, double base)
+{
+	return value > base * (1 + judging->threshold + ROUNDING);
+}
+
 static bool rises(const struct judging *judging, measure *get)
 {
-	struct range base = baseline_range(judging, get);
-	double allowed = fmax(base.mean * judging->threshold, base.high - base.low);
-
-	return get(judging->item, 0) - base.mean > allowed + base.mean * ROUNDING;
+	return exceeds(judging, get(judging->item, 0), baseline_range(judging->item, get).mean);
 }
 
 static bool falls(const struct judging *judging, measure *get)
 {
 	return get(judging->item, 0) <
-	       baseline_range(judging, get).mean * (1 - judging->threshold - ROUNDING);
+	       baseline_range(judging->item, get).mean * (1 - judging->threshold - ROUNDING);
 }
 
 /* A job that runs for a fixed time on a saturated engine does less when it gets slower, at equal
@@ -209,14 +167,14 @@ static bool saturation_may_hide_rise(const struct judging *judging)
 	if (!is_saturated(judging->item, 0) || rises(judging, cost_of) || falls(judging, cost_of))
 		return false;
 	/* An engine that had time to spare, and now finishes sooner, was only fed faster. */
-	return baseline_range(judging, is_saturated).low || !falls(judging, duration_of);
+	return baseline_range(judging->item, is_saturated).low || !falls(judging, duration_of);
 }
 
 /* The same load for a longer or a shorter time tells nothing about the cost of the work. */
 static bool only_duration_differs(const struct judging *judging)
 {
 	const struct item *item = judging->item;
-	struct range base = baseline_range(judging, duration_of);
+	struct range base = baseline_range(judging->item, duration_of);
 	double duration = duration_of(item, 0), stretch = duration / base.mean;
 	double growth = item->value / item->base;
 	double rate_change = fabs(growth / stretch - 1);
@@ -238,7 +196,8 @@ static const char *why_totals_mislead(const struct judging *judging)
 							 : NULL;
 	if (!(item->metric->traits & METRIC_COST))
 		return NULL;
-	if (load_of(item, 0) >= SATURATED && baseline_range(judging, load_of).low >= SATURATED)
+	if (load_of(item, 0) >= SATURATED &&
+	    baseline_range(judging->item, load_of).low >= SATURATED)
 		return "saturated in both runs; record with --work";
 	if (saturation_may_hide_rise(judging))
 		return "saturated while it worked; record with --work";
@@ -258,7 +217,74 @@ static const char *why_work_differs(const struct judging *judging)
 					       : "no --work in the new run";
 }
 
-static enum verdict decide(const struct judging *judging, const char **reason)
+/* A time multiplied by the clock stays the same if the clock alone changed it. */
+static double cost_times_clock(const struct item *item, size_t run)
+{
+	return cost_of(item, run) * clock_of(item, run);
+}
+
+/* What the wall time would have been with the busiest engine at the new run's clock. */
+static double wall_time_at_new_clock(const struct item *item, size_t run)
+{
+	const struct item *engine = item->section->busiest;
+	double slowing = clock_of(engine, run) / clock_of(engine, 0) - 1;
+
+	return cost_of(item, run) * (1 + fmin(load_of(engine, run), 1) * slowing);
+}
+
+static bool has_clocks(const struct item *item)
+{
+	return item && clock_of(item, 0) && baseline_range(item, clock_of).low;
+}
+
+/*
+ * Work that waits for memory takes as long at any clock, so a time cannot be corrected for the
+ * clock. It can only be doubted. A wall time that did not rise is good news at any clock.
+ */
+static bool clock_could_explain(const struct judging *judging, bool failed)
+{
+	const struct item *item = judging->item;
+
+	if (item->metric->traits & METRIC_WALL_TIME)
+		return failed && has_clocks(item->section->busiest) &&
+		       !rises(judging, wall_time_at_new_clock);
+	return !item->metric->replaces && has_clocks(item) &&
+	       rises(judging, cost_times_clock) != failed;
+}
+
+/* Returns why neither a pass nor a failure is certain, or NULL. */
+static const char *why_in_doubt(const struct judging *judging, bool failed)
+{
+	const struct item *item = judging->item;
+	struct range likely = baseline_range(item, likely_cost_of);
+	double rise = likely_cost_of(item, 0) - likely.mean, margin = chance_margin(likely);
+	double must_catch = MUST_CATCH * judging->threshold;
+
+	if (failed ? !exceeds(judging, item->value, baseline_range(item, highest_cost_of).mean)
+		   : exceeds(judging, highest_cost_of(item, 0), item->base))
+		return "the time that is not known would decide it";
+	if (clock_could_explain(judging, failed))
+		return "the change of the clock could explain it";
+	/* A dearer build varies more, in proportion. */
+	if (margin &&
+	    (failed ? rise <= margin
+		    : rise + margin * (1 + must_catch) > likely.mean * (must_catch + ROUNDING)))
+		return "the baselines vary too much";
+	return NULL;
+}
+
+static double smallest_rise(const struct judging *judging)
+{
+	const struct item *item = judging->item;
+	double over_threshold =
+		baseline_range(item, highest_cost_of).mean * (1 + judging->threshold);
+	double over_chance = item->base + chance_margin(baseline_range(item, likely_cost_of));
+	double lost = item->value > 0 ? highest_cost_of(item, 0) / item->value : 1;
+
+	return item->base > 0 ? fmax(over_threshold, over_chance) * lost / item->base - 1 : NAN;
+}
+
+static enum verdict decide(const struct judging *judging, const char **reason, double *smallest)
 {
 	*reason = why_phase_is_missing(judging);
 	if (*reason)
@@ -272,8 +298,10 @@ static enum verdict decide(const struct judging *judging, const char **reason)
 		return VERDICT_FAILED;
 	}
 	*reason = why_unknown(judging) ?: why_work_differs(judging) ?: why_totals_mislead(judging);
-	if (!*reason && rises(judging, cost_of) != rises(judging, full_cost_of))
-		*reason = "the time that is not known would decide it";
+	if (*reason)
+		return VERDICT_NOT_COMPARABLE;
+	*smallest = smallest_rise(judging);
+	*reason = why_in_doubt(judging, rises(judging, cost_of));
 	if (*reason)
 		return VERDICT_NOT_COMPARABLE;
 	return rises(judging, cost_of) ? VERDICT_FAILED : VERDICT_PASSED;
@@ -302,6 +330,7 @@ void judge(struct comparison *comparison, double threshold)
 	struct judging judging = { NULL, comparison->run_count, threshold };
 	bool idle_in_doubt = false;
 
+	comparison->threshold = threshold;
 	for (size_t i = 0; i < comparison->count; i++) {
 		judging.item = comparison->items[i];
 		judging.most_busy_ns = fmax(judging.most_busy_ns, gated_busy_ns(&judging));
@@ -311,16 +340,20 @@ void judge(struct comparison *comparison, double threshold)
 		judging.process_vanished |= is_vanished_process(&judging);
 	}
 	for (size_t i = 0; i < comparison->count; i++) {
-		struct item *item = judging.item = comparison->items[i];
+		struct item *item = comparison->items[i];
 		struct range base;
 
+		judging.item = item;
 		item->per_work = item->metric->traits & METRIC_AMOUNT &&
 				 runs_with_work(&judging) == judging.runs;
-		base = baseline_range(&judging, cost_of);
+		item->stray = find_stray(item, fmax(threshold, LEAST_STRAY));
+		base = baseline_range(item, cost_of);
+		item->stray_change = cost_of(item, item->stray) / base.mean - 1;
+		item->smallest_rise = NAN;
 		item->base = base.mean;
 		item->spread = base.high - base.low;
 		item->value = cost_of(item, 0);
-		item->verdict = decide(&judging, &item->reason);
+		item->verdict = decide(&judging, &item->reason, &item->smallest_rise);
 		idle_in_doubt |= item->stands_for_idle && item->verdict == VERDICT_NOT_COMPARABLE;
 	}
 	for (size_t i = 0; i < comparison->count; i++)

@@ -10,6 +10,8 @@ enum metric_trait {
 	METRIC_OF_PROCESS = 8,	 /* a subject that the baselines lack cost them nothing */
 	METRIC_BUSY_TIME = 16,	 /* it is the busy time of an engine */
 	METRIC_BINARY_SIZE = 32, /* it is printed in MiB and GiB, as memory is */
+	METRIC_OF_ENGINE = 64,	 /* its subject ends in /ENGINE, whose clock is shown beside it */
+	METRIC_WALL_TIME = 128,	 /* it is a cost only for each unit of work */
 };
 
 /* The traits of a total that should not rise, such as the bytes that a job moved. */
@@ -24,6 +26,9 @@ struct metric {
 	double least;
 	/* What diff advises if this metric alone prevents a verdict, as it is only partly known. */
 	const char *advice;
+	/* A metric of time in whose place this one is gated, since it does not depend on the clock.
+	 */
+	const char *replaces;
 };
 
 /* What diff has to know of a source beyond `summary`. In each query, ?1 is the run. */
@@ -39,6 +44,11 @@ struct comparison_queries {
 	const char *samples, *loads;
 	/* Selects subject, metric and unit of the costs that are too unknown to be in `summary`. */
 	const char *unlisted;
+	/* Selects phase, engine and its mean clock in Hz while it worked. */
+	const char *clocks;
+	/* Selects phase, subject, metric, unit and the share by which sampling may have cut it
+	 * short. */
+	const char *unread;
 };
 
 /* A metric's row, and where it stands among the modules' lists. */

@@ -14,21 +14,13 @@ struct printer {
 	struct buffer keys; /* the keys of a JSON row, each followed by a NUL */
 };
 
-struct result_cell {
-	struct span text;
-	bool is_null, is_number;
-};
-
 static const char *column_name(const struct printer *printer, int column)
 {
 	return sqlite3_column_name(printer->statement, column) ?: "";
 }
 
-/* Returns a value as text, which is valid until the next call. A blob is written as x'00ff'. */
-static struct result_cell get_cell(struct printer *printer, int column)
+struct result_cell result_cell(sqlite3_stmt *statement, int column, struct buffer *text)
 {
-	sqlite3_stmt *statement = printer->statement;
-	struct buffer *text = &printer->cell;
 	int type = sqlite3_column_type(statement, column);
 
 	buffer_set(text, span_of(""));
@@ -61,7 +53,7 @@ static void table_header(struct printer *printer)
 static void table_row(struct printer *printer)
 {
 	for (int i = 0; i < printer->columns; i++) {
-		struct result_cell cell = get_cell(printer, i);
+		struct result_cell cell = result_cell(printer->statement, i, &printer->cell);
 
 		table_add(&printer->table, cell.is_null ? span_of("NULL") : cell.text,
 			  cell.is_number);
@@ -87,7 +79,7 @@ static void csv_header(struct printer *printer)
 static void csv_row(struct printer *printer)
 {
 	for (int i = 0; i < printer->columns; i++) {
-		struct result_cell cell = get_cell(printer, i);
+		struct result_cell cell = result_cell(printer->statement, i, &printer->cell);
 
 		buffer_add(&printer->line, ",", i > 0);
 		if (cell.is_number)
@@ -120,7 +112,7 @@ static void json_row(struct printer *printer)
 
 	fputs(printer->rows ? ",\n{" : "\n{", stdout);
 	for (int i = 0; i < printer->columns; i++, key += strlen(key) + 1) {
-		struct result_cell cell = get_cell(printer, i);
+		struct result_cell cell = result_cell(printer->statement, i, &printer->cell);
 
 		fputs(i ? ", " : "", stdout);
 		json_string(stdout, key);

@@ -1,6 +1,8 @@
 /* Prints a query's rows on stdout. Its use of memory does not grow with the number of rows. */
 #pragma once
 
+#include "format/base/buffer.h"
+
 #include <sqlite3.h>
 #include <stdint.h>
 
@@ -9,6 +11,14 @@ enum result_style {
 	RESULT_CSV,
 	RESULT_JSON,
 };
+
+struct result_cell {
+	struct span text;
+	bool is_null, is_number;
+};
+
+/* Gives a value of the present row as text, which lies in @text. A blob is written as x'00ff'. */
+struct result_cell result_cell(sqlite3_stmt *statement, int column, struct buffer *text);
 
 /*
  * Prints all rows of @statement, and counts them in @rows. The caller has already called

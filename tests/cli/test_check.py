@@ -1,7 +1,10 @@
 """pcap-an check: how rules are parsed and judged, and which inputs must never pass."""
+import gzip
+
 from tests import planted
 from tests.benchmark_run import Phase, benchmark_run
-from tests.support import Case
+from tests.frame_loop import FrameLoops
+from tests.support import FIXTURES, Case
 
 HOLDS = "SELECT comm FROM gpu_totals WHERE utilization > 0.6;\n"
 BROKEN = "SELECT comm, utilization FROM gpu_totals WHERE utilization > 0.4;\n"
@@ -88,14 +91,74 @@ class Check(Case):
     def test_a_rule_about_what_is_not_known_does_not_pass(self):
         blind = self.write(benchmark_run(Phase({"game": None}), driver="panfrost"))
         self.assertIn("profiling", self.check(3, HOLDS, blind).stderr)
-        self.check(0, "-- allow unknown\n" + HOLDS, blind)
+        self.check(3, "-- allow unknown\n" + HOLDS, blind)
         self.check(3, "SELECT * FROM PCIE_LINKS WHERE utilization > 0.9")
         self.check(3, "SELECT * FROM summary WHERE metric = 'pcie_bytes' AND value > 1e9")
         self.check(0, "SELECT * FROM problems -- not pcie_links")
         self.check(3, "SELECT '--' FROM pcie_links")
         self.check(3, "-- Allow unknown programs 60 %\n" + HOLDS, blind)
         self.assertRegex(self.check(3, f"CREATE TEMP VIEW v AS {HOLDS}SELECT * FROM v",
-                                    blind).stdout, "unknown .*CREATE")
+                                    blind).stdout, "unknown .*FROM v")
+
+    def test_no_view_passes_unless_it_was_measured(self):
+        bare = self.write("@sample 0s run\n@sample 1s run\n")
+        views = [line.split()[0] for line in self.an("views").stdout.splitlines()[2:-2]]
+        for form in ("SELECT 1 FROM {} WHERE recording < 0", "SELECT 1 FROM {} LIMIT 0"):
+            rules = "".join(f"-- allow unknown: {view}\n{form.format(view)};\n" for view in views)
+            passed = [line.split()[-1] for line in self.check(3, rules, bare).stdout.splitlines()
+                      if line.startswith("ok")]
+            self.assertEqual(set(passed), {"recordings", "problems", "summary"})
+
+    def test_a_view_that_is_rightly_empty_passes(self):
+        idle = self.write("@sample 0s gpu\n@sample 1s gpu\n")
+        self.check(0, "SELECT * FROM gpu_clients; SELECT * FROM problems WHERE kind = 'x'", idle)
+
+    def test_a_column_without_any_value_passes_no_rule_that_it_decides(self):
+        for rule in ("SELECT comm FROM gpu_totals WHERE cycles > 1e9",
+                     "SELECT cycles AS c FROM gpu_totals WHERE c > 1e9",
+                     "SELECT sum(cycles) FROM gpu_usage GROUP BY comm HAVING sum(cycles) > 1e9",
+                     "WITH t AS (SELECT * FROM gpu_totals) SELECT 1 FROM t WHERE cycles > 1e9",
+                     "CREATE TEMP VIEW t AS SELECT * FROM gpu_totals;\n"
+                     "SELECT 1 FROM t WHERE cycles > 1e9"):
+            for options in ([], ["--run", 1]):
+                done = self.check(3, "-- allow unknown\n" + rule, self.input, *options)
+                self.assertRegex(done.stderr, r"no value of gpu_\w+\.cycles")
+        for options in ([], ["--run", 1]):
+            self.check(0, "SELECT * FROM gpu_totals WHERE utilization > 0.6 ORDER BY cycles;"
+                          "SELECT cycles FROM gpu_usage WHERE utilization > 0.6;"
+                          "SELECT 1 FROM gpu_totals WHERE cycles IS NULL AND busy_ns > 1e10",
+                       self.input, *options)
+
+    def test_a_metric_without_any_value_passes_no_rule(self):
+        for metric in ("gpu_cycles", "pcie_bytes", "work", "recorder_cpu_ns"):
+            rule = f"SELECT * FROM summary WHERE metric = '{metric}' AND value > 1e9;"
+            self.check(3, f"-- allow unknown\n{rule}")
+            self.check(3, f"CREATE TEMP VIEW v AS {rule}\n-- allow unknown\nSELECT * FROM v")
+
+    def test_a_finding_cannot_be_ruled_out_without_its_source(self):
+        self.check(0, "SELECT * FROM findings WHERE rule = 'engine_saturated'")
+        self.check(3, "SELECT * FROM findings WHERE rule = 'link_saturated'")
+
+    def test_every_run_must_have_measured_it(self):
+        rule = "-- allow unknown\nSELECT 1 FROM gpu_totals WHERE cycles > 1e12"
+        mali = self.write(str(FrameLoops("panfrost").play(1)))
+        self.check(0, rule, mali)
+        self.check(3, rule, mali, self.input)
+
+    def test_a_program_has_zeros_in_the_phases_that_it_missed(self):
+        recording = FrameLoops()
+        for name in ("first", "second"):
+            recording.mark(name)
+            recording.play(3, exits=True, comm=name)
+        done = self.check(1, "SELECT phase, value FROM summary WHERE subject = 'first/render' "
+                             "AND metric = 'gpu_busy_ns' AND value < 1e9",
+                          self.write(str(recording)))
+        self.assertRegex(done.stdout, r"--\nsecond +0\n\n")
+
+    def test_run_option_works_on_a_database_of_version_1(self):
+        old = self.write(gzip.decompress((FIXTURES / "database-v1.db.gz").read_bytes()), ".db")
+        self.check(0, "SELECT * FROM gpu_totals WHERE busy_ns > 1e12", old, "--run", 1)
+        self.check(1, "SELECT * FROM summary WHERE value > 1", old, "--run", 1)
 
     def test_a_phase_whose_end_was_dropped_does_not_pass(self):
         text = planted.run_text(100, events={2: '@mark phase "load"\n', 50: "DROPPED"}).replace(

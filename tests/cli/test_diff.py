@@ -1,7 +1,9 @@
 """pcap-an diff: each rule of docs/gates.md, on synthetic recordings with known loads."""
+import json
 import re
 
 from tests.benchmark_run import MIB, Phase, benchmark_run
+from tests.frame_loop import FrameLoops, frame_loop
 from tests.mali import T860, Text
 from tests.support import FIXTURES, SECOND, Case
 
@@ -14,6 +16,8 @@ def game(share, **options):
 
 class Diff(Case):
     def make(self, phases, **options):
+        if isinstance(phases, (str, FrameLoops)):
+            return self.write(str(phases))
         if not isinstance(phases, (Phase, list)):
             return phases
         return self.write(benchmark_run(*phases if isinstance(phases, list) else [phases],
@@ -46,12 +50,105 @@ class Diff(Case):
                         says=r"gpu_utilization +20.0 % +40.0 % +\+100.0 %")
         self.assertNotIn("FAIL", out)
 
-    def test_a_rise_must_also_exceed_the_spread_of_the_baselines(self):
+    def test_there_is_no_verdict_where_the_baselines_vary_too_much(self):
         noisy, steady = [game(.4), game(.5), game(.6)], [game(.49), game(.5), game(.51)]
-        self.gate(PASS, *noisy, game(.65), says="40.0 %")
-        self.gate(FAIL, *noisy, game(.71))
-        self.gate(FAIL, *steady, game(.56))
-        self.gate(PASS, *steady, game(.54))
+        self.gate(NOT_COMPARABLE, *noisy, game(.65), says="40.0 % .*vary too much")
+        self.gate(NOT_COMPARABLE, *noisy, game(.5))
+        # Chance allows 5 x 2 % x sqrt(1 + 1/3).
+        self.gate(FAIL, *steady, game(.56), says="could be seen in every cost is 11.5 %")
+        self.gate(NOT_COMPARABLE, *steady, game(.555))
+        self.gate(NOT_COMPARABLE, *steady, game(.54))
+        self.gate(PASS, *steady, game(.5))
+
+    def test_more_baselines_make_the_gate_sharper(self):
+        runs = [self.make(game(share)) for share in (.5, .49, .51) * 4]
+        seen = [json.loads(self.gate(status, *runs[:count], game(.53), percent="3",
+                                     options=["--json"]))["smallest_rise"]
+                for count, status in ((3, NOT_COMPARABLE), (6, NOT_COMPARABLE), (12, FAIL))]
+        # Student's t for 5 and 11 degrees of freedom is 3.365 and 2.718.
+        for found, expected in zip(seen, (.1155, .0650, .0482)):
+            self.assertAlmostEqual(found, expected, 3)
+
+    def test_one_stray_baseline_is_named_and_set_aside(self):
+        good = [game(.5), game(.502), game(.498)]
+        for share, change in ((.65, r"\+30.0 %"), (.25, "-50.0 %")):
+            stray = self.make(game(share))
+            self.gate(FAIL, stray, *good, game(.56), says=f"{stray} is a stray .*{change}")
+            self.gate(PASS, *good[:2], stray, game(.5))
+        self.gate(NOT_COMPARABLE, *good, game(.65), game(.66), game(.62))
+        self.gate(NOT_COMPARABLE, game(.5), game(.65), game(.62))
+
+    def test_each_run_in_a_folder_is_a_baseline(self):
+        folder = self.dir / "good"
+        folder.mkdir()
+        for number, job_ms in enumerate((8, 8, 12, 8)):
+            self.an("pack", self.make(frame_loop(2, job_ms=job_ms)), "-o",
+                    folder / f"{number}.pcrec")
+        self.gate(PASS, folder, frame_loop(2), says=r"good \(run [0-9a-f]{8}.*\) is a stray")
+        out = self.gate(FAIL, folder, frame_loop(2), frame_loop(2, job_ms=9), options=["--json"])
+        self.assertEqual(len(json.loads(out)["baselines"]), 5)
+        self.gate(PASS, folder, frame_loop(2, job_ms=9), options=["--run", "3"])
+        self.gate(UNUSABLE, folder, folder / "2.pcrec", says="among the baselines")
+        (self.dir / "none").mkdir()
+        self.gate(UNUSABLE, self.dir / "none", frame_loop(2))
+
+    def test_real_cycles_are_gated_in_place_of_time(self):
+        def mali(mhz, job_ms):
+            return frame_loop(2, job_ms=job_ms, mhz=mhz, driver="panfrost")
+        self.gate(FAIL, mali(400, 8), mali(800, 8),
+                  says=r"gpu_cycles / work +3.2 M +6.4 M +\+100.0 % +400 -> 800 MHz +FAIL")
+        self.gate(PASS, mali(400, 8), mali(200, 16), says=r"device_cycles / work .* ok")
+        self.gate(NOT_COMPARABLE, mali(400, 8), mali(200, 16), options=["--metric", "*_busy_ns"])
+        no_cycles = re.sub(r"drm-cycles-render", "other", mali(400, 8))
+        self.gate(FAIL, no_cycles, mali(400, 10), says="gpu_busy_ns / work .*FAIL")
+        self.gate(PASS, no_cycles, mali(400, 8))
+
+    def test_the_ticks_of_xe_are_not_cycles(self):
+        query = "SELECT metric, value FROM summary WHERE metric LIKE '%cycles' ORDER BY 1"
+        self.assertEqual(self.rows(query, self.make(frame_loop(2, driver="panfrost"))),
+                         [("device_cycles", 32e7), ("gpu_cycles", 32e7)])
+        self.assertEqual(self.rows(query, self.make("".join(
+            f"@sample {s}s\n@fdinfo 7 game\ndrm-driver: xe\ndrm-client-id: 1\n"
+            f"drm-cycles-rcs: {s * 9600000}\ndrm-total-cycles-rcs: {s * 19200000}\n"
+            for s in range(4)))), [])
+
+    def test_a_time_gets_no_verdict_that_the_clock_could_explain(self):
+        def run(mhz, job_ms, frame_ms=20):
+            return frame_loop(2, frame_ms, job_ms, mhz=mhz)
+        self.gate(NOT_COMPARABLE, run(400, 8), run(800, 8), says="400 -> 800 MHz .*the clock")
+        self.gate(NOT_COMPARABLE, run(400, 8), run(200, 16))
+        self.gate(FAIL, run(400, 8), run(320, 12))
+        self.gate(PASS, run(400, 8), run(800, 4))
+        self.gate(PASS, run(400, 8), run(410, 8))
+        self.gate(NOT_COMPARABLE, run(400, 20), run(200, 40, 40), says="duration_ns.*the clock")
+        self.gate(FAIL, run(400, 8), run(200, 16, 40), says="duration_ns.*FAIL")
+
+    def test_work_after_the_last_reading_can_prevent_a_verdict(self):
+        def run(seconds, **options):
+            return frame_loop(seconds, 10, 5, exits=True, work=False, **options)
+        # Both are read for 200 ms, although the second is 38 % longer.
+        self.gate(NOT_COMPARABLE, run(.21), run(.29))
+        self.gate(NOT_COMPARABLE, run(.31, wait_ms=8000), run(.39, wait_ms=8000),
+                  says="not known would decide it")
+        self.gate(PASS, run(5.01), run(5.09))
+
+    def test_a_suite_of_programs_has_rows_only_where_each_ran(self):
+        def suite(count, intruder=None):
+            recording = FrameLoops()
+            for number in range(count):
+                recording.mark(f"test{number}")
+                recording.play(3, exits=True, comm=f"prog{number}", work=False)
+                recording.play(1, job_ms=8 * (number == intruder), exits=True, work=False,
+                               comm="prog0" if number == intruder else f"idle{number}")
+            return self.write(str(recording))
+        few, more, many = (self.value("SELECT count(*) FROM summary", suite(count))
+                           for count in (2, 4, 6))
+        self.assertEqual(many - more, more - few)
+        self.gate(PASS, suite(3), suite(3))
+        self.gate(FAIL, suite(3), suite(3, intruder=2),
+                  says=r"Phase test2(.|\n)*prog0/render +gpu_busy_ns +0 ns .*FAIL")
+        self.gate(NOT_COMPARABLE, suite(3), suite(2), options=["--metric", "prog0/*"],
+                  says="phase missing in the new run")
 
     def test_costs_that_are_small_in_every_run_are_ignored(self):
         def beside(share):
@@ -89,7 +186,7 @@ class Diff(Case):
 
     def test_peak_memory_is_not_divided_by_work(self):
         def using(size, work):
-            return game(.005 * work, memory={"game": size * MIB}, work=work)
+            return game(.5, seconds=work / 10, memory={"game": size * MIB}, work=work)
         self.gate(FAIL, using(100, 50), using(120, 100), says="game/vram .*FAIL")
         self.gate(PASS, using(100, 100), using(100, 50))
         self.gate(PASS, using(1, 100), using(3, 100))
@@ -225,10 +322,26 @@ class Diff(Case):
                   says="nil matches no")
         self.gate(PASS, game(.4), game(.8, seconds=5), options=["--metric", "game/*"])
 
-    def test_duration_per_unit_of_work_is_gated_only_on_request(self):
+    def test_a_glob_with_a_name_that_the_kernel_cut_short_gets_a_hint(self):
+        run = Phase({"glmark2-es2-way": .5})
+        for glob in ("glmark2-es2-wayland/*", "glmark2-es2-wayland*"):
+            self.gate(NOT_COMPARABLE, run, run, options=["--metric", glob],
+                      says=r"15 characters.*'glmark2-es2-way/\*'")
+
+    def test_time_for_each_unit_of_work_is_a_cost(self):
         base, slower = game(.5, work=100), game(.25, work=100, seconds=20)
-        self.gate(PASS, base, slower)
+        self.gate(FAIL, base, slower, says="duration_ns / work +100 ms +200 ms .*FAIL")
         self.gate(FAIL, base, slower, options=["--metric", "duration_ns"])
+        self.gate(PASS, base, slower, options=["--metric", "game/*"])
+
+    def test_time_outside_the_phases_with_work_is_no_cost(self):
+        def run(seconds):
+            return [game(0, seconds=seconds), game(.5, name="draw", work=100)]
+        self.gate(PASS, run(5), run(20))
+
+    def test_work_alone_does_not_pass_a_run_without_a_gpu(self):
+        run = Phase({}, work=100)
+        self.gate(NOT_COMPARABLE, run, run, says="no cost to gate")
 
     def test_the_recorders_overhead_never_fails(self):
         def costing(ns):

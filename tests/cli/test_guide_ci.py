@@ -1,12 +1,16 @@
 """The scripts of docs/guide-ci.md, with the real recorder on a made-up machine."""
 import os
+import re
+from xml.etree import ElementTree
 
 from tests.cli.test_docs import ENV, blocks
+from tests.frame_loop import frame_loop
 from tests.gpu_tree import Gpu, Process
 from tests.support import MS, REC, REPO, Case
 
-RECORD, SCRIPT, COMPARE = [content for _, language, content
-                           in blocks((REPO / "docs/guide-ci.md").read_text()) if language == "sh"]
+BLOCKS = blocks((REPO / "docs/guide-ci.md").read_text())
+RECORD, SCRIPT, COMPARE = [content for _, language, content in BLOCKS if language == "sh"]
+GITHUB, GITLAB = [content for _, language, content in BLOCKS if language == "yaml"]
 
 # Loading and drawing each take 200 ms of GPU time, however many frames that is.
 BENCH = """#!/bin/sh -e
@@ -14,6 +18,19 @@ sleep 0.3
 mv "text$1" "$FDINFO"
 [ "$1" = --load-only ] || echo "$FRAMES"
 """
+
+# Stands in for `pcap-rec -o FILE -- ...` where wall time is gated: it packs the next made-up run.
+RECORDER = """#!/bin/sh -e
+next=$(ls runs/* | head -n 1)
+pcap-an pack "$next" -o "$2"
+rm "$next"
+"""
+
+
+def scripts(workflow):
+    """The text of each literal block, which is what `run: |` and `- |` start."""
+    return [block[2] for block
+            in re.finditer(r"(?:run:|-) \|\n(?=( +))((?:\1.*\n)+)", workflow)]
 
 
 class Guide(Case):
@@ -45,3 +62,31 @@ class Guide(Case):
             self.assertRegex(out.split("Phase draw")[1],
                              rf"bench/gfx +gpu_busy_ns / work +10 ms +0.0 % +{row}")
             (self.dir / "new.pcrec").unlink()
+
+    def play_jobs(self, baseline, gate, report):
+        """Runs a workflow's scripts for a good and a slow build. Yields each build's status."""
+        def run(script, *frame_times, status=0):
+            for number, frame_ms in enumerate(frame_times):
+                (self.dir / f"runs/{number}").write_text(frame_loop(2, frame_ms))
+            self.run_program("sh", "-ec", script, status=status, env=dict(
+                ENV, PATH=f"{self.dir}:{ENV['PATH']}", BASELINES=self.dir / "kept",
+                GITHUB_STEP_SUMMARY=self.dir / "summary.md"))
+        self.program("pcap-rec", RECORDER)
+        (self.dir / "runs").mkdir()
+        run(baseline, *[40] * 5)
+        run(baseline, *[20] * 5)
+        for frame_ms, status in ((20, 0), (40, 1)):
+            run(gate, frame_ms, status=status)
+            run(report)
+            self.assertIn("<html", (self.dir / "report.html").read_text())
+            yield status
+            (self.dir / "new.pcrec").unlink()
+
+    def test_the_github_workflow_writes_a_job_summary(self):
+        for status in self.play_jobs(*scripts(GITHUB)):
+            self.assertIn(["**Passed", "**FAILED"][status], (self.dir / "summary.md").read_text())
+
+    def test_the_gitlab_jobs_write_a_test_report(self):
+        for status in self.play_jobs(*scripts(GITLAB)):
+            report = ElementTree.parse(self.dir / re.search(r"junit: (\S+)", GITLAB)[1])
+            self.assertEqual(bool(report.findall(".//failure")), bool(status))

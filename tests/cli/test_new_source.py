@@ -84,7 +84,7 @@ class ToySource(Case):
         rule = self.write("SELECT * FROM toy_knocks WHERE knocks > 7;", ".sql")
         self.an("check", rule, base)
         self.an("check", rule, doubled, status=1)
-        self.assertIn("no toy_knocks at all",
+        self.assertIn("no row in toy_knocks at all",
                       self.an("check", rule, FIXTURES / "two-pastes.txt", status=3).stderr)
 
     def test_the_catalog_the_trace_and_a_redacted_cut_have_it(self):

@@ -1,6 +1,7 @@
 /* A file of rules for check: read, split into statements and parsed. No statement is run. */
 #include "analyze/gate/rules.h"
 #include "analyze/gate/evidence.h"
+#include "analyze/gate/reads.h"
 #include "analyze/input/database.h"
 
 #include <stdio.h>
@@ -24,8 +25,15 @@ static void parse(const char *text)
 		more = query_next(&query);
 		if (more < 0 || rule_parse(&query, &rule) < 0)
 			break;
-		if (more)
-			rule_has_evidence(&query);
+		if (more) {
+			struct reads reads = { 0 };
+			struct buffer lack = { 0 };
+
+			reads_find(&reads, &query);
+			rule_has_evidence(&db, &reads, rule.allows_unknown, &lack);
+			reads_free(&reads);
+			buffer_free(&lack);
+		}
 	} while (more);
 	query_end(&query);
 	if (db.failed)

@@ -1,22 +1,16 @@
-#include "analyze/base/message.h"
 #include "analyze/gate/evidence.h"
 #include "analyze/gate/judge.h"
+#include "analyze/gate/runs.h"
 #include "analyze/gate/show.h"
-#include "analyze/input/database.h"
-#include "analyze/input/window.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
 struct diff {
-	const struct arguments *arguments;
+	struct outcome outcome;
 	struct comparison comparison;
 	double percent;
-	struct span runs;   /* what is left of --run */
-	bool runs_used;	    /* its last name has chosen a run */
-	struct buffer seen; /* the ids of the runs that --run chose */
-	bool unsound;	    /* some input, or --metric, rules out a pass */
 };
 
 static int parse_percent(const char *text, double *percent)
@@ -30,84 +24,6 @@ static int parse_percent(const char *text, double *percent)
 	return 0;
 }
 
-/*
- * --run takes a list of names, one for each input that holds several runs, baselines first. If the
- * list is too short, its last name is used again. If a name is left over, it must name the new run,
- * so that a mistyped name is never ignored.
- */
-static int choose_recording(struct diff *diff, struct db *db, bool is_new, int64_t *recording)
-{
-	bool several = db_int(db, "SELECT count(*) FROM recordings") > 1;
-	struct arguments arguments = *diff->arguments;
-	struct span rest = diff->runs, name;
-	sqlite3_stmt *row;
-	char text[64];
-	bool repeated;
-
-	if (!several && (!is_new || diff->runs_used))
-		arguments.run = NULL;
-	if (several && is_new && !arguments.run && arguments.inputs.count > 1)
-		return fail(-EINVAL,
-			    "%s and the other inputs hold several runs; give each baseline "
-			    "its own --base, or choose the new run with --run",
-			    arguments.inputs.items[0]);
-	if (!arguments.run)
-		return window_recording(db, &arguments, recording);
-	diff->runs_used = !span_cut(&rest, ',', &name);
-	if (!diff->runs_used && is_new)
-		return fail(-EINVAL,
-			    "--run %s names too many runs: one is for each input that "
-			    "holds several",
-			    arguments.run);
-	if (!diff->runs_used)
-		diff->runs = rest;
-	span_copy(span_trim(name), text, sizeof(text));
-	arguments.run = text;
-	if (window_recording(db, &arguments, recording) < 0)
-		return -EINVAL;
-	row = db_query(db, "SELECT run FROM recordings WHERE recording = ?", INT(*recording));
-	if (!db_next(db, row))
-		return -EIO;
-	repeated = strstr(buffer_text(&diff->seen), column_text(row, 0));
-	buffer_printf(&diff->seen, "%s ", column_text(row, 0));
-	db_finish(db, row);
-	if (repeated)
-		return fail(-EINVAL, "that compares a run with itself; name one for each input, "
-				     "baselines first, as in --run 1,2");
-	return 0;
-}
-
-static int load_run(struct diff *diff, size_t run, const struct word_list *inputs)
-{
-	const char *name = inputs->items[0];
-	struct db db = { 0 };
-	int status = database_load(&db, inputs, diff->arguments);
-	int64_t recording;
-	int r = -EINVAL;
-
-	if (status != STATUS_UNUSABLE && choose_recording(diff, &db, !run, &recording) == 0) {
-		diff->unsound |= !recording_is_sound(&db, recording, name);
-		diff->unsound |= status == STATUS_DAMAGED;
-		recording_say_problems(&db, recording, name);
-		comparison_load(&diff->comparison, run, &db, recording);
-		r = 0;
-	}
-	r = db.failed ? -EIO : r;
-	db_close(&db);
-	return r;
-}
-
-static int load_runs(struct diff *diff)
-{
-	const struct word_list *bases = &diff->arguments->bases;
-
-	for (size_t i = 0; i < bases->count; i++)
-		if (load_run(diff, i + 1,
-			     &(struct word_list){ .items = &bases->items[i], .count = 1 }) < 0)
-			return -EINVAL;
-	return load_run(diff, 0, &diff->arguments->inputs);
-}
-
 static bool is_partly_known(const struct diff *diff, const struct item *item)
 {
 	for (size_t run = 0; run < diff->comparison.run_count; run++)
@@ -117,7 +33,7 @@ static bool is_partly_known(const struct diff *diff, const struct item *item)
 }
 
 /* Gives a metric's advice, if only that metric's unknown time stands in the way of a verdict. */
-static void advise(const struct diff *diff)
+static void advise(struct diff *diff)
 {
 	const char *advice = NULL;
 
@@ -132,68 +48,117 @@ static void advise(const struct diff *diff)
 		advice = item->metric->advice;
 	}
 	if (advice)
-		message("%s", advice);
+		outcome_note(&diff->outcome, "%s", advice);
 }
 
-static int conclude(struct diff *diff)
+/* Names each stray baseline once, with the first cost for which it was set aside. */
+static void name_strays(struct diff *diff)
 {
-	size_t counts[VERDICTS] = { 0 }, gated = 0;
+	const struct comparison *comparison = &diff->comparison;
 
+	for (size_t run = 1; run < comparison->run_count; run++) {
+		const struct item *first = NULL;
+		size_t count = 0;
+
+		for (size_t i = 0; i < comparison->count; i++) {
+			const struct item *item = comparison->items[i];
+
+			if (item->stray == run && item_is_judged(item) && !count++)
+				first = item;
+		}
+		if (first)
+			outcome_note(
+				&diff->outcome,
+				"%s is a stray baseline, and is set aside for %zu cost%s: its %s of %s "
+				"differs from the others' by %+.1f %%",
+				comparison->run_names[run], count, count == 1 ? "" : "s",
+				first->name, first->subject, 100 * first->stray_change);
+	}
+}
+
+/* Wall time alone must not pass a run in which no hardware was measured, unless it was asked for.
+ */
+static bool gates_anything(const struct diff *diff)
+{
 	for (size_t i = 0; i < diff->comparison.count; i++) {
 		const struct item *item = diff->comparison.items[i];
 
-		counts[item->verdict] += item->gated;
-		gated += item->gated;
+		if (item->gated && (diff->outcome.arguments->metrics.count ||
+				    !(item->metric->traits & METRIC_WALL_TIME)))
+			return true;
 	}
+	return false;
+}
+
+static void conclude(struct diff *diff)
+{
+	static const char *const words[] = { [STATUS_OK] = "Passed",
+					     [STATUS_FAILED] = "FAILED",
+					     [STATUS_DAMAGED] = "NOT COMPARABLE" };
+	struct outcome *outcome = &diff->outcome;
+	size_t counts[VERDICTS] = { 0 };
+	struct buffer line = { 0 };
+
+	for (size_t i = 0; i < diff->comparison.count; i++)
+		counts[diff->comparison.items[i]->verdict] += diff->comparison.items[i]->gated;
 	advise(diff);
-	if (!gated && !diff->unsound)
-		diff->unsound = fail(true, "there is no cost to gate %s",
-				     diff->arguments->metrics.count ? "in what --metric matches"
-								    : "in these recordings");
+	if (!gates_anything(diff) && !outcome->unsound)
+		outcome_refuse(outcome, "there is no cost to gate %s",
+			       outcome->arguments->metrics.count ? "in what --metric matches"
+								 : "in these recordings");
 	if (judge_new_run_is_idle(&diff->comparison))
-		diff->unsound =
-			fail(true, "the new run did none of the gated work, so it cannot pass");
+		outcome_refuse(outcome,
+			       "the new run did none of the gated work, so it cannot pass");
 
-	bool failed = counts[VERDICT_FAILED] && !diff->unsound;
-	bool passed = !failed && !diff->unsound && !counts[VERDICT_NOT_COMPARABLE];
-
-	printf("%s at %g %%: %zu over, %zu within, %zu too small to matter",
-	       failed ? "FAILED" : (passed ? "Passed" : "NOT COMPARABLE"), diff->percent,
-	       counts[VERDICT_FAILED], counts[VERDICT_PASSED], counts[VERDICT_SMALL]);
+	if (counts[VERDICT_FAILED] && !outcome->unsound)
+		outcome->status = STATUS_FAILED;
+	else if (counts[VERDICT_NOT_COMPARABLE] || outcome->unsound)
+		outcome->status = STATUS_DAMAGED;
+	buffer_printf(&line, "%s at %g %%: %zu over, %zu within, %zu too small to matter",
+		      words[outcome->status], diff->percent, counts[VERDICT_FAILED],
+		      counts[VERDICT_PASSED], counts[VERDICT_SMALL]);
 	if (counts[VERDICT_NOT_COMPARABLE])
-		printf(", %zu not comparable", counts[VERDICT_NOT_COMPARABLE]);
-	putchar('\n');
-	if (failed)
-		return STATUS_FAILED;
-	return passed ? STATUS_OK : STATUS_DAMAGED;
+		buffer_printf(&line, ", %zu not comparable", counts[VERDICT_NOT_COMPARABLE]);
+	outcome->conclusion = arena_printf(&outcome->texts, "%s", buffer_text(&line));
+	buffer_free(&line);
 }
 
 static int compare(struct diff *diff)
 {
-	const struct arguments *arguments = diff->arguments;
+	struct outcome *outcome = &diff->outcome;
+	const struct arguments *arguments = outcome->arguments;
 
-	diff->unsound |= !comparison_select(&diff->comparison, &arguments->metrics);
+	comparison_select(&diff->comparison, outcome);
 	comparison_finish(&diff->comparison);
 	judge(&diff->comparison, diff->percent / 100);
-	comparison_show(&diff->comparison, arguments->fail_over);
+	name_strays(diff);
 	if (arguments->fail_over)
-		return conclude(diff);
-	puts("Left out: what is too small to matter, and rates that changed by under 1 %.");
-	return diff->unsound ? STATUS_DAMAGED : STATUS_OK;
+		conclude(diff);
+	else if (outcome->unsound)
+		outcome->status = STATUS_DAMAGED;
+	if (arguments->json)
+		comparison_print_json(&diff->comparison, outcome);
+	else
+		comparison_show(&diff->comparison, outcome);
+	if (arguments->junit)
+		comparison_add_cases(&diff->comparison, outcome);
+	return outcome_finish(outcome);
 }
 
 int command_diff(const struct arguments *arguments)
 {
-	struct diff diff = { arguments, .comparison.run_count = arguments->bases.count + 1,
-			     .runs = span_of(arguments->run ?: "") };
+	struct diff diff = { { "diff", arguments } };
 	int status;
 
 	if (!arguments->bases.count)
 		return fail(STATUS_UNUSABLE, "diff needs a baseline: --base INPUT");
-	if (arguments->fail_over && parse_percent(arguments->fail_over, &diff.percent) < 0)
+	if (arguments->junit && !arguments->fail_over)
+		return fail(STATUS_UNUSABLE, "--junit needs verdicts, so it needs --fail-over");
+	if (!outcome_options_fit(arguments) ||
+	    (arguments->fail_over && parse_percent(arguments->fail_over, &diff.percent) < 0))
 		return STATUS_UNUSABLE;
-	status = load_runs(&diff) < 0 ? STATUS_UNUSABLE : compare(&diff);
+	status = runs_load(&diff.comparison, &diff.outcome) < 0 ? STATUS_UNUSABLE : compare(&diff);
 	comparison_free(&diff.comparison);
-	buffer_free(&diff.seen);
+	outcome_free(&diff.outcome);
 	return status;
 }

@@ -1,14 +1,27 @@
 #include "analyze/sources/gpu/gate.h"
 
+static const char clocks[] = {
+#include "analyze/sources/gpu/gate_clocks.sql.inc"
+};
+static const char unread[] = {
+#include "analyze/sources/gpu/gate_unread.sql.inc"
+};
+
+static const char device_advice[] =
+	"only the device's totals are in doubt; record as root on the host, or name the "
+	"program to gate, as in --metric 'mygame/*'";
+
+#define ENGINE_COST (METRIC_TOTAL_COST | METRIC_OF_ENGINE)
+
 const struct metric gpu_metrics[] = {
-	{ "gpu_busy_ns", NULL, METRIC_TOTAL_COST | METRIC_BUSY_TIME | METRIC_OF_PROCESS, 1e7 },
-	{ "gpu_utilization", NULL, METRIC_OF_PROCESS, 0.01 },
+	{ "gpu_cycles", NULL, ENGINE_COST | METRIC_OF_PROCESS, 1e6, .replaces = "gpu_busy_ns" },
+	{ "gpu_busy_ns", NULL, ENGINE_COST | METRIC_BUSY_TIME | METRIC_OF_PROCESS, 1e7 },
+	{ "gpu_utilization", NULL, METRIC_OF_ENGINE | METRIC_OF_PROCESS, 0.01 },
 	{ "gpu_peak_memory_bytes", NULL, METRIC_COST | METRIC_OF_PROCESS | METRIC_BINARY_SIZE,
 	  4 << 20 },
-	{ "device_busy_ns", NULL, METRIC_TOTAL_COST | METRIC_BUSY_TIME, 1e7,
-	  "only the device's totals are in doubt; record as root on the host, or name the "
-	  "program to gate, as in --metric 'mygame/*'" },
-	{ "device_utilization", NULL, 0, 0.01 },
+	{ "device_cycles", NULL, ENGINE_COST, 1e6, device_advice, .replaces = "device_busy_ns" },
+	{ "device_busy_ns", NULL, ENGINE_COST | METRIC_BUSY_TIME, 1e7, device_advice },
+	{ "device_utilization", NULL, METRIC_OF_ENGINE, 0.01 },
 	{ 0 },
 };
 
@@ -19,7 +32,10 @@ const struct comparison_queries gpu_comparing = {
 		 " max(value) FILTER (WHERE metric IN ('gpu_utilization', 'device_utilization'))"
 		 "  OVER (PARTITION BY phase, engine), share"
 		 " FROM figures LEFT JOIN saturation USING (phase, engine) WHERE metric IN"
-		 " ('gpu_busy_ns', 'gpu_utilization', 'device_busy_ns', 'device_utilization')",
+		 " ('gpu_busy_ns', 'gpu_utilization', 'device_busy_ns', 'device_utilization',"
+		 "  'gpu_cycles', 'device_cycles')",
+	.clocks = clocks,
+	.unread = unread,
 	/* A client whose driver never named an engine has no row, yet its busy time is a cost. */
 	.unlisted = "SELECT DISTINCT coalesce(comm, 'unknown') || '/?', 'gpu_busy_ns', 'ns'"
 		    " FROM gpu_clients WHERE recording = ?1 AND reports NOT LIKE 'engines%'"
@@ -44,6 +60,11 @@ const struct evidence gpu_evidence[] = {
 	  .measured_if = "SELECT 1 FROM gpu_device_load WHERE recording = ?1 AND estimated" },
 	{ 100, "gpu_throttling",
 	  .measured_if = "SELECT 1 FROM stored_gpu_throttling WHERE recording = ?1" },
+	{ 100, "gpu_cycles", "gpu_cycles", .unless = "mali_*" },
+	{ 100, "device_cycles", "device_cycles" },
+	{ 100, "gpu_clients", .measured_if = SOURCE_WAS_RECORDED },
+	{ 100, "gpu_holders", .measured_if = SOURCE_WAS_RECORDED },
+	{ 100, "gpu_unmeasured_devices", .measured_if = SOURCE_WAS_RECORDED },
 	{ 100, "gpu_memory*", "gpu_peak_memory_bytes" },
 	{ 100, "gpu_peak_memory_bytes", "gpu_peak_memory_bytes" },
 	{ 0 },

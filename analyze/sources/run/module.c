@@ -33,13 +33,16 @@ static const struct problem_kind problem_kinds[] = {
 };
 
 static const struct metric metrics[] = {
-	{ "duration_ns", NULL, METRIC_AMOUNT },
+	{ "duration_ns", NULL, METRIC_AMOUNT | METRIC_WALL_TIME },
 	{ "work", NULL, METRIC_NEVER_GATED },
 	{ "recorder_cpu_ns", NULL, METRIC_NEVER_GATED },
 	{ 0 },
 };
 
 static const struct evidence evidence[] = {
+	{ 900, "problems", .measured_if = ALWAYS_MEASURED },
+	{ 900, "findings",
+	  .measured_if = "SELECT 1 FROM stored_stretches WHERE recording = ?1 AND source <> ?2" },
 	{ 900, "duration_ns", "duration_ns" },
 	{ 900, "recorder_cpu_ns", "duration_ns" },
 	{ 0 },

@@ -99,7 +99,8 @@ CREATE VIEW phases (
 ) AS SELECT * FROM stored_phases;
 
 CREATE VIEW summary (
-	-- Each headline figure, under names that stay the same from run to run.
+	-- Each headline figure, under names that stay the same from run to run. A program has rows only
+	-- for the phases in which it held the GPU: see summary_idle.
 	recording,
 	phase,		-- '' for the whole run; phases of one name are added up
 	subject,	-- What was measured

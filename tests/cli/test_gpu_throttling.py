@@ -135,11 +135,12 @@ class Causes(GpuCase):
             self.assertEqual(self.causes("amdgpu", {"gpu_metrics": blob}),
                              [("power", 2, 4), ("thermal", 4, 5)])
 
-    def test_a_blob_that_is_cut_short_unfilled_or_of_an_unknown_version_tells_nothing(self):
-        for blob, known in ((card_metrics(), 1), (card_metrics(0)[:119], 0),
-                            (metrics(120, 1, 3), 0), (metrics(120, 9, 9, (112, "Q", 1)), 0)):
-            self.assertEqual(self.causes("amdgpu", {"gpu_metrics": blob}), [])
-            self.assertEqual(self.column("SELECT count(*) FROM stored_gpu_throttling"), [known])
+    def test_check_passes_only_where_the_causes_were_known(self):
+        rule = self.write("SELECT * FROM gpu_throttling;", ".sql")
+        for blob, status in ((card_metrics(), 0), (card_metrics(0), 1), (card_metrics(0)[:119], 3),
+                             (metrics(120, 1, 3), 3), (metrics(120, 9, 9, (112, "Q", 1)), 3)):
+            self.causes("amdgpu", {"gpu_metrics": blob})
+            self.an("check", rule, self.db, status=status)
 
     def test_no_row_spans_a_gap(self):
         recording = machine("i915", {}, {I915_FLAG + "thermal": 1}, seconds=1)

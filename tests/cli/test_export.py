@@ -34,6 +34,7 @@ class Trace:
 
     def __init__(self, data):
         self.clocks, self.tracks, self.events, self.processes = {}, {}, {}, {}
+        self.counters = set()  # the names of the tracks that hold values, and not slices
         for number, content in fields(data):
             packet = dict(fields(content))
             assert number == 1 and packet[10]
@@ -48,6 +49,8 @@ class Trace:
     def add_track(self, track):
         assert track[1] not in self.tracks
         self.tracks[track[1]] = track
+        if 8 in track:
+            self.counters.add(track[2].decode())
         if 5 in track:
             process = dict(fields(self.tracks[track[5]][3]))
             self.processes[track[2].decode()] = (process[1], process[6].decode())
@@ -117,8 +120,9 @@ class Export(ReportCase):
             first, second = (self.an("export", path, "--run", "1", "--perfetto", "-", binary=True,
                                      status=(0, 3)).stdout for _ in range(2))
             self.assertEqual(first, second)
-            counters = {name: [t for t, _ in events] for name, events in Trace(first).events.items()
-                        if name not in ("Phases", "Problems")}
+            trace = Trace(first)
+            counters = {name: [t for t, _ in events] for name, events in trace.events.items()
+                        if name in trace.counters}
             self.assertTrue(counters, path)
             for name, times in counters.items():
                 self.assertEqual(times, sorted(set(times)), f"{path}: {name}")

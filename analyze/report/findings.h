@@ -10,7 +10,9 @@ struct finding_rule {
 	/* Calls finding_add() for each thing that it finds. All report parts have run by then. */
 	void (*apply)(struct gathering *g);
 	size_t brief; /* how many of its findings a terminal shows, the longest first */
-	/* The names of the rules, separated by blanks, whose findings can lead to one of its own.
+	/*
+	 * The names of the rules, separated by blanks, whose findings can lead to one of its own.
+	 * With "own:" before a name, the two findings must have the same subject.
 	 */
 	const char *causes;
 };

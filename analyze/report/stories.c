@@ -41,9 +41,13 @@ static bool can_cause(const struct finding *cause, const struct finding *effect)
 
 	if (effect->t_ns > cause->t_ns + cause->dt_ns + EFFECT_WITHIN_NS)
 		return false;
-	while (span_next_word(&rules, &rule))
-		if (span_is(rule, cause->rule))
+	while (span_next_word(&rules, &rule)) {
+		bool own = span_eat(&rule, "own:");
+
+		if (span_is(rule, cause->rule) &&
+		    (!own || !strcmp(cause->subject, effect->subject)))
 			return true;
+	}
 	return false;
 }
 

@@ -20,8 +20,8 @@ static const struct driver_quirks driver_quirks[] = {
 	{ "panthor", .profiling_value = 3, .credits_jobs_late = true },
 	/* PowerVR's vendor module. Some builds of it crash. */
 	{ "pvrsrvkm", .read_can_crash = true },
-	/* See show_run_ticks() in drm/xe/xe_drm_client.c. */
-	{ "xe", .read_wakes_device = true, .credits_jobs_late = true },
+	/* See show_run_ticks() and bo_meminfo() in drm/xe/xe_drm_client.c. */
+	{ "xe", .read_wakes_device = true, .credits_jobs_late = true, .active_while_idle = true },
 	{ 0 },
 };
 

@@ -23,6 +23,9 @@ struct driver_quirks {
 	 * or when its context is switched out.
 	 */
 	bool credits_jobs_late;
+	/* A compute client's buffers count as active for as long as it has a queue, even if idle.
+	 */
+	bool active_while_idle;
 	/* A text can end after the header, with no engine or memory line. It is not a reading. */
 	bool may_print_only_header;
 	/*

@@ -7,6 +7,7 @@
 #include "analyze/report/phases.h"
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/redact.h"
+#include "analyze/sources/gpu/report/processes/verdicts.h"
 #include "analyze/sources/gpu/report/report.h"
 #include "analyze/sources/gpu/trace.h"
 
@@ -29,16 +30,22 @@ static const struct report_part report_parts[] = {
 	{ GPU_OFFERS_OPEN, gpu_list_usage },
 	{ GPU_OFFERS_CLOSE, gpu_name_devices },
 	{ GPU_OFFERS_CLOSE, gpu_draw_clocks },
+	{ GPU_OFFERS_CLOSE, gpu_judge_processes },
 	/* After the parts that may find other hardware. */
 	{ 800, gpu_tell_idleness },
 	{ 0 },
 };
 
+#define HALT_CAUSES "own:memory_growing own:memory_evicted out_of_memory device_fault device_lost"
+
 static const struct finding_rule finding_rules[] = {
 	{ 100, "engine_saturated", SEVERITY_LIMIT, rule_engine_saturated, 2 },
 	{ 105, "gpu_throttled", SEVERITY_LIMIT, rule_gpu_throttled, 2 },
 	{ 110, "clock_falling", SEVERITY_LIMIT, rule_clock_falling, 2 },
-	{ 120, "memory_growing", SEVERITY_FAULT, rule_memory_growing, 2 },
+	{ 120, RULE_MEMORY_GROWING, SEVERITY_FAULT, rule_of_verdicts, 2 },
+	{ 122, RULE_MEMORY_EVICTED, SEVERITY_LIMIT, rule_of_verdicts, 2, RULE_MEMORY_GROWING },
+	{ 124, RULE_GPU_STALLED, SEVERITY_FAULT, rule_of_verdicts, 2, HALT_CAUSES },
+	{ 126, RULE_WORK_STOPPED, SEVERITY_NOTE, rule_of_verdicts, 2, HALT_CAUSES },
 	{ 130, "ring_busy", SEVERITY_NOTE, rule_ring_busy, 1 },
 	{ 140, "unattributed_load", SEVERITY_UNKNOWN, rule_unattributed_load, 2 },
 	{ 0 },
@@ -58,6 +65,10 @@ static const struct checkup checkups[] = {
 	  " WHERE recording = ?1 AND device IS NOT NULL AND name IN ('frequency', 'gt1_frequency')), NULL)" },
 	{ 120, "GPU memory",
 	  "SELECT max(reports GLOB '*memory') FROM gpu_clients WHERE recording = ?1" },
+	{ 130, "GPU stalls",
+	  "SELECT iif(" HAS_GPU ", EXISTS (SELECT * FROM gpu_memory CROSS JOIN gpu_totals"
+	  " USING (recording, client) WHERE recording = ?1 AND active_bytes IS NOT NULL"
+	  " AND busy_ns IS NOT NULL), NULL)" },
 	{ 0 },
 };
 

@@ -38,7 +38,7 @@ sqlite3_stmt *gpu_totals_select(struct db *db, const struct window *window)
 		return db_query(
 			db,
 			"SELECT client, engine, busy_ns, utilization, coverage,"
-			" coalesce(load_ns, busy_ns * 1.0 / capacity) FROM stored_gpu_totals t"
+			" coalesce(load_ns, busy_ns * 1.0 / capacity), device FROM stored_gpu_totals t"
 			" CROSS JOIN stored_gpu_engines USING (engine_id) WHERE t.recording = ?",
 			INT(window->recording));
 	/* A client that had no interval in the window did no work in it. */
@@ -46,7 +46,7 @@ sqlite3_stmt *gpu_totals_select(struct db *db, const struct window *window)
 		db,
 		"SELECT t.client, engine, iif(s.client IS NULL, t.busy_ns * 0, s.busy_ns),"
 		" iif(s.client IS NULL, t.utilization * 0, s.utilization),"
-		" coalesce(s.coverage, t.coverage), s.load_ns"
+		" coalesce(s.coverage, t.coverage), s.load_ns, device"
 		" FROM stored_gpu_totals t CROSS JOIN stored_gpu_engines USING (engine_id) LEFT JOIN",
 		"s ON s.client = t.client AND s.engine_id = t.engine_id WHERE t.recording = ?1",
 		window, window->to_ns - window->from_ns);

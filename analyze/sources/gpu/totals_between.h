@@ -8,6 +8,6 @@
 void gpu_totals_store(struct db *db, int64_t recording, int64_t duration_ns);
 /*
  * Selects client, engine, busy_ns, utilization and coverage, as gpu_totals has them, and load_ns:
- * the utilization multiplied by the time for which it is known.
+ * the utilization multiplied by the time for which it is known. The last column is the device.
  */
 sqlite3_stmt *gpu_totals_select(struct db *db, const struct window *window);

@@ -173,4 +173,7 @@ void gpu_report_free(void *state)
 	free(gpus->processes.uses.items);
 	free(gpus->cgroups.owners.items);
 	free(gpus->cgroups.uses.items);
+	free(gpus->names.owners.items);
+	free(gpus->names.uses.items);
+	free(gpus->verdicts.items);
 }

@@ -61,6 +61,7 @@ void gpu_gather_loads(struct gathering *g)
 	gpus->unattributed = tracks_read(g->report, g->db, &unattributed_query);
 	doubt_idleness(gpus, &gpus->processes);
 	doubt_idleness(gpus, &gpus->cgroups);
+	doubt_idleness(gpus, &gpus->names);
 	for (size_t i = 0; i < tracks.count; i++) {
 		const char *device = tracks.items[i]->names[0];
 		struct engine_load *load = arena_alloc(&g->report->arena, sizeof(*load));

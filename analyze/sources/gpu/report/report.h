@@ -3,13 +3,16 @@
 
 #include "analyze/sources/gpu/report/offers.h"
 
-/* The clients of one GPU that are shown as one: those of a process, or those of a cgroup. */
+#define UNNAMED_PROCESS "(unnamed)"
+
+/* The clients of one GPU that are shown as one: those of a process, a cgroup or a name. */
 struct owner {
 	const char *name, *device;
-	double pid; /* NaN for a cgroup */
+	double pid; /* NaN for a cgroup or a name */
 	struct series *memory;
 	double peak_memory, memory_area;
 	size_t clients;
+	size_t namesakes;   /* how many processes have its name, if they are shown as one; or 0 */
 	bool known, worked; /* on any engine */
 };
 
@@ -34,7 +37,7 @@ struct engine_load {
 	size_t rank;
 };
 
-/* All use of the GPUs, grouped either by process or by cgroup. */
+/* All use of the GPUs, grouped by process, by cgroup or by name. */
 struct grouping {
 	ARRAY(struct owner *) owners;
 	ARRAY(struct use *) uses; /* the busiest first */
@@ -56,7 +59,9 @@ struct gpu_report {
 	struct tracks unattributed; /* by device */
 	ARRAY(struct device_clock) clocks;
 	ARRAY(struct device_description) descriptions;
-	struct grouping processes, cgroups;
+	/* These are empty with GATHER_FINDINGS. @names has only the processes with namesakes. */
+	struct grouping processes, cgroups, names;
+	ARRAY(struct finding) verdicts; /* see processes/verdicts.h */
 	bool crowded; /* there are so many clients that their work is read by minute */
 };
 
@@ -66,6 +71,10 @@ static inline struct gpu_report *gpu_report(const struct gathering *g)
 }
 
 void gpu_report_free(void *state);
+/* Orders pointers to uses for qsort(), the busiest first. */
+int gpu_compare_uses(const void *left, const void *right);
+/* "game 10 memory", if @what is "memory". */
+const char *gpu_timeline_name(struct gathering *g, const char *name, double pid, const char *what);
 
 /* Each gives NULL, "" or an empty series if the device has no such thing. */
 const struct engine_load *gpu_own_load(const struct gpu_report *gpus, const char *device);
@@ -85,6 +94,7 @@ void gpu_gather_loads(struct gathering *g);
 void gpu_list_usage(struct gathering *g);
 void gpu_name_devices(struct gathering *g);
 void gpu_draw_clocks(struct gathering *g);
+void gpu_judge_processes(struct gathering *g);
 void gpu_tell_idleness(struct gathering *g);
 
 void rule_engine_saturated(struct gathering *g);
@@ -92,7 +102,8 @@ void rule_ring_busy(struct gathering *g);
 void rule_unattributed_load(struct gathering *g);
 void rule_gpu_throttled(struct gathering *g);
 void rule_clock_falling(struct gathering *g);
-void rule_memory_growing(struct gathering *g);
+/* Serves for each of the rules in processes/verdicts.h. */
+void rule_of_verdicts(struct gathering *g);
 
 /* Lowers the peaks of a process's timeline to those of real samples: see peaks.c. */
 void gpu_correct_peaks(struct gathering *g, const struct use *use, struct series *series);

@@ -1,4 +1,4 @@
-/* Findings about GPUs: a full engine, and growing memory. */
+/* Findings about GPU engines that are full. */
 #include "analyze/sources/gpu/report/report.h"
 
 #include "analyze/report/findings.h"
@@ -8,13 +8,18 @@
 
 #include <math.h>
 
-#define GROWTH_PARTS 6
-#define GROWTH_LEAST_NS (20 * NS_PER_S)
-#define GROWTH_LEAST_BYTES (16 << 20)
-#define GROWTH_LEAST_SHARE 0.05
+#define OF_ENGINE " WHERE recording = ?1 AND device = ?2 AND engine = ?3 AND busy_ns > 0"
 
-#define OF_ENGINE " WHERE" IN_WINDOW "AND device = ?4 AND engine = ?5"
-#define USERS "SELECT t_ns, dt_ns, utilization AS value, comm, pid, client FROM "
+/* The whole minutes run from ?5 to ?6. SQLite adds them up, as the clients may be very many. */
+static const char main_user_query[] =
+	"SELECT coalesce(comm, '" UNNAMED_PROCESS "'), pid, total(load_ns) FROM ("
+	" SELECT comm, pid, utilization * dt_ns AS load_ns FROM gpu_usage" OF_ENGINE
+	" AND t_ns >= ?4 AND t_ns < ?5"
+	" UNION ALL SELECT comm, pid, utilization * dt_ns FROM gpu_usage_by_minute" OF_ENGINE
+	" AND t_ns >= ?5 AND t_ns < ?6"
+	" UNION ALL SELECT comm, pid, utilization * dt_ns FROM gpu_usage" OF_ENGINE
+	" AND t_ns >= ?6 AND t_ns < ?7"
+	") GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 1";
 
 const char *gpu_process_name(struct report *report, const char *name, double pid)
 {
@@ -24,31 +29,21 @@ const char *gpu_process_name(struct report *report, const char *name, double pid
 static const char *main_user(struct gathering *g, const struct engine_load *engine,
 			     struct point when)
 {
-	struct track_query query = {
-		USERS "gpu_usage" OF_ENGINE " AND busy_ns > 0",
-		USERS "gpu_usage_by_minute" OF_ENGINE " AND busy_ns > 0",
-		.coarse = gpu_report(g)->crowded,
-		.subject = { TEXT(engine->device), TEXT(engine->name) },
-	};
-	struct tracks clients =
-		tracks_read_part(g->report, g->db, &query, when.t_ns, when.t_ns + when.dt_ns);
-	const struct track *best = NULL;
-	double sum = 0, most = 0;
+	int64_t to_ns = when.t_ns + when.dt_ns;
+	int64_t first_ns =
+		MIN((when.t_ns + NS_PER_MINUTE - 1) / NS_PER_MINUTE * NS_PER_MINUTE, to_ns);
+	sqlite3_stmt *row =
+		db_query(g->db, main_user_query, INT(g->report->window.recording),
+			 TEXT(engine->device), TEXT(engine->name), INT(when.t_ns), INT(first_ns),
+			 INT(MAX(to_ns / NS_PER_MINUTE * NS_PER_MINUTE, first_ns)), INT(to_ns));
+	const char *text = "";
 
-	for (size_t i = 0; i < clients.count; i++) {
-		if (i && !tracks_share(clients.items[i], clients.items[i - 1], 2))
-			sum = 0;
-		sum += series_area(clients.items[i]->first);
-		if (sum > most) {
-			most = sum;
-			best = clients.items[i];
-		}
-	}
-	if (!best)
-		return "";
-	return report_text(g->report, " The main user was %s, at %s.",
-			   gpu_process_name(g->report, best->names[0], track_number(best, 1)),
-			   share_text(most / when.dt_ns));
+	while (db_next(g->db, row))
+		text = report_text(
+			g->report, " The main user was %s, at %s.",
+			gpu_process_name(g->report, column_text(row, 0), column_real(row, 1)),
+			share_text(column_real(row, 2) / (double)when.dt_ns));
+	return text;
 }
 
 static void judge_engine(struct gathering *g, const struct engine_load *engine)
@@ -151,60 +146,4 @@ void rule_ring_busy(struct gathering *g)
 			share_text(found.longest.value), main_user(g, engine, found.longest));
 		finding_show(finding, finding->subject, AS_SHARE, engine->busy);
 	}
-}
-
-/*
- * Cuts a span into equal parts. Returns how much the memory rose over the span if each part's mean
- * exceeds the one before by at least a third of the average step, and otherwise 0. So one large
- * allocation, as at start-up, is no steady rise: it makes two steps at most.
- */
-static double steady_rise(const struct series *bytes, int64_t from_ns, int64_t to_ns)
-{
-	int64_t part_ns = (to_ns - from_ns) / GROWTH_PARTS;
-	double means[GROWTH_PARTS], step, rise;
-
-	for (int i = 0; i < GROWTH_PARTS; i++, from_ns += part_ns)
-		means[i] = series_between(bytes, from_ns, from_ns + part_ns).value;
-	step = (means[GROWTH_PARTS - 1] - means[0]) / (GROWTH_PARTS - 1);
-	for (int i = 1; i < GROWTH_PARTS; i++)
-		if (!(means[i] - means[i - 1] >= step / 3))
-			return 0;
-	rise = step * GROWTH_PARTS;
-	return rise >= GROWTH_LEAST_BYTES && rise >= GROWTH_LEAST_SHARE * means[0] ? rise : 0;
-}
-
-/* Looks at the process's whole life and, for a leak that starts late, at its second half. */
-static void judge_memory(struct gathering *g, const struct owner *process)
-{
-	const struct series *bytes = process->memory;
-	const struct point *last = &bytes->items[bytes->count - 1];
-	int64_t to_ns = MIN(last->t_ns + last->dt_ns, g->report->window.to_ns);
-	int64_t span_ns = to_ns - bytes->items[0].t_ns;
-	double rise = steady_rise(bytes, to_ns - span_ns, to_ns), peak;
-	struct report *report = g->report;
-	struct finding *finding;
-
-	if (rise == 0) {
-		span_ns /= 2;
-		rise = steady_rise(bytes, to_ns - span_ns, to_ns);
-	}
-	if (rise == 0 || span_ns < GROWTH_LEAST_NS)
-		return;
-	peak = series_between(bytes, to_ns - span_ns, INT64_MAX).peak;
-	finding = finding_add(g, process->name, to_ns - span_ns, span_ns);
-	finding->title = report_text(report, "The GPU memory of %s grew steadily",
-				     gpu_process_name(report, process->name, process->pid));
-	finding->detail = report_text(report, "It rose by about %s a minute, to %s on %s.",
-				      units_size(rise * NS_PER_MINUTE / span_ns).text,
-				      units_size(peak).text, process->device);
-	finding_show(finding, report_text(report, "%s memory", process->name), AS_SIZE, bytes);
-}
-
-void rule_memory_growing(struct gathering *g)
-{
-	struct gpu_report *gpus = gpu_report(g);
-
-	for (size_t i = 0; i < gpus->processes.owners.count; i++)
-		if (gpus->processes.owners.items[i]->memory->count)
-			judge_memory(g, gpus->processes.owners.items[i]);
 }

@@ -174,10 +174,15 @@ static void list_uses(const struct gathering *g, struct section *section,
 	}
 }
 
-static const char *short_name(struct gathering *g, const struct owner *owner)
+const char *gpu_timeline_name(struct gathering *g, const char *name, double pid, const char *what)
 {
-	return isnan(owner->pid) ? owner->name
-				 : report_text(g->report, "%s %.0f", owner->name, owner->pid);
+	return isnan(pid) ? report_text(g->report, "%s %s", name, what)
+			  : report_text(g->report, "%s %.0f %s", name, pid, what);
+}
+
+static const char *timeline_name(struct gathering *g, const struct owner *owner, const char *what)
+{
+	return gpu_timeline_name(g, owner->name, owner->pid, what);
 }
 
 static void draw_processes(struct gathering *g)
@@ -195,12 +200,11 @@ static void draw_processes(struct gathering *g)
 		series_add_all(series, use->busy);
 		series_stack(series);
 		gpu_correct_peaks(g, use, series);
-		report_timeline(g->report, (struct timeline){ "Processes",
-							      report_text(g->report, "%s %s",
-									  short_name(g, use->owner),
-									  use->engine->name),
-							      AS_SHARE, series, i >= DRAWN_BRIEF,
-							      use->utilization });
+		report_timeline(g->report,
+				(struct timeline){ "Processes",
+						   timeline_name(g, use->owner, use->engine->name),
+						   AS_SHARE, series, i >= DRAWN_BRIEF,
+						   use->utilization });
 	}
 }
 
@@ -228,8 +232,7 @@ static void draw_memory(struct gathering *g)
 			report_timeline(g->report,
 					(struct timeline){
 						"GPU memory",
-						report_text(g->report, "%s memory",
-							    short_name(g, usage->owners.items[i])),
+						timeline_name(g, usage->owners.items[i], "memory"),
 						AS_SIZE, usage->owners.items[i]->memory, true });
 }
 

@@ -1,4 +1,4 @@
-/* Adds up the GPU clients' work and memory by process and by cgroup. */
+/* Adds up the GPU clients' work and memory by engine, by process, by cgroup and by name. */
 #include "analyze/sources/gpu/report/report.h"
 
 #include "analyze/sources/gpu/totals_between.h"
@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #define USAGE_ROWS_MOST 2e6
+/* People are shown this many processes of one name, or more, as one. */
+#define NAMESAKES_LEAST 3
 #define WORK_BY_SAMPLE \
 	"SELECT t_ns, dt_ns, utilization AS value, client, engine FROM gpu_usage WHERE" IN_WINDOW
 #define WORK_BY_MINUTE                                                                       \
@@ -30,31 +32,41 @@ static const struct track_query work_query = {
 	WORK_BY_MINUTE "AND busy_ns > 0",
 };
 
-/* This gives several times as many rows. They are needed only to tell idle from unknown time. */
-static const struct track_query work_and_idle_query = { WORK_BY_SAMPLE, WORK_BY_MINUTE,
-							.sparse = true };
-
-static const struct track_query memory_query = {
-	"SELECT t_ns, dt_ns, coalesce(resident_bytes, total_bytes) AS value, client, region"
-	" FROM gpu_memory WHERE" OVER_WINDOW,
-	.levels = true,
-	.exact = true,
+/* Idle rows are many more. They are needed only to tell idle from unknown time. */
+#define OF_USED_ENGINES                                                    \
+	"AND (+client, +engine) IN (SELECT client, engine FROM gpu_totals" \
+	" WHERE recording = ?1 AND busy_ns > 0)"
+static const struct track_query work_and_idle_query = {
+	WORK_BY_SAMPLE OF_USED_ENGINES,
+	WORK_BY_MINUTE OF_USED_ENGINES,
+	.sparse = true,
 };
+
+/* A level that the run's last sample found has no length, but may well be the peak. */
+static const char memory_query[] =
+	"SELECT client, t_ns, dt_ns, coalesce(resident_bytes, total_bytes), region"
+	" FROM gpu_memory WHERE" OVER_WINDOW "ORDER BY client, region, t_ns DESC";
 
 enum {
 	BY_PROCESS,
 	BY_CGROUP,
+	BY_NAME,
 	GROUPINGS
 };
 
+/* Loops over the groupings in which @client has an owner. */
+#define each_grouping(by, client)              \
+	for (int by = 0; by < GROUPINGS; by++) \
+		if ((client)->owners[by])
+
 struct reported_client {
-	struct owner *owners[GROUPINGS]; /* NULL without a cgroup */
+	struct owner *owners[GROUPINGS]; /* NULL without a cgroup, and for a rare name */
 	int64_t first_ns, last_ns;
 };
 
 /* A row of gpu_totals, for the window. */
 struct client_total {
-	double busy_ns, utilization, load_ns;
+	double busy_ns, utilization;
 };
 
 struct usage_reader {
@@ -62,13 +74,13 @@ struct usage_reader {
 	struct grouping *usages[GROUPINGS];
 	struct map things; /* clients, engines, owners and uses, by a text that names each */
 	struct buffer key;
+	ARRAY(struct reported_client *) clients;
 	bool has_unknown_time;
 };
 
 /* Looks up the key that @format gives. A missing thing is made, zeroed, unless @size is 0. */
 static PRINTF(3) void *find(struct usage_reader *reader, size_t size, const char *format, ...)
 {
-	struct report *report = reader->g->report;
 	va_list args;
 	void *thing;
 
@@ -79,8 +91,9 @@ static PRINTF(3) void *find(struct usage_reader *reader, size_t size, const char
 	thing = map_get(&reader->things, buffer_span(&reader->key));
 	if (thing || !size)
 		return thing;
-	thing = arena_alloc(&report->arena, size);
-	map_put(&reader->things, span_of(report_text(report, "%s", reader->key.data)), thing);
+	thing = arena_alloc(&reader->g->report->arena, size + reader->key.size);
+	memcpy((char *)thing + size, reader->key.data, reader->key.size);
+	map_put(&reader->things, (struct span){ (char *)thing + size, reader->key.size }, thing);
 	return thing;
 }
 
@@ -158,7 +171,8 @@ static void read_clients(struct usage_reader *reader)
 	struct gathering *g = reader->g;
 	sqlite3_stmt *row = db_query(
 		g->db,
-		"SELECT client, device, pid, coalesce(comm, '(unnamed)'), cgroup, first_ns, last_ns"
+		"SELECT client, device, pid, coalesce(comm, '" UNNAMED_PROCESS "'), cgroup,"
+		" first_ns, last_ns"
 		" FROM gpu_clients WHERE recording = ?1 AND first_ns <= ?3 + ?4 AND last_ns >= ?2"
 		" ORDER BY client",
 		WINDOW_OF(g->report), INT(MAX(g->report->interval_ns, 0)));
@@ -175,6 +189,30 @@ static void read_clients(struct usage_reader *reader)
 				find_owner(reader, BY_CGROUP, device, NAN, column_text(row, 4));
 		client->first_ns = column_int(row, 5);
 		client->last_ns = column_int(row, 6);
+		*APPEND(reader->clients) = client;
+	}
+}
+
+static size_t *count_of_name(struct usage_reader *reader, const struct owner *process)
+{
+	return find(reader, sizeof(size_t), "count %s/%s", process->device, process->name);
+}
+
+static void join_namesakes(struct usage_reader *reader)
+{
+	const struct grouping *processes = reader->usages[BY_PROCESS];
+
+	for (size_t i = 0; i < processes->owners.count; i++)
+		++*count_of_name(reader, processes->owners.items[i]);
+	for (size_t i = 0; i < reader->clients.count; i++) {
+		struct owner **owners = reader->clients.items[i]->owners;
+		struct owner *process = owners[BY_PROCESS];
+		size_t count = *count_of_name(reader, process);
+
+		if (count < NAMESAKES_LEAST)
+			continue;
+		owners[BY_NAME] = find_owner(reader, BY_NAME, process->device, NAN, process->name);
+		owners[BY_NAME]->namesakes = process->namesakes = count;
 	}
 }
 
@@ -215,14 +253,12 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 		find(reader, 0, "total %s/%s", work->names[0], work->names[1]);
 	int64_t unknown_ns, known_ns;
 
-	for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
-		client->owners[by]->known |= work->known->count > 0;
 	if (!engine || !total || !work->first->count)
 		return;
 	unknown_ns = unknown_time(reader, client, engine, work);
 	known_ns = series_known_ns(engine->sampled) - unknown_ns;
-	engine->load_ns += total->load_ns;
-	for (int by = 0; by < GROUPINGS && client->owners[by]; by++) {
+	each_grouping(by, client)
+	{
 		struct use *use = find_use(reader, by, client->owners[by], engine);
 
 		client->owners[by]->worked = true;
@@ -236,26 +272,40 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 	}
 }
 
-/* Also notes which clients' idleness is known without reading it, and if any time is unknown. */
+static void add_total(struct usage_reader *reader, const struct reported_client *client,
+		      sqlite3_stmt *row)
+{
+	double busy_ns = column_real(row, 2);
+	struct client_total *total;
+
+	reader->has_unknown_time |= isnan(busy_ns) || !(column_real(row, 4) > 0.999999);
+	each_grouping(by, client) client->owners[by]->known |= !isnan(busy_ns);
+	if (!(busy_ns > 0))
+		return;
+	total = find(reader, sizeof(*total), "total %s/%s", column_text(row, 0),
+		     column_text(row, 1));
+	*total = (struct client_total){ busy_ns, column_real(row, 3) };
+}
+
+/* Gives the engines their load, and the clients that were read their totals. */
 static void read_totals(struct usage_reader *reader)
 {
 	struct gathering *g = reader->g;
 	sqlite3_stmt *row = gpu_totals_select(g->db, &g->report->window);
 
 	while (db_next(g->db, row)) {
-		struct reported_client *client = find(reader, 0, "client %s", column_text(row, 0));
-		bool known = column_int(row, 2) != UNKNOWN && column_real(row, 4) > 0.999999;
-		struct client_total *total;
+		const struct reported_client *client =
+			reader->clients.count ? find(reader, 0, "client %s", column_text(row, 0))
+					      : NULL;
+		struct engine_load *engine =
+			column_real(row, 2) > 0 ? find(reader, 0, "engine %s/%s",
+						       column_text(row, 6), column_text(row, 1))
+						: NULL;
 
-		if (!client)
-			continue;
-		total = find(reader, sizeof(*total), "total %s/%s", column_text(row, 0),
-			     column_text(row, 1));
-		*total = (struct client_total){ column_real(row, 2), column_real(row, 3),
-						fmax(column_real(row, 5), 0) };
-		reader->has_unknown_time |= !known;
-		for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
-			client->owners[by]->known |= known;
+		if (engine)
+			engine->load_ns += fmax(column_real(row, 5), 0);
+		if (client)
+			add_total(reader, client, row);
 	}
 }
 
@@ -263,24 +313,29 @@ static void read_totals(struct usage_reader *reader)
 static bool is_crowded(struct gathering *g)
 {
 	const struct report *report = g->report;
-	double lives_ns = db_real(g->db,
-				  "SELECT total(max(min(last_ns, ?3) - max(first_ns, ?2), 0))"
-				  " FROM gpu_totals JOIN gpu_clients USING (recording, client)"
-				  " WHERE recording = ?1",
-				  WINDOW_OF(report));
+	double lives_ns;
 
-	return report->window.to_ns - report->window.from_ns > 2 * NS_PER_MINUTE &&
-	       lives_ns / report->duration_ns * report->samples > USAGE_ROWS_MOST;
+	if (report->window.to_ns - report->window.from_ns <= 2 * NS_PER_MINUTE)
+		return false;
+	lives_ns = db_real(g->db,
+			   "SELECT total(max(min(last_ns, ?3) - max(first_ns, ?2), 0))"
+			   " FROM gpu_totals JOIN gpu_clients USING (recording, client)"
+			   " WHERE recording = ?1",
+			   WINDOW_OF(report));
+	return lives_ns / report->duration_ns * report->samples > USAGE_ROWS_MOST;
 }
 
 static void read_work(struct usage_reader *reader)
 {
 	struct track_query query = reader->has_unknown_time ? work_and_idle_query : work_query;
+	const struct report *report = reader->g->report;
+	/* The tracks are many, and are not needed for long. This holds them instead of the report.
+	 */
+	struct report scratch = { .window = report->window, .by_minute = report->by_minute };
 	struct tracks tracks;
 
-	query.coarse = gpu_report(reader->g)->crowded = is_crowded(reader->g);
-	tracks = tracks_read(reader->g->report, reader->g->db, &query);
-
+	query.coarse = gpu_report(reader->g)->crowded;
+	tracks = tracks_read(&scratch, reader->g->db, &query);
 	for (size_t i = 0; i < tracks.count; i++) {
 		const struct reported_client *client =
 			find(reader, 0, "client %s", tracks.items[i]->names[0]);
@@ -289,30 +344,54 @@ static void read_work(struct usage_reader *reader)
 			add_work(reader, client, tracks.items[i]);
 		series_free(tracks.items[i]->first);
 	}
+	report_free(&scratch);
 }
 
+/* Most regions stay empty. Such a level says only that the time is known, and once is enough. */
+static void add_level(struct series *memory, struct point level)
+{
+	const struct point *last = memory->count ? &memory->items[memory->count - 1] : NULL;
+
+	if (level.value != 0 || !last || last->t_ns != level.t_ns || last->dt_ns != level.dt_ns)
+		series_add(memory, level);
+}
+
+/* The rows of one client and region come together, the latest first. */
 static void read_memory(struct usage_reader *reader)
 {
-	struct tracks tracks = tracks_read(reader->g->report, reader->g->db, &memory_query);
+	const struct report *report = reader->g->report;
+	const struct window *window = &report->window;
+	int64_t to_ns = window->to_ns + (window->to_ns == report->first_ns + report->duration_ns);
+	sqlite3_stmt *row = db_query(reader->g->db, memory_query, INT(window->recording),
+				     INT(window->from_ns), INT(to_ns));
+	const struct reported_client *client = NULL;
+	struct buffer region = { 0 };
+	int64_t number = UNKNOWN;
 
-	for (size_t i = 0; i < tracks.count; i++) {
-		const struct reported_client *client =
-			find(reader, 0, "client %s", tracks.items[i]->names[0]);
-		struct series *bytes = tracks.items[i]->first;
-		struct point *last = bytes->count ? &bytes->items[bytes->count - 1] : NULL;
+	while (db_next(reader->g->db, row)) {
+		bool is_latest = column_int(row, 0) != number ||
+				 strcmp(column_text(row, 4), buffer_text(&region));
+		int64_t t_ns = column_int(row, 1);
+		int64_t end_ns = MIN(t_ns + MAX(column_int(row, 2), 1), to_ns);
 
-		if (!client || !last)
+		if (is_latest) {
+			number = column_int(row, 0);
+			buffer_set(&region, span_of(column_text(row, 4)));
+			client = find(reader, 0, "client %s", column_text(row, 0));
+		}
+		if (!client)
 			continue;
 		/* A level that the last reading left alone adds to those that it changed. */
-		if (last->t_ns + last->dt_ns == client->last_ns)
-			last->dt_ns++;
-		for (int by = 0; by < GROUPINGS && client->owners[by]; by++)
-			series_add_all(client->owners[by]->memory, bytes);
-		series_free(bytes);
+		end_ns += is_latest && end_ns == client->last_ns;
+		t_ns = MAX(t_ns, window->from_ns);
+		each_grouping(by, client)
+			add_level(client->owners[by]->memory,
+				  (struct point){ t_ns, end_ns - t_ns, column_real(row, 3) });
 	}
+	buffer_free(&region);
 }
 
-static int compare_uses(const void *left, const void *right)
+int gpu_compare_uses(const void *left, const void *right)
 {
 	const struct use *a = *(struct use *const *)left, *b = *(struct use *const *)right;
 	const double keys[][2] = {
@@ -350,22 +429,29 @@ static void finish_grouping(struct usage_reader *reader, int grouping)
 	}
 	if (usage->uses.count)
 		qsort(usage->uses.items, usage->uses.count, sizeof(*usage->uses.items),
-		      compare_uses);
+		      gpu_compare_uses);
 }
 
 void gpu_gather_usage(struct gathering *g)
 {
 	struct gpu_report *gpus = gpu_report(g);
-	struct usage_reader reader = { g, { &gpus->processes, &gpus->cgroups } };
+	struct usage_reader reader = { g, { &gpus->processes, &gpus->cgroups, &gpus->names } };
 
+	gpus->crowded = is_crowded(g);
 	read_engines(&reader);
-	read_clients(&reader);
+	/* Only tables and timelines need the owners, which may be very many. */
+	if (g->purpose != GATHER_FINDINGS)
+		read_clients(&reader);
+	join_namesakes(&reader);
 	read_totals(&reader);
-	read_work(&reader);
 	rank_engines(g);
-	read_memory(&reader);
+	if (reader.clients.count) {
+		read_work(&reader);
+		read_memory(&reader);
+	}
 	for (int by = 0; by < GROUPINGS; by++)
 		finish_grouping(&reader, by);
 	map_free(&reader.things, NULL);
 	buffer_free(&reader.key);
+	free(reader.clients.items);
 }

@@ -37,6 +37,7 @@ CREATE INDEX stored_gpu_engines_by_recording ON stored_gpu_engines (recording);
 -- and agree in two flags. `whole` is 1 if the recorder could see every process of the machine.
 -- `has_own` is 1 if it could see every process that may be part of the job being measured. Both
 -- are then lowered by the share of the block in which a client may have come and gone unread.
+-- A block also ends once many clients have come and gone, which keeps its spans few.
 CREATE TABLE stored_gpu_blocks (
 	recording INTEGER, block_ns INTEGER, end_ns INTEGER,
 	phase INTEGER, whole INTEGER, has_own INTEGER,

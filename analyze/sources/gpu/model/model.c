@@ -15,6 +15,7 @@
  * client that was found late can be spread.
  */
 #define HISTORY_NS NS_PER_MINUTE
+#define BLOCK_ARRIVALS_LEAST 8
 
 struct gpu_state {
 	struct gpu gpu;
@@ -25,7 +26,8 @@ struct gpu_state {
 	int64_t block_ns; /* UNKNOWN if there is none */
 	size_t phase;
 	bool machine_visible, job_visible;
-	int64_t missed_ns; /* the part of it in which a client may have come and gone unread */
+	int64_t missed_ns;    /* the part of it in which a client may have come and gone unread */
+	int64_t clients_made; /* when it began */
 };
 
 static int gpu_start(void *arg, struct import *import)
@@ -55,6 +57,23 @@ static void end_block(struct gpu_state *state)
 	state->block_ns = UNKNOWN;
 }
 
+/*
+ * A query visits every span of a block for each of its samples, also those of clients that have
+ * left or have yet to come. So a block ends when more clients have come during it than are still
+ * there.
+ */
+static bool has_churned(const struct gpu_state *state)
+{
+	const struct gpu *gpu = &state->gpu;
+	int64_t arrivals = gpu->clients_made - state->clients_made, present = 0;
+
+	if (arrivals < BLOCK_ARRIVALS_LEAST)
+		return false;
+	for (size_t i = 0; i < gpu->clients.count; i++)
+		present += gpu->clients.items[i]->account.presence != ACCOUNT_ABSENT;
+	return arrivals > present;
+}
+
 /* Adds the interval that @step closes to the history, and to the open block or a new one. */
 static void add_interval(struct gpu_state *state, const struct step *step)
 {
@@ -66,10 +85,11 @@ static void add_interval(struct gpu_state *state, const struct step *step)
 	if (state->block_ns == UNKNOWN ||
 	    step->t_ns / NS_PER_MINUTE != state->block_ns / NS_PER_MINUTE ||
 	    step->phase != state->phase || machine_visible != state->machine_visible ||
-	    job_visible != state->job_visible) {
+	    job_visible != state->job_visible || has_churned(state)) {
 		end_block(state);
 		state->block_ns = step->t_ns;
 		state->phase = step->phase;
+		state->clients_made = gpu->clients_made;
 		state->machine_visible = machine_visible;
 		state->job_visible = job_visible;
 		db_run(gpu->import->db,

@@ -56,6 +56,7 @@ class Tree:
         for folder in ("proc", "sys", "dev"):
             (self.path / folder).mkdir(parents=True, exist_ok=True)
         self.file("proc/sys/kernel/hostname", "testhost\n")
+        self.file("dev/kmsg", "")
 
     def place(self, name):
         path = self.path / name.lstrip("/")

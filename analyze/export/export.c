@@ -7,6 +7,7 @@
 #include "analyze/input/window.h"
 #include "analyze/module.h"
 #include "analyze/report/stored_findings.h"
+#include "analyze/sources/log/events.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -187,6 +188,10 @@ static int write_trace(struct db *db, const struct window *window, FILE *file)
 		&export, "Findings",
 		"SELECT t_ns, dt_ns, title, detail FROM findings WHERE recording = ?1"
 		" AND severity <> 'unknown' AND t_ns <= ?3 AND t_ns + dt_ns >= ?2 ORDER BY 1, 3");
+	export_slices(&export, "Kernel events",
+		      "SELECT t_ns, 0, " EVENT_NAME
+		      ", detail FROM kernel_events WHERE" EVENT_IN_WINDOW
+		      "AND NOT earlier" BY_TIME);
 	export_slices(
 		&export, "Problems",
 		"SELECT coalesce(t_ns, ?2), coalesce(dt_ns, 0), source || ': ' || kind, detail"

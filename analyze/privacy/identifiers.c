@@ -20,7 +20,7 @@ struct identifiers identifiers_new(void)
 	return identifiers;
 }
 
-static void add_name(struct identifier_list *list, struct span name)
+void identifier_list_add(struct identifier_list *list, struct span name)
 {
 	char *copy;
 
@@ -58,10 +58,10 @@ static void find_names(struct identifier_list *list, const struct record *record
 	if (!in_name && record_type(record->kind)->payload != PAYLOAD_BYTES)
 		return;
 	if (!kind->after && !fnmatch(kind->records, record->name, 0))
-		add_name(list, text);
+		(kind->find ?: identifier_list_add)(list, text);
 	while (kind->after && take_after(&text, kind->after, in_name ? '/' : '\n', &name) &&
 	       !fnmatch(kind->records, record->name, 0))
-		add_name(list, name);
+		identifier_list_add(list, name);
 }
 
 void identifiers_find(struct identifiers *identifiers, unsigned source, const struct record *record)

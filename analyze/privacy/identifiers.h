@@ -12,6 +12,8 @@ enum identifier_place {
 	IN_PATH,  /* in the record's name, a name follows @after, up to a slash */
 };
 
+struct identifier_list;
+
 /* One kind of name that `pcap-an info` lists, and where a source's records hold it. */
 struct identifier {
 	int order; /* see module_rows() */
@@ -19,6 +21,8 @@ struct identifier {
 	const char *records; /* a glob for their names, whose * also matches a slash */
 	enum identifier_place place;
 	const char *after;
+	/* If set, this is given the data in place of @place, and calls identifier_list_add(). */
+	void (*find)(struct identifier_list *list, struct span data);
 };
 
 /* The names of one kind that were found, in order of first appearance. */
@@ -38,4 +42,5 @@ struct identifiers {
 struct identifiers identifiers_new(void);
 void identifiers_find(struct identifiers *identifiers, unsigned source,
 		      const struct record *record);
+void identifier_list_add(struct identifier_list *list, struct span name);
 void identifiers_free(struct identifiers *identifiers);

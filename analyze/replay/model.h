@@ -71,6 +71,11 @@ struct model {
 	 * source that has only levels.
 	 */
 	bool (*holds_amounts)(const struct record *record);
+	/*
+	 * The source is sampled only about once a second. In a cut, its carried frame can therefore
+	 * be older than the others, and does not say where the cut starts.
+	 */
+	bool is_slow;
 	size_t size; /* of the state that the calls share, which starts zeroed */
 	/* Optional; called before the first step, and only if the run has this source. */
 	int (*start)(void *state, struct import *import);

@@ -137,6 +137,9 @@ static void close_interval(struct replay *replay, struct feed *feed, const struc
 	feed->slept_ns = frame->slept_before_ns;
 	feed->samples++;
 
+	if (t_ns < 0 && step->carried && modules[frame->source]->model &&
+	    modules[frame->source]->model->is_slow)
+		return;
 	import->first_ns = replay->any_sample ? MIN(import->first_ns, frame->t_ns) : frame->t_ns;
 	import->last_ns = replay->any_sample ? MAX(import->last_ns, frame->t_ns) : frame->t_ns;
 	replay->any_sample = true;
@@ -243,7 +246,7 @@ static void report_silence(struct replay *replay, unsigned source)
 static int finish(struct replay *replay)
 {
 	const struct run_info *run = replay->run;
-	struct run_totals totals = { run_name(&run->run),
+	struct run_totals totals = { run_name(&run->run), .ended = run->ended,
 				     .complete = run->ended && !run->damaged && !replay->missing };
 	int r = 0;
 

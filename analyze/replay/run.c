@@ -1,5 +1,7 @@
 #include "analyze/replay/run.h"
 
+#include "analyze/sources/log/events.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,21 +92,13 @@ static void read_mark(struct run_model *model, struct import *import, const stru
 static void read_note(struct import *import, const struct reading *reading)
 {
 	const struct record *record = &reading->record;
-	struct span name = span_of("");
 	int64_t interval_ns;
 
 	if (!strcmp(record->name, "recorder") &&
 	    span_to_i64(run_recorder_field(import->run, "interval_ns"), &interval_ns) >= 0 &&
 	    time_is_valid(interval_ns))
 		import->interval_ns = interval_ns;
-	if (!strcmp(record->name, "devcoredump") && reading->changed) {
-		span_field(record->data, "name", &name);
-		import_problem(
-			import, SOURCE_RUN, "crash_dump", record->time_ns, 0,
-			"A driver left a crash dump, /sys/class/devcoredump/%.*s. The kernel "
-			"log of that time says which.",
-			SPAN_ARGS(name));
-	}
+	kernel_event_from_dump(import, reading);
 }
 
 void run_step(struct run_model *model, struct import *import, const struct step *step)
@@ -182,14 +176,14 @@ void run_finish(struct run_model *model, struct import *import, const struct run
 
 	db_run(import->db,
 	       "INSERT INTO stored_recordings (recording, run, host, kernel, arch, boot_id, start_ns, "
-	       "first_ns, last_ns, interval_ns, samples, missed, recorder_cpu_ns, complete) "
-	       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       "first_ns, last_ns, interval_ns, samples, missed, recorder_cpu_ns, complete, ended) "
+	       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       INT(import->recording), TEXT(totals->name.text),
 	       SPAN(run_kernel_file(run, "hostname")), SPAN(run_kernel_file(run, "osrelease")),
 	       SPAN(run_recorder_field(run, "arch")), SPAN(run_kernel_file(run, "random/boot_id")),
 	       INT(import->start_ns), INT(import->first_ns), INT(import->last_ns),
 	       INT(import->interval_ns ? import->interval_ns : UNKNOWN), INT(totals->samples),
-	       INT(totals->missed), INT(cpu_ns), INT(totals->complete));
+	       INT(totals->missed), INT(cpu_ns), INT(totals->complete), INT(totals->ended));
 	if (cpu_ns != UNKNOWN)
 		summary_put(import, 0, "recorder", "recorder_cpu_ns", cpu_ns, "ns", 1);
 	store_clock(model, import);

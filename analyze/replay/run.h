@@ -19,7 +19,7 @@ struct run_model {
 struct run_totals {
 	struct run_name name;
 	int64_t samples, missed;
-	bool complete;
+	bool ended, complete;
 };
 
 void run_step(struct run_model *model, struct import *import, const struct step *step);

@@ -1,19 +1,24 @@
-/* Saves the ring when a driver leaves a crash dump in /sys/class/devcoredump. */
+/*
+ * Looks once a second for crash dumps in /sys/class/devcoredump, and notes them in the run's log.
+ * With --ring, it also keeps the evidence of a fault: see output/ring_keeper.h.
+ */
 #pragma once
 
 #include "capture/core/sampler.h"
+#include "capture/output/ring_keeper.h"
 
 struct crash_watch {
 	struct samplers *samplers;
 	struct sink *sink;
 	int root_fd;
-	struct snapshot known; /* the names at the last look */
+	struct snapshot known; /* the dumps at the last look */
+	struct ring_keeper keeper;
 	struct monitor monitor;
 	pthread_t thread;
 	bool started, stopping;
 };
 
-/* Dumps that are there already do not count. A failure has been reported. */
+/* A failure has been reported. */
 int crash_watch_start(struct crash_watch *watch, struct samplers *samplers, struct sink *sink,
 		      int root_fd);
 /* Returns false if a save is stuck on the disk. */

@@ -164,7 +164,7 @@ static int start(struct recorder *recorder)
 			       samplers->items[i].error);
 	run_log_start(&recorder->log, &recorder->spool, recorder->run.start_ns);
 	r = samplers_start(samplers, &recorder->log, &recorder->spool, recorder->run.start_ns);
-	if (r >= 0 && recorder->sink.ring)
+	if (r >= 0)
 		r = crash_watch_start(&recorder->crash_watch, samplers, &recorder->sink,
 				      recorder->root_fd);
 	/* While the old output still exists, the disk may have no room for the new one. */
@@ -249,6 +249,8 @@ static void wait_for_end(struct recorder *recorder)
 			run_log_clock(&recorder->log,
 				      MAX(clock_due_ns, t_ns - t_ns % options->interval_ns));
 			clock_due_ns = (t_ns / CLOCK_EVERY_NS + 1) * CLOCK_EVERY_NS;
+			/* When we start at boot, a driver may be loaded after us. */
+			sources_change_settings(options);
 		}
 		if (progress)
 			show_progress(recorder, t_ns);

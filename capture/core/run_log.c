@@ -188,8 +188,14 @@ void run_log_source(struct run_log *log, const struct source *source, int error)
 	commit_frame(log, log->source.t_ns);
 }
 
-void run_log_crash_dump(struct run_log *log, const char *name)
+void run_log_crash_dump(struct run_log *log, const char *name, const char *note)
 {
-	source_note(begin_frame(log), "devcoredump", "name: %s\n", name);
+	char path[RECORD_MAX_NAME];
+
+	snprintf(path, sizeof(path), "devcoredump/%s", name);
+	if (note)
+		source_update(begin_frame(log), RECORD_NOTE, path, span_of(note));
+	else
+		source_gone(begin_frame(log), path);
 	commit_frame(log, log->source.t_ns);
 }

@@ -35,4 +35,5 @@ void run_log_work(struct run_log *log, uint64_t count);
  * Records the result of opening a source: @error, which is 0 or a negative errno, and its status.
  */
 void run_log_source(struct run_log *log, const struct source *source, int error);
-void run_log_crash_dump(struct run_log *log, const char *name);
+/* Records a crash dump with its @note, or with NULL that the kernel has deleted it. */
+void run_log_crash_dump(struct run_log *log, const char *name, const char *note);

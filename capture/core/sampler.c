@@ -28,6 +28,14 @@ static void sleep_until(struct samplers *all, int64_t t_ns)
 	monitor_wait(&all->monitor, t_ns == FOREVER ? t_ns : all->start_ns + t_ns - suspended_ns());
 }
 
+/* The time between the source's deadlines, which is a multiple of the run's interval. */
+static int64_t period_ns(const struct sampler *sampler)
+{
+	int64_t interval_ns = sampler->all->options->interval_ns;
+
+	return MAX((sampler->source.min_gap_ns + interval_ns - 1) / interval_ns, 1) * interval_ns;
+}
+
 /*
  * The time of the next frame between samples, or FOREVER if a sample comes first. The interval is
  * divided into equal steps of at most max_gap_ns.
@@ -56,7 +64,7 @@ static int64_t next_extra_ns(const struct sampler *sampler)
 static int64_t wait_for_frame(struct sampler *sampler)
 {
 	struct samplers *all = sampler->all;
-	int64_t interval_ns = all->options->interval_ns;
+	int64_t interval_ns = period_ns(sampler);
 	int64_t end_ns = all->options->duration_ns ? all->options->duration_ns : FOREVER;
 	int64_t next_ns = (sampler->done_ns + interval_ns) / interval_ns * interval_ns;
 	int64_t look_ns = next_look_ns(sampler, MIN(next_ns, end_ns));
@@ -112,7 +120,8 @@ static int record_frame(struct sampler *sampler, int64_t t_ns, int64_t *slept_be
 	 * and does not mean that the interval is too short.
 	 */
 	if (sampler->samples && !source->resumed)
-		sampler->missed += (t_ns - 1) / interval_ns - sampler->done_ns / interval_ns;
+		sampler->missed +=
+			(t_ns - 1) / period_ns(sampler) - sampler->done_ns / period_ns(sampler);
 	frame.missed = sampler->missed;
 	/*
 	 * Reads that are close in time share one time stamp. A sample off the regular deadlines, as
@@ -130,6 +139,11 @@ static int record_frame(struct sampler *sampler, int64_t t_ns, int64_t *slept_be
 	if (frame.count || !source->between)
 		spool_put(sampler->all->spool, &frame);
 	record_list_clear(&source->records);
+	if (source->saw_fault) {
+		spool_sync(sampler->all->spool);
+		sampler->all->saw_fault = true;
+		source->saw_fault = false;
+	}
 	sampler->samples += !source->between;
 	return 0;
 }

@@ -2,7 +2,8 @@
  * Runs each source on a thread of its own, called its sampler.
  *
  * All samplers share the same deadlines: the multiples of the interval, from the start of the run.
- * A sampler records a frame for one of four reasons:
+ * A slow source, which has set min_gap_ns, uses only some of them. A sampler records a frame for
+ * one of four reasons:
  *
  *   - A deadline has come.
  *   - Another thread has requested a sample of every source: at the start, at a mark, before a
@@ -38,6 +39,7 @@ struct samplers {
 	int64_t start_ns, suspended_ns;
 	struct sampler items[SOURCE_KNOWN];
 	size_t count;
+	atomic_bool saw_fault; /* a source did; the crash watch takes it from here */
 
 	/*
 	 * Both conditions use the lock of @monitor. Samplers wait on @monitor, and the thread that

@@ -56,7 +56,8 @@ struct source_type {
 	/*
 	 * Optional: changes the kernel settings that the options ask for. The recorder calls it
 	 * before it opens any source, even if this one is not chosen, since a setting may serve
-	 * another. It returns 0, or a negative errno after a message.
+	 * another, and again every 10 s, for hardware that has appeared. It returns 0, or a
+	 * negative errno after a message, which ends the run only the first time.
 	 */
 	int (*change_settings)(const struct options *options);
 	/* Undoes that. It must be safe to call at any time, twice, and from a signal handler. */

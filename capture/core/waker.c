@@ -18,7 +18,8 @@ static void *run_waker(void *arg)
 
 		if (ready < 0 && errno == EINTR)
 			continue;
-		if (ready < 0 || watched[1].revents || watched[0].revents != POLLIN)
+		/* /dev/kmsg adds POLLERR when lines were overwritten, and is still readable. */
+		if (ready < 0 || watched[1].revents || !(watched[0].revents & POLLIN))
 			return NULL;
 		waker->on_readable(waker->arg);
 	}

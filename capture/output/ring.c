@@ -127,7 +127,7 @@ static int make_room(struct ring *ring, int64_t more)
 
 	while (r >= 0 && ring->total + more > ring->limit) {
 		ring->total -= in_blocks(segments->items[0].size);
-		r = ring_delete_oldest(ring->folder_fd, RING_SEGMENT, segments);
+		r = ring_delete(ring->folder_fd, RING_SEGMENT, segments, 0);
 	}
 	ring->total += more;
 	return r;

@@ -9,9 +9,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+struct label ring_file_name(const char *kind, uint64_t sequence)
+{
+	struct label name = ring_name(kind, sequence);
+
+	if (!strcmp(kind, RING_DUMP))
+		memcpy(strrchr(name.text, '.'), ".bin", sizeof(".bin"));
+	return name;
+}
+
+static bool parse_name(const char *kind, const char *name, uint64_t *sequence)
+{
+	struct span rest = span_of(name), digits;
+
+	return span_eat(&rest, kind) && span_cut(&rest, '.', &digits) &&
+	       span_to_u64(digits, 10, sequence) >= 0 && *sequence < INT64_MAX &&
+	       !strcmp(ring_file_name(kind, *sequence).text, name);
+}
+
 int ring_open_file(int folder_fd, const char *kind, uint64_t sequence)
 {
-	int fd = openat(folder_fd, ring_name(kind, sequence).text,
+	int fd = openat(folder_fd, ring_file_name(kind, sequence).text,
 			O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
@@ -40,10 +58,12 @@ static int64_t size_if_ours(int folder_fd, const char *kind, uint64_t sequence)
 	bool ours;
 	int fd;
 
-	if (fstatat(folder_fd, ring_name(kind, sequence).text, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	if (fstatat(folder_fd, ring_file_name(kind, sequence).text, &status, AT_SYMLINK_NOFOLLOW) <
+		    0 ||
 	    !S_ISREG(status.st_mode) || (fd = ring_open_file(folder_fd, kind, sequence)) < 0)
 		return -1;
-	ours = read(fd, start, CHUNK_MAGIC_SIZE) >= 0 && starts_as_ours(start);
+	ours = !strcmp(kind, RING_DUMP) ||
+	       (read(fd, start, CHUNK_MAGIC_SIZE) >= 0 && starts_as_ours(start));
 	close(fd);
 	return ours ? status.st_size : -1;
 }
@@ -72,7 +92,7 @@ int ring_list(int folder_fd, const char *kind, struct listing *listing)
 	if (!folder)
 		return -errno;
 	while (r >= 0 && (entry = readdir(folder)))
-		if (ring_name_parse(kind, entry->d_name, &sequence))
+		if (parse_name(kind, entry->d_name, &sequence))
 			r = ring_list_add(listing, sequence,
 					  size_if_ours(folder_fd, kind, sequence));
 	closedir(folder);
@@ -81,12 +101,14 @@ int ring_list(int folder_fd, const char *kind, struct listing *listing)
 	return r;
 }
 
-int ring_delete_oldest(int folder_fd, const char *kind, struct listing *listing)
+int ring_delete(int folder_fd, const char *kind, struct listing *listing, size_t index)
 {
-	if (unlinkat(folder_fd, ring_name(kind, listing->items[0].sequence).text, 0) < 0 &&
+	struct segment *file = &listing->items[index];
+
+	if (unlinkat(folder_fd, ring_file_name(kind, file->sequence).text, 0) < 0 &&
 	    errno != ENOENT)
 		return -errno;
-	memmove(listing->items, listing->items + 1, --listing->count * sizeof(*listing->items));
+	memmove(file, file + 1, (--listing->count - index) * sizeof(*file));
 	return 0;
 }
 

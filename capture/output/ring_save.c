@@ -6,10 +6,8 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
-#define MAX_SAVED 4
 #define COPY_SIZE (64 << 10)
 
 static int note_chunk(void *arg, const struct chunk *chunk)
@@ -92,42 +90,4 @@ int ring_save(int folder_fd, int fd)
 	if (r >= 0)
 		r = last.header.version ? write_end(&last, fd) : -ENODATA;
 	return r < 0 ? r : file_sync(fd);
-}
-
-static bool has_room(int folder_fd, int64_t needed, const struct listing *saved)
-{
-	struct statvfs disk;
-
-	if (saved->count >= MAX_SAVED)
-		needed -= saved->items[0].size;
-	return fstatvfs(folder_fd, &disk) < 0 || !disk.f_blocks ||
-	       (double)disk.f_bavail * (double)disk.f_frsize >= (double)needed;
-}
-
-int ring_save_inside(const struct ring *ring, uint64_t *sequence)
-{
-	/*
-	 * The copy is as large as the ring is now, and the ring must still be able to grow to its
-	 * limit. Together, those two need as many bytes as the limit.
-	 */
-	int64_t needed = ring_limit(ring) + (int64_t)ring_chunk_limit(ring);
-	int folder_fd = ring_folder_fd(ring);
-	struct listing saved;
-	int fd, r = ring_list(folder_fd, RING_SAVED, &saved);
-	struct label name = ring_name(RING_SAVED, saved.next);
-
-	if (r >= 0 && !has_room(folder_fd, needed, &saved))
-		r = -ENOSPC;
-	while (r >= 0 && saved.count >= MAX_SAVED)
-		r = ring_delete_oldest(folder_fd, RING_SAVED, &saved);
-	free(saved.items);
-	*sequence = saved.next;
-	fd = r < 0 ? r : file_create_at(folder_fd, name.text);
-	if (fd < 0)
-		return fd;
-	r = ring_save(folder_fd, fd);
-	close(fd);
-	if (r < 0)
-		unlinkat(folder_fd, name.text, 0);
-	return r < 0 ? r : file_sync(folder_fd);
 }

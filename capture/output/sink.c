@@ -56,6 +56,18 @@ static void write_piece(struct sink *sink, const struct queued_piece *piece)
 	sink->written += r ? 0 : piece->size;
 }
 
+/* Under the lock. */
+static void start_urgent_sync(struct sink *sink)
+{
+	if (!sink->urgent || sink->queued)
+		return;
+	sink->urgent = false;
+	monitor_lock(&sink->sync_monitor);
+	sink->sync_due = true;
+	monitor_wake(&sink->sync_monitor);
+	monitor_unlock(&sink->sync_monitor);
+}
+
 static void *write_pieces(void *arg)
 {
 	struct sink *sink = arg;
@@ -76,6 +88,7 @@ static void *write_pieces(void *arg)
 		monitor_lock(&sink->monitor);
 		sink->queued -= piece->size;
 		free(piece);
+		start_urgent_sync(sink);
 		monitor_wake(&sink->monitor);
 	}
 	monitor_unlock(&sink->monitor);
@@ -107,8 +120,10 @@ static void *sync_pieces(void *arg)
 		long long written;
 
 		monitor_lock(&sink->sync_monitor);
-		while (!sink->closing && monitor_wait(&sink->sync_monitor, deadline_ns))
+		while (!sink->closing && !sink->sync_due &&
+		       monitor_wait(&sink->sync_monitor, deadline_ns))
 			;
+		sink->sync_due = false;
 		last = sink->closing;
 		monitor_unlock(&sink->sync_monitor);
 		deadline_ns = deadline_in(SYNC_EVERY_NS);
@@ -178,6 +193,14 @@ void sink_lift_queue_limit(struct sink *sink)
 {
 	monitor_lock(&sink->monitor);
 	sink->unbounded = true;
+	monitor_unlock(&sink->monitor);
+}
+
+void sink_sync_soon(struct sink *sink)
+{
+	monitor_lock(&sink->monitor);
+	sink->urgent = true;
+	start_urgent_sync(sink);
 	monitor_unlock(&sink->monitor);
 }
 

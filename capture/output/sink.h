@@ -27,6 +27,9 @@ struct sink {
 	struct queued_piece *first, **last;
 	size_t queued; /* bytes, with those being written */
 	bool dropped, unbounded, closing, synced;
+	/* What is queued is to be synced as soon as it is written; and, under sync_monitor, it is.
+	 */
+	bool urgent, sync_due;
 	atomic_int error;
 };
 
@@ -38,6 +41,8 @@ writer_sink sink_put;
  * Makes sink_put() accept pieces even if the queue is full, so that the run's end is not dropped.
  */
 void sink_lift_queue_limit(struct sink *sink);
+/* Has what was put made durable as soon as it is written. It does not wait for that. */
+void sink_sync_soon(struct sink *sink);
 /* Waits until what was put has been written: 0, -ETIMEDOUT, or the failure of the output. */
 int sink_wait(struct sink *sink, int64_t deadline_ns);
 /*

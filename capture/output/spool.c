@@ -102,7 +102,7 @@ static void *encode_batches(void *arg)
 
 int spool_open(struct spool *spool, const struct run *run, struct sink *sink)
 {
-	*spool = (struct spool){ writer_new(run, sink_put, sink) };
+	*spool = (struct spool){ writer_new(run, sink_put, sink), sink };
 	if (!spool->writer)
 		return fail(-ENOMEM, "out of memory");
 	if (sink->ring)
@@ -138,6 +138,12 @@ void spool_flush(struct spool *spool)
 	while (is_running(spool) && spool->flushes_done < asked)
 		monitor_wait(&spool->monitor, FOREVER);
 	monitor_unlock(&spool->monitor);
+}
+
+void spool_sync(struct spool *spool)
+{
+	spool_flush(spool);
+	sink_sync_soon(spool->sink);
 }
 
 int spool_close(struct spool *spool, bool ended)

@@ -14,6 +14,7 @@ struct batch {
 
 struct spool {
 	struct writer *writer;
+	struct sink *sink;
 	struct monitor monitor;
 	pthread_t thread;
 	struct batch filling, draining;
@@ -31,5 +32,7 @@ int spool_open(struct spool *spool, const struct run *run, struct sink *sink);
 void spool_put(struct spool *spool, const struct frame *frame);
 /* Returns when all that was put has reached the sink. */
 void spool_flush(struct spool *spool);
+/* The same, and has the sink make it durable without waiting for its next regular sync. */
+void spool_sync(struct spool *spool);
 /* Encodes what is left, and ignores later frames. @ended says that the recording is whole. */
 int spool_close(struct spool *spool, bool ended);

@@ -220,15 +220,16 @@ class Ring(Field):
         recorder = self.start_ring()
         for number in range(1, 5):
             (self.dir / f"ring/saved-{number:010}.pcrec").write_bytes(b"")
+            os.utime(self.dir / f"ring/saved-{number:010}.pcrec", (0, 0))
         self.root.file("sys/class/devcoredump/devcd2/data", "new")
         recorder.step(1100 * MS)
         self.assertTrue((self.dir / "ring/saved-0000000005.pcrec").exists())
         recorder.stop()
-        self.assertIn("saved-0000000005.pcrec", recorder.stderr.splitlines()[0])
+        self.assertIn("saved-0000000005.pcrec", recorder.stderr)
         saved = sorted(self.dir.glob("ring/saved-*"))
         self.assertEqual([path.name[-7] for path in saved], list("2345"))
         self.an("verify", saved[-1])
-        [(detail,)] = self.rows("SELECT detail FROM problems WHERE kind = 'crash_dump'", saved[-1])
+        [(detail,)] = self.rows("SELECT detail FROM kernel_events WHERE NOT earlier", saved[-1])
         self.assertIn("devcd2", detail)
 
     def test_new_segments_start_while_a_sync_stalls_and_all_are_synced_afterwards(self):
@@ -323,4 +324,4 @@ class Ring(Field):
             self.step_with_noise(recorder, 20_000, 5 * MS)
         self.assertEqual(list(ring.glob("saved-*")), [])
         recorder.stop()
-        self.assertIn("cannot be saved: No space left", recorder.stderr.splitlines()[0])
+        self.assertIn("cannot be saved: No space left", recorder.stderr)

@@ -42,7 +42,7 @@ class Recorder(Case):
     def test_a_usage_error_is_explained_in_one_line_and_leaves_no_file(self):
         for args, words in [
             (["--wat"], "--wat"), (["-x"], "-x"), (["-i"], "needs TIME"), (["-i", "0.5ms"], "1ms"),
-            (["-d", "soon"], "'soon'"), (["-s", "gpu,disk"], "gpu, pcie and mali"),
+            (["-d", "soon"], "'soon'"), (["-s", "gpu,disk"], "gpu, pcie, mali"),
             (["-s", "none"], "nothing to record"), (["-s", "pcie"], "no PCI device"),
             (["--pcie-by", "lane"], "stack|port|device"), (["sleep", "1"], "after --"),
             (["--ring", "1M"], "-o DIR"), (["--ring", "999K", "-o", "r"], "at least 1M"),

@@ -18,7 +18,7 @@ static bool is_made_of(struct span text, const char *characters)
 }
 
 /* A broker, such as logind, keeps its name: the model needs it to tell who really uses a client. */
-static void add_process(struct rewriter *rewriter, struct span name)
+void gpu_rewrite_process(struct rewriter *rewriter, struct span name)
 {
 	if (process_is_broker(name))
 		rewrite_unchanged(rewriter, name);
@@ -28,7 +28,7 @@ static void add_process(struct rewriter *rewriter, struct span name)
 
 static void rewrite_comm(struct rewriter *rewriter, struct span text)
 {
-	add_process(rewriter, process_parse_comm(text));
+	gpu_rewrite_process(rewriter, process_parse_comm(text));
 	rewrite_add(rewriter, "\n");
 }
 
@@ -42,7 +42,7 @@ static void rewrite_stat(struct rewriter *rewriter, struct span text)
 	if (process_parse_stat(text, &stat) < 0)
 		return;
 	rewrite_up_to(rewriter, &text, stat.comm);
-	add_process(rewriter, stat.comm);
+	gpu_rewrite_process(rewriter, stat.comm);
 	rewrite_add(rewriter, ")");
 	span_skip(&text, 1);
 	for (size_t i = 0; kept[i] && span_next_word(&text, &word); i++) {

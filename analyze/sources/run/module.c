@@ -13,6 +13,8 @@ static const char schema[] = {
 
 static const struct finding_rule finding_rules[] = {
 	{ 10, "device_fault", SEVERITY_FAULT, rule_device_fault, 3 },
+	{ 30, "unclean_restart", SEVERITY_FAULT, rule_unclean_restart, 1,
+	  "device_fault device_lost out_of_memory gpu_stalled" },
 	{ 900, "not_measured", SEVERITY_UNKNOWN, rule_not_measured, 6 },
 	{ 0 },
 };
@@ -49,6 +51,7 @@ static const struct evidence evidence[] = {
 };
 
 static const struct identifier identifiers[] = {
+	{ 610, "crash dumps", "devcoredump/*", IN_LINES, "device:" },
 	{ 900, "marks", "phase", IS_DATA },
 	{ 0 },
 };

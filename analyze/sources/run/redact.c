@@ -44,6 +44,8 @@ const struct redact_rule run_redact_rules[] = {
 	{ RECORD_NOTE, "recorder", KEEP_LINES("version:", "arch:", "interval_ns:") },
 	{ RECORD_NOTE, "source/*", rewrite_source_note, .fits = is_note_of_kept_source },
 	{ RECORD_NOTE, "devcoredump", KEEP_LINES("name: devcd") },
+	{ RECORD_NOTE, "devcoredump/devcd" GLOB_NUMBER,
+	  KEEP_LINES("device:", "driver:", "class:", "earlier:") },
 	{ RECORD_NOTE, "running", KEEP_LINES(NULL) },
 	{ RECORD_CLOCK, "clock" },
 	{ RECORD_MARK, "phase", rewrite_mark },

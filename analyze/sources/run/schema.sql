@@ -12,7 +12,7 @@ CREATE TABLE stored_recordings (
 	host TEXT, kernel TEXT, arch TEXT, boot_id TEXT,
 	start_ns INTEGER, first_ns INTEGER, last_ns INTEGER, interval_ns INTEGER,
 	samples INTEGER, missed INTEGER, recorder_cpu_ns INTEGER,
-	complete INTEGER
+	complete INTEGER, ended INTEGER
 );
 
 -- The known intervals of each source, which is numbered as in format/sources.def.
@@ -61,12 +61,13 @@ CREATE VIEW recordings (
 	complete,	-- 1 if it has its end, and no part is damaged or missing
 	run,		-- The run's random id
 	first_ns,	-- t_ns of the first sample: 0, except in a cut or a ring [ns]
-	start_ns	-- CLOCK_BOOTTIME at t_ns = 0 [ns]
+	start_ns,	-- CLOCK_BOOTTIME at t_ns = 0 [ns]
+	ended		-- 1 if it has its end, even if a part before that is damaged or missing
 ) AS SELECT recording, host, kernel, arch, boot_id,
 	(SELECT strftime('%Y-%m-%dT%H:%M:%SZ', (unix_ns - t_ns) / 1000000000, 'unixepoch')
 	 FROM stored_clock c WHERE c.recording = r.recording ORDER BY t_ns DESC LIMIT 1),
 	last_ns - first_ns, interval_ns, samples, missed, recorder_cpu_ns, complete,
-	run, first_ns, start_ns
+	run, first_ns, start_ns, ended
 FROM stored_recordings r;
 
 CREATE VIEW problems (

@@ -1,5 +1,7 @@
 #include "capture/sources/gpu/clients.h"
 
+#include "capture/core/gpu_users.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -182,8 +184,10 @@ void holder_drop(struct clients *clients, struct holder *holder)
 	LIST_REMOVE(holder, in_process);
 	holder->device->users--;
 	holder_free(holder);
-	if (LIST_EMPTY(&process->holders))
+	if (LIST_EMPTY(&process->holders)) {
 		process_forget(process, clients->source);
+		gpu_users_remove(SOURCE_GPU, process->task.pid);
+	}
 }
 
 static struct holder *holder_new(struct clients *clients, struct process *process, int fd,
@@ -200,7 +204,8 @@ static struct holder *holder_new(struct clients *clients, struct process *proces
 		.device = nodes_get_device(clients->nodes, rdev),
 		.held_fd = -1,
 	};
-	if (!holder->device || map_put(&clients->holders, MAP_KEY(holder->key), holder) < 0) {
+	if (!holder->device || gpu_users_add(SOURCE_GPU, process->task.pid) < 0 ||
+	    map_put(&clients->holders, MAP_KEY(holder->key), holder) < 0) {
 		free(holder);
 		return NULL;
 	}

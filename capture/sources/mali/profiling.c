@@ -236,9 +236,11 @@ static int enable_type(const char *root, const struct knob_type *type)
 
 int profiling_enable(const struct options *options)
 {
+	/* Once there was a GPU, later calls do nothing. */
+	static bool looked, done;
 	int found = 0;
 
-	if (!options->enable_profiling)
+	if (!options->enable_profiling || done)
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(knob_types); i++) {
 		int r;
@@ -249,14 +251,16 @@ int profiling_enable(const struct options *options)
 		if (knob_types[i].counters && !(options->sources & SOURCE_BIT(SOURCE_MALI)))
 			continue;
 		r = enable_type(options->root, &knob_types[i]);
+		done |= r != 0;
 		if (r < 0) {
 			profiling_restore();
 			return r;
 		}
 		found += r;
 	}
-	if (!found)
+	if (!found && !looked)
 		message("--enable-profiling: nothing to turn on: no Panfrost or Panthor GPU here");
+	looked = true;
 	return 0;
 }
 

@@ -8,7 +8,7 @@ static const char unread[] = {
 };
 
 static const char device_advice[] =
-	"only the device's totals are in doubt; record as root on the host, or name the "
+	"only the device's totals are in doubt; remove the cause given above, or name the "
 	"program to gate, as in --metric 'mygame/*'";
 
 #define ENGINE_COST (METRIC_TOTAL_COST | METRIC_OF_ENGINE)

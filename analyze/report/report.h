@@ -42,7 +42,7 @@ struct column {
 	const char *title; /* for people; NULL leaves it out there */
 };
 
-#define COLUMNS_MOST 16
+#define COLUMNS_MOST 18
 
 struct row {
 	struct cell cells[COLUMNS_MOST];

@@ -21,40 +21,6 @@ static const struct {
 	{ 0x000000, 0x000000, "device" },
 };
 
-struct pci_link pci_link_load(const struct snapshot *snapshot, int64_t address, const char *which)
-{
-	struct pci_name name = pci_address_name(address);
-	struct span speed = snapshot_data(snapshot, RECORD_FILE, PCI_DEVICES "%s/%s_link_speed",
-					  name.text, which);
-	struct span width = snapshot_data(snapshot, RECORD_FILE, PCI_DEVICES "%s/%s_link_width",
-					  name.text, which);
-	struct span number;
-	double gt_per_s;
-	uint64_t lanes;
-
-	/* "8 GT/s", "8.0 GT/s PCIe" or "Unknown"; a function without a link has 0 or 255 lanes. */
-	if (!speed.data || !width.data || !span_next_word(&speed, &number) ||
-	    span_to_double(number, &gt_per_s) < 0 || !(gt_per_s > 0 && gt_per_s < 1e4) ||
-	    span_to_u64(width, 10, &lanes) < 0 || !lanes || lanes > 32)
-		return (struct pci_link){ 0 };
-	return (struct pci_link){ gt_per_s, lanes };
-}
-
-double pci_link_bytes_per_s(struct pci_link link)
-{
-	/* From 64 GT/s on there is no line code, by PCIE_SPEED2MBS_ENC in drivers/pci/pci.h. */
-	double coding = link.gt_per_s <= 5 ? 8.0 / 10 : link.gt_per_s <= 32 ? 128.0 / 130 : 1;
-
-	return link.gt_per_s * 1e9 * link.width * coding / 8;
-}
-
-struct pci_link pci_link_common(struct pci_link a, struct pci_link b)
-{
-	if (!b.width)
-		return a;
-	return (struct pci_link){ MIN(a.gt_per_s, b.gt_per_s), MIN(a.width, b.width) };
-}
-
 bool pci_is_awake(const struct snapshot *snapshot, int64_t address)
 {
 	struct span status =
@@ -123,6 +89,27 @@ static bool add_child_names(struct buffer *out, const struct snapshot *snapshot,
 	return names || rdma.size;
 }
 
+static bool shares_driver(const struct snapshot *snapshot, int64_t address, struct span driver)
+{
+	char after[64] = PCI_DEVICES;
+	const struct entry *entry;
+
+	while ((entry = snapshot_next(snapshot, PCI_DEVICES, after))) {
+		const char *name = entry->name + strlen(PCI_DEVICES);
+		struct span folder = { name, strcspn(name, "/") };
+		int64_t other = pci_parse_address(folder);
+
+		if (other != PCI_NONE && other != address &&
+		    span_equal(pci_driver(snapshot, other), driver))
+			return true;
+		/* '0' follows '/', so this skips the rest of that function's files. */
+		snprintf(after, sizeof(after), PCI_DEVICES "%.*s0", SPAN_ARGS(folder));
+		if (strcmp(after, entry->name) <= 0)
+			break;
+	}
+	return false;
+}
+
 void pci_label(struct buffer *out, const struct snapshot *snapshot,
 	       const struct pci_function *function)
 {
@@ -134,6 +121,8 @@ void pci_label(struct buffer *out, const struct snapshot *snapshot,
 		return;
 	if (driver.size) {
 		buffer_add(out, driver.data, driver.size);
+		if (pci_is_gpu(function) && shares_driver(snapshot, function->address, driver))
+			buffer_printf(out, " %s", address.text);
 		return;
 	}
 	while ((function->class & class_names[row].mask) != class_names[row].class)

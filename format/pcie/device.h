@@ -1,19 +1,7 @@
-/* What sysfs says about one PCI function: its names and its link. */
+/* What sysfs says about one PCI function: its names and its power state. */
 #pragma once
 
-#include "format/pcie/topology.h"
-
-struct pci_link {
-	double gt_per_s; /* 0 if unknown */
-	unsigned width;
-};
-
-/* @which is "current" or "max". */
-struct pci_link pci_link_load(const struct snapshot *snapshot, int64_t address, const char *which);
-/* The capacity in one direction, less the overhead of line coding; 0 if unknown. */
-double pci_link_bytes_per_s(struct pci_link link);
-/* The best link that two ends can make: the lower speed and width. An unknown @b sets no limit. */
-struct pci_link pci_link_common(struct pci_link a, struct pci_link b);
+#include "format/pcie/link.h"
 
 /* False while the function is runtime-suspended. Reading its link files would then wake it. */
 bool pci_is_awake(const struct snapshot *snapshot, int64_t address);
@@ -22,7 +10,10 @@ bool pci_is_awake(const struct snapshot *snapshot, int64_t address);
 struct span pci_driver(const struct snapshot *snapshot, int64_t address);
 /* The function that a virtual function belongs to. Any other function is its own. */
 int64_t pci_physical_function(const struct snapshot *snapshot, int64_t address);
-/* Appends its interfaces and disks, else its RDMA name, else its driver, else kind and address. */
+/*
+ * Appends its interfaces and disks, else its RDMA name, else its driver, else its kind and address.
+ * GPUs that share a driver get their addresses too.
+ */
 void pci_label(struct buffer *out, const struct snapshot *snapshot,
 	       const struct pci_function *function);
 /*

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 
 #define VENDOR_INTEL 0x8086
+#define VENDOR_ATI 0x1002
+#define VENDOR_AMD 0x1022
+#define VEGA10_UPSTREAM_PORT 0x1470
 
 /* Intel functions on a root bus whose PCI class would give them the wrong role. */
 static const struct {
@@ -57,6 +60,7 @@ static void read_path(struct pci_function *function, struct span path)
 			if (function->root_bus == PCI_NONE)
 				function->root_bus = number;
 			function->root_port = function->parent = PCI_NONE;
+			function->depth = 0;
 			continue;
 		}
 		number = pci_parse_address(part);
@@ -65,6 +69,7 @@ static void read_path(struct pci_function *function, struct span path)
 		if (function->root_port == PCI_NONE)
 			function->root_port = number;
 		function->parent = number;
+		function->depth++;
 	}
 }
 
@@ -82,7 +87,8 @@ bool pci_function_load(struct pci_function *function, const struct snapshot *sna
 	struct pci_name name = pci_address_name(address);
 	struct span path = snapshot_data(snapshot, RECORD_LINK, PCI_DEVICES "%s", name.text);
 
-	*function = (struct pci_function){ address, PCI_NONE, PCI_NONE, PCI_NONE };
+	*function = (struct pci_function){ address, PCI_NONE, PCI_NONE, PCI_NONE,
+					   .link_port = PCI_NONE };
 	if (!path.data)
 		return false;
 	read_path(function, path);
@@ -103,6 +109,78 @@ static int compare_functions(const void *left, const void *right)
 	if (a->root_port != b->root_port)
 		return a->root_port < b->root_port ? -1 : 1;
 	return (a->address > b->address) - (a->address < b->address);
+}
+
+/* The bridge above a function. NULL also if the recorded paths contradict each other. */
+static struct pci_function *parent_of(const struct pci_tree *tree,
+				      const struct pci_function *function)
+{
+	struct pci_function *parent =
+		function ? map_get(&tree->by_address, MAP_KEY(function->parent)) : NULL;
+
+	return parent && parent->depth == function->depth - 1 ? parent : NULL;
+}
+
+static bool is_of_same_maker(const struct pci_function *gpu, const struct pci_function *bridge)
+{
+	if (gpu->vendor == VENDOR_ATI)
+		return bridge->vendor == VENDOR_ATI ||
+		       (bridge->vendor == VENDOR_AMD && bridge->device == VEGA10_UPSTREAM_PORT);
+	return gpu->vendor == VENDOR_INTEL && bridge->vendor == VENDOR_INTEL;
+}
+
+/*
+ * Radeon and Arc cards hold a switch of their maker's, with nothing behind it but the GPU and the
+ * card's audio.
+ */
+static void mark_card_switch(const struct pci_tree *tree, const struct pci_function *gpu)
+{
+	struct pci_function *upstream = parent_of(tree, parent_of(tree, gpu));
+	struct pci_range below = pci_below_port(tree, gpu->root_port);
+
+	if (!upstream || upstream->depth % 2 == 0 || !is_of_same_maker(gpu, upstream))
+		return;
+	for (const struct pci_function *f = below.begin; f != below.end; f++)
+		if (f->parent != gpu->parent && f->class / 0x10000 != 0x04 &&
+		    parent_of(tree, parent_of(tree, f)) == upstream)
+			return;
+	upstream->in_card = true;
+}
+
+/*
+ * Going down from a root port, links alternate with the buses inside switches. So the bus of a
+ * function at an odd depth is a link.
+ */
+static int64_t link_port_of(const struct pci_tree *tree, const struct pci_function *function)
+{
+	for (; function; function = parent_of(tree, function)) {
+		const struct pci_function *upstream = parent_of(tree, parent_of(tree, function));
+
+		if (function->depth % 2 && !(upstream && upstream->in_card))
+			return function->parent;
+	}
+	return PCI_NONE;
+}
+
+static int find_links(struct pci_tree *tree)
+{
+	struct map ended = { 0 };
+	int r = 0;
+
+	for (size_t i = 0; i < tree->functions.count; i++)
+		if (pci_is_gpu(&tree->functions.items[i]))
+			mark_card_switch(tree, &tree->functions.items[i]);
+	for (size_t i = 0; !r && i < tree->functions.count; i++) {
+		struct pci_function *f = &tree->functions.items[i];
+
+		f->link_port = link_port_of(tree, f);
+		f->ends_link = f->link_port != PCI_NONE && f->link_port == f->parent &&
+			       !map_get(&ended, MAP_KEY(f->parent));
+		if (f->ends_link)
+			r = map_put(&ended, MAP_KEY(f->parent), f);
+	}
+	map_free(&ended, NULL);
+	return r;
 }
 
 int pci_tree_load(struct pci_tree *tree, const struct snapshot *snapshot)
@@ -129,7 +207,7 @@ int pci_tree_load(struct pci_tree *tree, const struct snapshot *snapshot)
 		if (map_put(&tree->by_address, MAP_KEY(function->address), function) < 0)
 			return -ENOMEM;
 	}
-	return 0;
+	return find_links(tree);
 }
 
 void pci_tree_free(struct pci_tree *tree)

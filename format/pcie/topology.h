@@ -20,6 +20,12 @@ struct pci_function {
 	int64_t parent;	   /* the bridge right above it */
 	int vendor, device, class, numa_node; /* -1 if not recorded */
 	enum pci_role role;
+	int depth; /* how many bridges are above it */
+
+	/* The rest is set by pci_tree_load(). See link.h for what a link is. */
+	int64_t link_port; /* the upper end of the nearest link above it, or PCI_NONE */
+	bool ends_link;	   /* it is the lower end of that link */
+	bool in_card;	   /* it is the upstream port of a graphics card's own switch */
 };
 
 /* Starts as { 0 }. */
@@ -36,6 +42,12 @@ struct pci_tree {
 struct pci_range {
 	const struct pci_function *begin, *end;
 };
+
+/* Whether it is a graphics card (class 0x03) or an accelerator (0x12). */
+static inline bool pci_is_gpu(const struct pci_function *function)
+{
+	return function->class / 0x10000 == 0x03 || function->class / 0x10000 == 0x12;
+}
 
 /* Returns false if the snapshot has no symlink that shows where the function is in the tree. */
 bool pci_function_load(struct pci_function *function, const struct snapshot *snapshot,

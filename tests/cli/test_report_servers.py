@@ -37,7 +37,7 @@ class Servers(PcieCase, ReportCase):
         server.plant_hisi("hisi_pcie0_core1", dict(inbound_write=3.4e9), bdf=0x1900)
         server.plant_hisi("hisi_pcie0_core1", dict(inbound_read=1e9), bdf=0x1a00)
         run = self.report(self.capture(server, "--pcie-by", "device", "-i", "100ms", "-d", "2.5s"))
-        _, _, port, full, other = run["sections"]["pcie"]
+        _, _, port, _, full, other = run["sections"]["pcie"]
         self.assertNear(port["utilization"], 3.4e9 / X4_BYTES_PER_S / 4, 0.02)
         self.assertNear(full["utilization"], 3.4e9 / X4_BYTES_PER_S, 0.02)
         self.assertNear(other["to_device_bytes_per_s"], 1e9, 0.02)

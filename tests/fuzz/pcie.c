@@ -4,6 +4,7 @@
  * file below the PCI devices' folder, and with '>' a symlink there. With '!' it is a note of that
  * name, in which a carriage return ends a line.
  */
+#include "format/pcie/aer.h"
 #include "format/pcie/children.h"
 #include "format/pcie/device.h"
 #include "format/pcie/events.h"
@@ -43,6 +44,10 @@ static void load_files(struct snapshot *snapshot, struct span rest)
 			record.kind = RECORD_NOTE;
 		snprintf(path, sizeof(path), "%s%.*s", folder, SPAN_ARGS(name));
 		snapshot_apply(snapshot, &record, NULL);
+		if (aer_parse_path(span_of(path), &(int64_t){ 0 }))
+			for (struct span text = rest;
+			     aer_next_count(&text, &(struct aer_count){ 0 });)
+				;
 		index = pci_counter_parse(span_of(path), &child);
 		if (index >= 0 && pci_counter_read(child.basis, index, record.data, &count))
 			pci_child_repeats(snapshot, &child);
@@ -78,7 +83,9 @@ static void describe_functions(const struct pcie_machine *machine)
 		const struct pci_function *function = &machine->tree.functions.items[i];
 
 		pci_slot(&slots, &machine->tree, function);
-		pci_link_load(machine->snapshot, function->address, "max");
+		pci_link_name(pci_link_load(machine->snapshot, function->address, "max"));
+		pci_max_payload(machine->snapshot, function->address);
+		pci_line_bytes_per_s(machine->snapshot, function->address);
 		pci_only_port(pci_below_bus(&machine->tree, function->root_bus));
 	}
 	buffer_free(&labels);

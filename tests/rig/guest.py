@@ -105,26 +105,40 @@ def set_processor_version(qemu, socket, version):
     debian.output("gdb-multiarch", "-nx", "-batch", *(f"-ex={command}" for command in commands))
 
 
+def serve_monitor(qemu, request, timeout):
+    """Until QEMU ends, types what the guest's command `monitor` asks for into QEMU's monitor."""
+    deadline = time.monotonic() + timeout
+    while qemu.poll() is None:
+        if time.monotonic() > deadline:
+            raise subprocess.TimeoutExpired(qemu.args, timeout)
+        if request.exists():
+            qemu.stdin.write(request.read_bytes())
+            request.unlink()
+        time.sleep(0.05)
+
+
 def boot(machine, options, scratch, out, timeout):
     _, program, console = QEMU[machine.architecture]
     # The kernel hands words that it does not know to init, as its environment.
     settings = f"host_usr={machine.host_usr} suspends={machine.suspends}"
     command = [program, *COMMON_OPTIONS.split(), *machine.options(scratch), *options,
+               "-monitor", "stdio",
                "-serial", f"file:{out}/console", "-kernel", kernel.image(machine.architecture),
                "-append", f"console={console} {KERNEL_OPTIONS} {settings}"]
     if machine.processor_version:
         command += ["-S", "-gdb", f"unix:{scratch}/gdb,server=on,wait=off"]
     with open(out / "qemu", "w") as messages:
-        qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=messages, stderr=messages)
+        qemu = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=messages,
+                                stderr=messages)
         try:
             if machine.processor_version:
                 set_processor_version(qemu, scratch / "gdb", machine.processor_version)
-            qemu.wait(timeout)
+            serve_monitor(qemu, out / "monitor", timeout)
         except subprocess.TimeoutExpired:
             print(f"still running after {timeout} s", file=messages)
         finally:
             qemu.kill()
-            qemu.wait()
+            qemu.communicate()
 
 
 def collect(out):

@@ -58,7 +58,7 @@ def power_options(scratch):
 def disk_options(disk, bus):
     name = f"disk{disk.bus:02x}"
     return (f"-blockdev null-co,node-name={name},size={1 << 30},read-zeroes=on "
-            f"-device nvme,bus={bus},drive={name},serial={name},max_ioqpairs=1 ")
+            f"-device nvme,id={name},bus={bus},drive={name},serial={name},max_ioqpairs=1 ")
 
 
 def port_options(port, chassis):
@@ -104,6 +104,8 @@ MACHINES = {
     "xeon": Machine("amd64", server_options, ("x86",), ("intel_uncore", "nvme"),
                     {"rig_uncore": planted.uncore_parameters()}, tools=X86_TOOLS,
                     setup="load rig_pci; load rig_uncore; load intel_uncore"),
+    "server": Machine("amd64", server_options, ("x86",), ("intel_uncore", "nvme"),
+                      {"rig_uncore": planted.uncore_parameters()}, tools=X86_TOOLS),
     "hisi": Machine("amd64", hisi_options, ("x86", "hisi"), ("nvme",),
                     {"rig_hisi": planted.hisi_parameters(), "rig_pci": "hisilicon=1"},
                     tools=X86_TOOLS, setup="load rig_pci; load hisi_pcie_pmu"),

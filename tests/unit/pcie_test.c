@@ -66,7 +66,7 @@ static void test_link_capacities(void **state UNUSED)
 	} links[] = {
 		{ "2.5 GT/s\n", "1\n", 250 },	      { "5.0 GT/s PCIe\n", "8\n", 4000 },
 		{ "8 GT/s\n", "4\n", 3938 },	      { "32.0 GT/s PCIe\n", "16\n", 63015 },
-		{ "64.0 GT/s PCIe\n", "2\n", 16000 }, { "Unknown\n", "0\n", 0 },
+		{ "64.0 GT/s PCIe\n", "2\n", 14750 }, { "Unknown\n", "0\n", 0 },
 		{ "8.0 GT/s PCIe\n", "255\n", 0 },    { "nan GT/s\n", "4\n", 0 },
 	};
 	struct snapshot snapshot = { 0 };

@@ -32,19 +32,35 @@ static void free_settings(void *settings)
 }
 
 static const struct report_part report_parts[] = {
-	{ 200, pcie_gather_traffic },
+	{ 200, pcie_gather },
 	{ 205, pcie_gather_estimate },
 	{ 0 },
 };
 
 static const struct finding_rule finding_rules[] = {
+	{ 190, "device_lost", SEVERITY_FAULT, rule_device_lost, 3, "link_errors" },
+	{ 195, "link_errors", SEVERITY_FAULT, rule_link_errors, 3 },
 	{ 200, "link_saturated", SEVERITY_LIMIT, rule_link_saturated, 3 },
-	{ 210, "link_degraded", SEVERITY_FAULT, rule_link_degraded, 2 },
+	{ 210, "link_degraded", SEVERITY_FAULT, rule_link_degraded, 3, "link_errors" },
+	{ 212, "network_saturated", SEVERITY_LIMIT, rule_network_saturated, 2 },
+	{ 215, "slot_limited", SEVERITY_NOTE, rule_slot_limited, 2 },
 	{ 220, "dies_lopsided", SEVERITY_NOTE, rule_dies_lopsided, 1 },
 	{ 0 },
 };
 
+/* Each selects a row if it holds for run ?1. */
+#define HAS_LINKS "SELECT 1 FROM pcie_devices WHERE recording = ?1 AND root_port IS NOT NULL"
+#define LINKS_WERE_READ \
+	"SELECT 1 FROM pcie_link_states WHERE recording = ?1 AND (max_width OR state = 'down')"
+#define ERRORS_WERE_COUNTED \
+	"SELECT 1 FROM pcie_link_states WHERE recording = ?1 GROUP BY recording HAVING min(errors_counted)"
+
 static const struct checkup checkups[] = {
+	{ 190, "PCIe links",
+	  "SELECT iif(EXISTS (" HAS_LINKS "), EXISTS (" LINKS_WERE_READ
+	  " AND NOT emulated), NULL)" },
+	{ 195, "PCIe errors",
+	  "SELECT iif(EXISTS (" HAS_LINKS "), EXISTS (" ERRORS_WERE_COUNTED "), NULL)" },
 	{ 200, "PCIe traffic",
 	  "SELECT iif(EXISTS (SELECT * FROM pcie_devices WHERE recording = ?1),"
 	  " EXISTS (SELECT * FROM pcie_die_bandwidth_by_minute WHERE recording = ?1), NULL)" },
@@ -59,6 +75,7 @@ static const struct problem_kind problem_kinds[] = {
 	{ "uncounted", "The CPU's own PCIe requests are not counted" },
 	{ "outbound_read", "Outbound PCIe reads are in doubt" },
 	{ "device_bytes", "A device's own byte count is incomplete" },
+	{ "errors_unseen", "PCIe errors may have gone uncounted" },
 	{ NULL, "PCIe traffic was not fully measured" },
 	{ 0 },
 };
@@ -79,6 +96,11 @@ static const struct evidence evidence[] = {
 	{ 200, "pcie_*bandwidth*", "pcie_bytes" },
 	{ 200, "pcie_links*", "pcie_bytes" },
 	{ 200, "pcie_bytes*", "pcie_bytes" },
+	{ 200, "pcie_link_states", .measured_if = LINKS_WERE_READ },
+	{ 200, "pcie_errors", .measured_if = ERRORS_WERE_COUNTED },
+	{ 200, "pcie_device_changes",
+	  .measured_if =
+		  "SELECT 1 FROM pcie_devices WHERE recording = ?1 AND (link_port NOT NULL OR root_port IS NULL)" },
 	{ 200, "pcie_die_estimate*", "pcie_device_bytes" },
 	{ 200, "pcie_device_bytes*", "pcie_device_bytes" },
 	{ 0 },

@@ -2,7 +2,7 @@
 #include "analyze/sources/pcie/redact.h"
 
 #include "analyze/sources/pmu/perf_redaction.h"
-#include "format/pcie/children.h"
+#include "format/pcie/link.h"
 
 #define PCI "/sys/bus/pci/devices/*"
 
@@ -18,6 +18,8 @@ static bool find_child(struct span path, struct pci_child *child)
 		    span_eat_suffix(&folder, "/") && pci_child_parse(folder, child))
 			return true;
 	}
+	if (!span_eat_suffix(&path, "/speed"))
+		span_eat_suffix(&path, "/rate");
 	return pci_child_parse(path, child);
 }
 
@@ -50,6 +52,9 @@ const struct redact_rule pcie_redact_rules[] = {
 	{ RECORD_LINK, PCI "/driver" },
 	{ RECORD_FILE, PCI "/@(vendor|device|class|numa_node|*_link_speed|*_link_width)" },
 	{ RECORD_FILE, PCI "/power/runtime_status" },
+	{ RECORD_FILE, PCI "/@(aer_dev_*|aer_rootport_*)" },
+	{ RECORD_FILE, PCI "/" PCI_EXPRESS_RECORD },
+	{ RECORD_NOTE, PCI "/*:pcie002", KEEP_LINES(NULL) },
 	{ RECORD_FILE, "/sys/bus/pci/slots/*/address" },
 	{ RECORD_NOTE, "cpuinfo", KEEP_LINES("cpu family:", "model:") },
 	{ RECORD_ERROR, "pmu" },

@@ -70,7 +70,30 @@ CREATE TABLE stored_pcie_devices (
 	root_bus TEXT, root_port TEXT, link_bytes_per_s REAL, max_link_bytes_per_s REAL,
 	link_gt_per_s REAL, link_width INTEGER, max_link_gt_per_s REAL, max_link_width INTEGER,
 	slot_link_bytes_per_s REAL, link_loaded_ns INTEGER, link_degraded INTEGER,
-	first_ns INTEGER, last_ns INTEGER
+	first_ns INTEGER, last_ns INTEGER, link_port TEXT, line_bytes_per_s REAL
+);
+
+-- Levels.
+CREATE TABLE stored_pcie_link_states (
+	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, port TEXT, device TEXT,
+	gt_per_s REAL, width INTEGER, max_gt_per_s REAL, max_width INTEGER, link_bytes_per_s REAL,
+	state TEXT, degraded INTEGER, endpoint TEXT, labels TEXT, slot TEXT, port_above TEXT,
+	device_max_gt_per_s REAL, device_max_width INTEGER, max_payload_bytes INTEGER,
+	errors_counted INTEGER, emulated INTEGER
+);
+
+CREATE INDEX stored_pcie_link_states_by_port ON stored_pcie_link_states (recording, port, t_ns);
+
+-- Intervals.
+CREATE TABLE stored_pcie_errors (
+	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, address TEXT, severity TEXT, kind TEXT,
+	count INTEGER, label TEXT
+);
+
+-- Events.
+CREATE TABLE stored_pcie_device_changes (
+	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, address TEXT, label TEXT, change TEXT,
+	lost INTEGER, root_port TEXT, slot TEXT
 );
 
 CREATE INDEX stored_pcie_devices_by_address ON stored_pcie_devices (recording, address, first_ns);
@@ -266,8 +289,9 @@ CREATE VIEW pcie_devices (
 	pmu,		-- The PMU that counts its traffic; NULL if none does, or it is not known which
 	root_bus,	-- The root bus above it
 	root_port,	-- The root port above it
-	link_bytes_per_s,-- The capacity of its own link in one direction: the best reading under
-			-- load, or the best of all if it was never seen under load [bytes/s]
+	link_bytes_per_s,-- The capacity of its own link in one direction: the worst degraded reading,
+			-- else the best under load, else the best of all. For a card that holds a
+			-- switch, its own link is the one at the edge connector [bytes/s]
 	max_link_bytes_per_s,-- What the device is capable of, in one direction [bytes/s]
 	link_gt_per_s,	-- The link's speed in that reading [GT/s]
 	link_width,	-- The link's lanes in that reading
@@ -275,10 +299,66 @@ CREATE VIEW pcie_devices (
 	max_link_width,	-- The most lanes that the device can use
 	slot_link_bytes_per_s,-- What the port that it is plugged into is capable of [bytes/s]
 	link_loaded_ns,	-- t_ns of that reading if it was taken under load, else NULL [ns]
-	link_degraded,	-- 1 if under load the link was below what both its ends can do; NULL if not seen under load
+	link_degraded,	-- 1 if pcie_link_states ever calls its own link degraded, 0 if that was at its
+			-- best under load, else NULL
 	first_ns,	-- When it was first seen [ns]
-	last_ns		-- When it was last seen [ns]
+	last_ns,	-- When it was last seen [ns]
+	link_port,	-- The port at the upper end of its own link: `port` in pcie_link_states
+	line_bytes_per_s-- The most that its network ports could carry in one direction [bytes/s]
 ) AS SELECT * FROM stored_pcie_devices;
+
+CREATE VIEW pcie_device_changes (
+	-- Each function of pcie_devices that came or went during the run.
+	recording,
+	t_ns,		-- When the recorder noticed it [ns]
+	dt_ns,		-- Always 0 [ns]
+	address,	-- As in lspci -D
+	label,		-- As in pcie_devices, but it keeps the names of disks and interfaces that went first
+	change,		-- added or removed
+	lost,		-- 1 for a removal, unless of a virtual function or a further function of a card that stayed
+	root_port,	-- The root port above it
+	slot		-- The slot's name, as the firmware gives it
+) AS SELECT * FROM stored_pcie_device_changes;
+
+CREATE VIEW pcie_link_states (
+	-- Every link, a switch's too, on any machine. A row is a level: it lasts until one of its values changes.
+	recording,
+	t_ns,
+	dt_ns,
+	port,		-- Its upper end: a root port, or a switch's downstream port
+	device,		-- Its lower end: a card's first function, or a switch's upstream port
+	gt_per_s,	-- Its speed; NULL unless it is up [GT/s]
+	width,		-- Its lanes; NULL unless it is up
+	max_gt_per_s,	-- The highest speed that both ends can do [GT/s]
+	max_width,	-- The most lanes that both ends have
+	link_bytes_per_s,-- Its capacity in one direction at that speed and width [bytes/s]
+	state,		-- up, asleep (not read, since that would wake it), down (the device does not
+			-- answer) or unknown (it has no reading)
+	degraded,	-- 0 at its best, 1 below that with no excuse, and NULL if it may be saving power
+			-- or cannot be judged
+	endpoint,	-- The card's first function in pcie_devices; NULL for a switch's uplink. It
+			-- differs from `device` if the card holds a switch of its own
+	labels,		-- The labels of the devices below, separated by commas
+	slot,		-- The name of the nearest slot, as the firmware gives it
+	port_above,	-- The `port` of the next link towards the CPU; NULL for a root port's link
+	device_max_gt_per_s,-- The highest speed of the lower end alone [GT/s]
+	device_max_width,-- The most lanes of the lower end alone
+	max_payload_bytes,-- The most payload in one packet; NULL unless root made the recording [bytes]
+	errors_counted,	-- 1 if its errors would be in pcie_errors
+	emulated	-- 1 if its port is QEMU's or VMware's, so that its speed limits nothing
+) AS SELECT * FROM stored_pcie_link_states;
+
+CREATE VIEW pcie_errors (
+	-- New errors, by the kernel's counts of Advanced Error Reporting (AER). Having no row proves health only where pcie_link_states.errors_counted is 1.
+	recording,
+	t_ns,		-- Start of the interval at whose end they were read. The counts are read once a second [ns]
+	dt_ns,
+	address,	-- The function that reported them, which may be either end of a link
+	severity,	-- correctable, nonfatal or fatal
+	kind,		-- The kernel's name, such as RxErr, BadTLP or CmpltTO; other if it gave none
+	count,		-- How many were new. One report can count under several kinds
+	label		-- As in pcie_devices. For a port it is that of the card on its link, if any
+) AS SELECT * FROM stored_pcie_errors;
 
 -- A counter with the label of the last function that had its address.
 CREATE VIEW stored_pcie_device_names AS SELECT *,

@@ -18,7 +18,6 @@ static void record_child(struct source *source, const char *path, const struct p
 
 	if (!source_update(source, RECORD_NOTE, path, span_of("")))
 		return;
-	source_link(source, PCI_DEVICES "%s/physfn", pci_address_name(child->address).text);
 	for (size_t i = 0; i < COUNT_OF(kind->traits) && kind->traits[i]; i++)
 		source_describe(source, "%s/%s", path, kind->traits[i]);
 }

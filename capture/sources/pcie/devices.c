@@ -16,6 +16,10 @@ struct known_function {
 	unsigned generation; /* of the last scan that saw it */
 };
 
+struct address_list {
+	ARRAY(int64_t);
+};
+
 struct directory {
 	char path[64]; /* with a '/' at its end */
 };
@@ -103,6 +107,7 @@ static int add_function(struct device_list *list, struct source *source, int64_t
 	if (is_needless(source, address))
 		return 0;
 	source_link(source, PCI_DEVICES "%s", name.text);
+	source_link(source, PCI_DEVICES "%s/physfn", name.text);
 	for (size_t i = 0; i < COUNT_OF(identity_files); i++)
 		source_describe(source, PCI_DEVICES "%s/%s", name.text, identity_files[i]);
 	return 0;
@@ -228,80 +233,4 @@ void devices_record_names(struct source *source, const struct pci_tree *tree)
 	for (size_t i = 0; i < tree->functions.count; i++)
 		if (tree->functions.items[i].role == PCI_ENDPOINT)
 			record_function_names(source, tree->functions.items[i].address);
-}
-
-static bool check_awake(struct source *source, int64_t address)
-{
-	source_describe(source, "%spower/runtime_status", directory_of(address).path);
-	return pci_is_awake(&source->snapshot, address);
-}
-
-static void describe_link(struct source *source, const char *directory, const char *which)
-{
-	source_describe(source, "%s%s_link_speed", directory, which);
-	source_describe(source, "%s%s_link_width", directory, which);
-}
-
-/* Newer kernels wake a device to answer for its link, so a sleeping one keeps its last reading. */
-void devices_read_link(struct source *source, int64_t address)
-{
-	struct directory directory = directory_of(address);
-
-	if (!check_awake(source, address))
-		return;
-	describe_link(source, directory.path, "current");
-	if (!pci_link_load(&source->snapshot, address, "max").width)
-		describe_link(source, directory.path, "max");
-}
-
-static bool runs_slow(const struct snapshot *snapshot, const struct pci_function *function)
-{
-	struct pci_link now = pci_link_load(snapshot, function->address, "current");
-	struct pci_link best = pci_link_common(pci_link_load(snapshot, function->address, "max"),
-					       pci_link_load(snapshot, function->parent, "max"));
-
-	return now.width && pci_link_bytes_per_s(now) < pci_link_bytes_per_s(best) &&
-	       pci_is_awake(snapshot, function->address);
-}
-
-/*
- * Whether a function has no link of its own, so that we can stop reading it. A virtual function
- * answers "Unknown", and a card may have hundreds of them.
- */
-static bool lacks_link(const struct snapshot *snapshot, const struct pci_function *function)
-{
-	return function->address != pci_bus_of(function->address) &&
-	       snapshot_data(snapshot, RECORD_FILE, "%scurrent_link_speed",
-			     directory_of(function->address).path)
-		       .data &&
-	       !pci_link_load(snapshot, function->address, "current").width;
-}
-
-int devices_read_links(struct source *source, const struct pci_tree *tree,
-		       struct address_list *slow)
-{
-	int64_t last_parent = PCI_NONE;
-	int r = 0;
-
-	slow->count = 0;
-	for (size_t i = 0; !r && i < tree->functions.count; i++) {
-		const struct pci_function *f = &tree->functions.items[i];
-		bool new_parent = f->parent != last_parent;
-
-		/* Read each link at both ends. The bus inside a switch is not a link. */
-		if (f->parent == PCI_NONE ||
-		    (f->role != PCI_ENDPOINT && f->parent != f->root_port) ||
-		    lacks_link(&source->snapshot, f))
-			continue;
-		last_parent = f->parent;
-		if (new_parent)
-			devices_read_link(source, f->parent);
-		devices_read_link(source, f->address);
-		if (!runs_slow(&source->snapshot, f))
-			continue;
-		r = ARRAY_ADD(*slow, f->address);
-		if (!r && new_parent)
-			r = ARRAY_ADD(*slow, f->parent);
-	}
-	return r;
 }

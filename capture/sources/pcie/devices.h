@@ -21,16 +21,3 @@ void devices_free(struct device_list *list);
 
 /* Records the slots, and each endpoint's driver, disks and network interfaces. */
 void devices_record_names(struct source *source, const struct pci_tree *tree);
-
-/* Addresses of PCI functions. Starts as { 0 }. */
-struct address_list {
-	ARRAY(int64_t);
-};
-
-/*
- * Reads the links of the functions that are awake, and lists in @slow those that run below what
- * both their ends can do: they may speed up at any moment. 0 or -ENOMEM.
- */
-int devices_read_links(struct source *source, const struct pci_tree *tree,
-		       struct address_list *slow);
-void devices_read_link(struct source *source, int64_t address);

@@ -1,23 +1,26 @@
 /*
  * The pcie source. This file decides when each of its parts reads:
  *
- *  - devices.h records the PCI tree and its links, on any machine and for any user.
+ *  - devices.h records the PCI tree, links.h its links, errors.h their errors, and children.h the
+ *    devices' own byte counts. These work on any machine and for any user.
  *  - pmus.h counts traffic, where the machine has a PCIe PMU and the user may use it.
  */
 #include "capture/perf/describe.h"
 #include "capture/sources/pcie/children.h"
 #include "capture/sources/pcie/devices.h"
+#include "capture/sources/pcie/errors.h"
+#include "capture/sources/pcie/links.h"
 #include "capture/sources/pcie/map.h"
 #include "capture/sources/pcie/pmus.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-/* A scan looks for devices and CPUs that came or went, and reads every link. */
+/* A scan looks for devices and CPUs that came or went, and reads links and errors. */
 #define SCAN_NS NS_PER_S
 /* A full scan also looks for new PMUs, drivers and names, and retries groups that did not open. */
 #define FULL_SCAN_NS (5 * NS_PER_S)
-/* A poll checks for uevents, and reads the links that run below their best speed. */
+/* A poll checks for uevents, and reads the GPUs' links that run below their best speed. */
 #define POLL_NS (100 * NS_PER_MS)
 /*
  * For this long, each poll also reads the devices' byte counters, since a recording that is made
@@ -28,7 +31,6 @@
 struct pcie {
 	struct pcie_machine machine;
 	struct device_list devices;
-	struct address_list slow_links;
 	struct pcie_pmus pmus;
 	int64_t scanned_ns, fully_scanned_ns, polled_ns;
 	bool outdated; /* a group has stalled, or a device came or went */
@@ -54,15 +56,21 @@ static int scan(struct source *source, bool full)
 		r = pmus_update(&pcie->pmus, source, &pcie->machine);
 	if (r < 0)
 		return r;
-	if (changed || full)
+	if (changed || full) {
 		devices_record_names(source, &pcie->machine.tree);
+		links_read_line_rates(source, &pcie->machine.tree);
+	}
+	links_read(source, &pcie->machine.tree);
+	errors_read(source, &pcie->machine.tree, changed || full);
 	/*
 	 * A new device gets its driver and names a moment later, so make the next scan a full one.
 	 */
 	if (changed && source->start_ns)
 		pcie->fully_scanned_ns = source->t_ns - FULL_SCAN_NS;
 	pcie->outdated = false;
-	return devices_read_links(source, &pcie->machine.tree, &pcie->slow_links);
+	/* Without a PMU there is nothing to count between two scans. */
+	source->min_gap_ns = pcie->machine.units.count ? 0 : SCAN_NS;
+	return 0;
 }
 
 static int pcie_open(struct source *source)
@@ -118,8 +126,8 @@ static int pcie_sample(struct source *source)
 	pcie->outdated |= changed;
 	if (scans || changed)
 		return scan(source, is_due(source, &pcie->fully_scanned_ns, FULL_SCAN_NS));
-	for (size_t i = 0; polls && i < pcie->slow_links.count; i++)
-		devices_read_link(source, pcie->slow_links.items[i]);
+	if (polls)
+		links_read_slow(source, &pcie->machine.tree);
 	return 0;
 }
 
@@ -130,7 +138,6 @@ static void pcie_close(struct source *source)
 	if (!pcie)
 		return;
 	groups_free(&pcie->pmus.groups);
-	free(pcie->slow_links.items);
 	devices_free(&pcie->devices);
 	pcie_machine_free(&pcie->machine);
 	free(pcie);

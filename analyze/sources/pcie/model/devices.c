@@ -3,25 +3,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-/*
- * A link is under load when it carries this share of its capacity at its present speed and width.
- */
-#define LOAD_SHARE 0.05
-/* That share of the slowest possible link, one lane at 2.5 GT/s. Less traffic loads no link. */
-#define LEAST_LOAD_BYTES_PER_S (250e6 * LOAD_SHARE)
-
 struct pcie_device {
 	struct pci_function function;
 	struct buffer driver, label, slot, pmu;
+	struct buffer name; /* its last label that named a disk or an interface */
+	double line_bytes_per_s;
+	bool is_virtual;
 	int socket, die;
-	bool slows_when_idle;
 	unsigned generation;	   /* of the last update that found it */
 	int64_t first_ns, gone_ns; /* gone_ns is UNKNOWN while it is there */
-
-	struct pci_link now;	       /* unknown while it is asleep */
-	struct pci_link best;	       /* the reading that the view shows */
-	struct pci_link max, port_max; /* what the device, and the port above it, can do */
-	int64_t loaded_ns; /* when @best was seen under load; UNKNOWN if there was no load yet */
 };
 
 static void device_free(void *pointer)
@@ -30,32 +20,18 @@ static void device_free(void *pointer)
 
 	buffer_free(&device->driver);
 	buffer_free(&device->label);
+	buffer_free(&device->name);
 	buffer_free(&device->slot);
 	buffer_free(&device->pmu);
 	free(device);
 }
 
-static struct value known_text(const struct buffer *text)
-{
-	return TEXT(text->size ? text->data : NULL);
-}
-
-static struct value known_real(double value)
-{
-	return REAL(value > 0 ? value : NAN);
-}
-
-static int64_t is_degraded(const struct pcie_device *device)
-{
-	if (device->loaded_ns == UNKNOWN || !device->max.width)
-		return UNKNOWN;
-	return pci_link_bytes_per_s(device->best) <
-	       pci_link_bytes_per_s(pci_link_common(device->max, device->port_max));
-}
-
-static void store_device(const struct pcie_device *d, struct import *import, int64_t now_ns)
+static void store_device(const struct pcie_devices *devices, const struct pcie_device *d,
+			 struct import *import, int64_t now_ns)
 {
 	const struct pci_function *f = &d->function;
+	struct pcie_link_summary link = pcie_links_summary(&devices->links, f->link_port);
+	struct pci_name link_port = pci_address_name(f->link_port);
 	struct pci_name address = pci_address_name(f->address), bus = pci_bus_name(f->root_bus);
 	struct pci_name port = pci_address_name(f->root_port);
 
@@ -64,18 +40,19 @@ static void store_device(const struct pcie_device *d, struct import *import, int
 	       "driver, label, slot, socket, die, pmu, root_bus, root_port, link_bytes_per_s, "
 	       "max_link_bytes_per_s, link_gt_per_s, link_width, max_link_gt_per_s, "
 	       "max_link_width, slot_link_bytes_per_s, link_loaded_ns, link_degraded, first_ns, "
-	       "last_ns) VALUES "
-	       "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	       "last_ns, link_port, line_bytes_per_s) VALUES "
+	       "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	       INT(import->recording), known_name(&address), known_number(f->vendor),
 	       known_number(f->device), known_number(f->class), known_text(&d->driver),
 	       known_text(&d->label), known_text(&d->slot), known_number(d->socket),
 	       known_number(d->die), known_text(&d->pmu), known_name(&bus), known_name(&port),
-	       known_real(pci_link_bytes_per_s(d->best)), known_real(pci_link_bytes_per_s(d->max)),
-	       known_real(d->best.gt_per_s), INT(d->best.width ? d->best.width : UNKNOWN),
-	       known_real(d->max.gt_per_s), INT(d->max.width ? d->max.width : UNKNOWN),
-	       known_real(pci_link_bytes_per_s(d->port_max)), INT(d->loaded_ns),
-	       INT(is_degraded(d)), INT(d->first_ns),
-	       INT(d->gone_ns == UNKNOWN ? now_ns : d->gone_ns));
+	       known_real(pci_link_bytes_per_s(link.shown)),
+	       known_real(pci_link_bytes_per_s(link.device_max)), known_real(link.shown.gt_per_s),
+	       known_count(link.shown.width), known_real(link.device_max.gt_per_s),
+	       known_count(link.device_max.width), known_real(pci_link_bytes_per_s(link.port_max)),
+	       INT(link.loaded_ns), INT(link.degraded), INT(d->first_ns),
+	       INT(d->gone_ns == UNKNOWN ? now_ns : d->gone_ns), known_name(&link_port),
+	       known_real(d->line_bytes_per_s));
 }
 
 /*
@@ -92,25 +69,13 @@ static struct pcie_device *find_or_add(struct pcie_devices *devices,
 	    device->function.device == function->device)
 		return device;
 	if (device) {
-		store_device(device, import, now_ns);
+		store_device(devices, device, import, now_ns);
 		device_free(map_remove(&devices->by_address, MAP_KEY(function->address)));
 	}
 	device = allocate(sizeof(*device));
-	*device = (struct pcie_device){ *function, .first_ns = now_ns, .loaded_ns = UNKNOWN };
+	*device = (struct pcie_device){ *function, .first_ns = now_ns, .gone_ns = now_ns };
 	map_put(&devices->by_address, MAP_KEY(device->function.address), device);
 	return device;
-}
-
-/*
- * Graphics cards (class 0x03) and accelerators (0x12) slow their link when they are idle. The class
- * of function 0 decides, so that a card's audio and USB functions count too.
- */
-static bool slows_when_idle(const struct pci_tree *tree, const struct pci_function *function)
-{
-	const struct pci_function *main_function = pci_find(tree, function->address & ~INT64_C(7));
-	int kind = (main_function ? main_function : function)->class / 0x10000;
-
-	return kind == 0x03 || kind == 0x12;
 }
 
 static void describe_device(struct pcie_device *device, const struct pcie_machine *machine,
@@ -126,13 +91,44 @@ static void describe_device(struct pcie_device *device, const struct pcie_machin
 	device->function = *function;
 	device->socket = unit ? unit->socket : die ? die->socket : -1;
 	device->die = unit ? unit->die : by_node ? die->number : -1;
-	device->slows_when_idle = slows_when_idle(&machine->tree, function);
-	device->gone_ns = UNKNOWN;
+	device->is_virtual =
+		pci_physical_function(machine->snapshot, function->address) != function->address;
+	device->line_bytes_per_s = MAX(device->line_bytes_per_s,
+				       pci_line_bytes_per_s(machine->snapshot, function->address));
 	buffer_clear(&device->label);
 	pci_label(&device->label, machine->snapshot, function);
+	if (pci_next_child(machine->snapshot, function->address, &(struct pci_child){ 0 }))
+		buffer_set(&device->name, buffer_span(&device->label));
 	buffer_set(&device->driver, pci_driver(machine->snapshot, function->address));
 	buffer_set(&device->slot, pci_slot(slots, &machine->tree, function));
 	buffer_set(&device->pmu, span_of(unit ? unit->pmu : ""));
+}
+
+static void store_change(const struct pcie_device *device, const char *change, bool lost,
+			 struct import *import, int64_t now_ns)
+{
+	struct pci_name address = pci_address_name(device->function.address);
+	struct pci_name port = pci_address_name(device->function.root_port);
+
+	/* A driver takes a failing device's disks away before the device itself goes. */
+	db_run(import->db,
+	       "INSERT INTO stored_pcie_device_changes (recording, t_ns, dt_ns, address, label,"
+	       " change, lost, root_port, slot) VALUES (?, ?, 0, ?, ?, ?, ?, ?, ?)",
+	       INT(import->recording), INT(now_ns), TEXT(address.text),
+	       known_text(device->name.size ? &device->name : &device->label), TEXT(change),
+	       INT(lost), known_name(&port), known_text(&device->slot));
+}
+
+/* Software removes virtual functions, and further functions of a card that stays. */
+static bool is_lost(const struct pcie_device *device, const struct pci_tree *tree)
+{
+	const struct pci_function *gone = &device->function;
+	struct pci_range below = pci_below_port(tree, gone->root_port);
+
+	for (const struct pci_function *f = below.begin; f != below.end; f++)
+		if (f->parent == gone->parent && f->address < gone->address)
+			return false;
+	return !device->is_virtual;
 }
 
 void pcie_devices_update(struct pcie_devices *devices, const struct pcie_machine *machine,
@@ -149,86 +145,19 @@ void pcie_devices_update(struct pcie_devices *devices, const struct pcie_machine
 			continue;
 		device = find_or_add(devices, function, import, now_ns);
 		describe_device(device, machine, slots, function);
+		if (device->gone_ns != UNKNOWN && devices->generation > 1)
+			store_change(device, "added", false, import, now_ns);
+		device->gone_ns = UNKNOWN;
 		device->generation = devices->generation;
 	}
-	while ((device = map_next(&devices->by_address, &cursor)))
-		if (device->generation != devices->generation && device->gone_ns == UNKNOWN)
-			device->gone_ns = now_ns;
-	pcie_devices_update_links(devices, machine->snapshot);
-}
-
-static void keep_known(struct pci_link *kept, struct pci_link link)
-{
-	if (link.width)
-		*kept = link;
-}
-
-static bool is_better(struct pci_link a, struct pci_link b)
-{
-	return pci_link_bytes_per_s(a) > pci_link_bytes_per_s(b);
-}
-
-void pcie_devices_update_links(struct pcie_devices *devices, const struct snapshot *snapshot)
-{
-	struct pcie_device *device;
-	size_t cursor = 0;
-
 	while ((device = map_next(&devices->by_address, &cursor))) {
-		int64_t address = device->function.address;
-
-		if (device->gone_ns != UNKNOWN)
+		if (device->generation == devices->generation || device->gone_ns != UNKNOWN)
 			continue;
-		device->now = pci_link_load(snapshot, address, "current");
-		if (device->loaded_ns == UNKNOWN && is_better(device->now, device->best))
-			device->best = device->now;
-		if (!pci_is_awake(snapshot, address))
-			device->now = (struct pci_link){ 0 };
-		keep_known(&device->max, pci_link_load(snapshot, address, "max"));
-		keep_known(&device->port_max,
-			   pci_link_load(snapshot, device->function.parent, "max"));
+		device->gone_ns = now_ns;
+		store_change(device, "removed", is_lost(device, &machine->tree), import, now_ns);
 	}
-}
-
-static bool is_one_card(struct pci_range members)
-{
-	const struct pci_function *first = NULL;
-
-	for (const struct pci_function *f = members.begin; f != members.end; f++) {
-		if (f->role != PCI_ENDPOINT)
-			continue;
-		if (!first)
-			first = f;
-		if (f->parent != first->parent)
-			return false;
-	}
-	return true;
-}
-
-void pcie_devices_note_load(struct pcie_devices *devices, struct pci_range members,
-			    double bytes_per_s, int64_t t_ns)
-{
-	if (!(bytes_per_s >= LEAST_LOAD_BYTES_PER_S))
-		return;
-	for (const struct pci_function *f = members.begin; f != members.end; f++) {
-		struct pcie_device *device =
-			f->role == PCI_ENDPOINT && f->parent != PCI_NONE
-				? map_get(&devices->by_address, MAP_KEY(f->address))
-				: NULL;
-
-		if (!device || !device->now.width ||
-		    bytes_per_s < LOAD_SHARE * pci_link_bytes_per_s(device->now) ||
-		    (device->loaded_ns != UNKNOWN && !is_better(device->now, device->best)))
-			continue;
-		/*
-		 * If several cards share the counter, the traffic may be another card's while this
-		 * one idles at a low speed. That must not count as a slow link under load.
-		 */
-		if (device->slows_when_idle && !is_one_card(members) &&
-		    is_better(pci_link_common(device->max, device->port_max), device->now))
-			continue;
-		device->best = device->now;
-		device->loaded_ns = t_ns;
-	}
+	pcie_links_update(&devices->links, &machine->tree, machine->snapshot, slots, import,
+			  now_ns);
 }
 
 static int compare_devices(const void *left, const void *right)
@@ -244,15 +173,17 @@ void pcie_devices_store(struct pcie_devices *devices, struct import *import, int
 	size_t count = devices->by_address.count, cursor = 0;
 	struct pcie_device **sorted = allocate((count + 1) * sizeof(*sorted));
 
+	pcie_links_end(&devices->links, now_ns);
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = map_next(&devices->by_address, &cursor);
 	qsort(sorted, count, sizeof(*sorted), compare_devices);
 	for (size_t i = 0; i < count; i++)
-		store_device(sorted[i], import, now_ns);
+		store_device(devices, sorted[i], import, now_ns);
 	free(sorted);
 }
 
 void pcie_devices_free(struct pcie_devices *devices)
 {
 	map_free(&devices->by_address, device_free);
+	pcie_links_free(&devices->links);
 }

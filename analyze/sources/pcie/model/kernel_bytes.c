@@ -28,6 +28,7 @@ struct pcie_kernel_file {
 /* The files of one function and kind: those in @sorted from @first up to but not including @end. */
 struct pcie_kernel_sum {
 	size_t first, end;
+	struct pci_function function;
 	int64_t counter;
 	double capacity;
 	bool asleep;
@@ -98,6 +99,7 @@ static void add_sum(struct pcie_kernel_bytes *bytes, size_t first,
 
 	*APPEND(bytes->sums) = (struct pcie_kernel_sum){
 		.first = first,
+		.function = *function,
 		.counter = device_bytes_counter(
 			bytes->output, &(struct device_counter){ address.text, basis, bus.text }),
 		.capacity = capacity_of(snapshot, function),
@@ -147,7 +149,7 @@ static bool add_rise(const struct pcie_kernel_file *file, struct device_interval
 }
 
 static void store_sum(const struct pcie_kernel_bytes *bytes, const struct pcie_kernel_sum *sum,
-		      struct import *import, int64_t now_ns)
+		      struct pcie_links *links, struct import *import, int64_t now_ns)
 {
 	struct device_interval interval = { bytes->round_ns, now_ns - bytes->round_ns };
 	const struct pci_child *unknown = NULL;
@@ -174,6 +176,12 @@ static void store_sum(const struct pcie_kernel_bytes *bytes, const struct pcie_k
 	}
 	if (any)
 		device_bytes_add(bytes->output, sum->counter, &interval);
+	if (any && !unknown)
+		pcie_links_note_own_load(
+			links, &sum->function,
+			(struct pcie_load){ interval.t_ns, interval.dt_ns,
+					    (double)MAX(interval.to_host, interval.to_device) *
+						    NS_PER_S / (double)interval.dt_ns });
 }
 
 /* This round's readings become the start of the next span. */
@@ -194,7 +202,8 @@ static void start_span(struct pcie_kernel_bytes *bytes, int64_t now_ns)
 }
 
 void pcie_kernel_bytes_step(struct pcie_kernel_bytes *bytes, const struct pci_tree *tree,
-			    bool changed, struct import *import, const struct step *step)
+			    struct pcie_links *links, bool changed, struct import *import,
+			    const struct step *step)
 {
 	bytes->output = bytes->output ?: device_bytes_new(import, SOURCE_PCIE);
 	if (changed || bytes->outdated)
@@ -205,7 +214,7 @@ void pcie_kernel_bytes_step(struct pcie_kernel_bytes *bytes, const struct pci_tr
 		return;
 	if (bytes->unbroken && !step->carried && step->now_ns > bytes->round_ns)
 		for (size_t i = 0; i < bytes->sums.count; i++)
-			store_sum(bytes, &bytes->sums.items[i], import, step->now_ns);
+			store_sum(bytes, &bytes->sums.items[i], links, import, step->now_ns);
 	start_span(bytes, step->now_ns);
 	bytes->in_round = false;
 	/* A carried reading was taken at some earlier time, so no rise can be measured from it. */

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "analyze/sources/pcie/device_bytes.h"
-#include "format/pcie/topology.h"
+#include "analyze/sources/pcie/model/links.h"
 
 /* Starts as { 0 }. */
 struct pcie_kernel_bytes {
@@ -29,6 +29,7 @@ struct pcie_kernel_bytes {
 bool pcie_kernel_bytes_read(struct pcie_kernel_bytes *bytes, const struct record *record);
 /* Then call this. @changed says that the machine, a link or a power state changed in the frame. */
 void pcie_kernel_bytes_step(struct pcie_kernel_bytes *bytes, const struct pci_tree *tree,
-			    bool changed, struct import *import, const struct step *step);
+			    struct pcie_links *links, bool changed, struct import *import,
+			    const struct step *step);
 void pcie_kernel_bytes_finish(struct pcie_kernel_bytes *bytes);
 void pcie_kernel_bytes_free(struct pcie_kernel_bytes *bytes);

@@ -17,6 +17,8 @@
 #include "format/pcie/device.h"
 #include "format/pcie/events.h"
 
+#include <math.h>
+
 #define PCIE_FLOWS 2 /* to the device, to the host */
 
 /*
@@ -81,10 +83,25 @@ static inline unsigned pcie_counter_ways(const struct pcie_counter *counter, boo
 	return counter->meaning.target.peer ? 0 : ~0U;
 }
 
-/* These two give NULL for a negative number and for an empty name. */
+/* These give NULL for a negative number, a count or an amount of 0, and an empty name or text. */
 static inline struct value known_number(int number)
 {
 	return INT(number < 0 ? UNKNOWN : number);
+}
+
+static inline struct value known_count(unsigned count)
+{
+	return INT(count ? count : UNKNOWN);
+}
+
+static inline struct value known_real(double amount)
+{
+	return REAL(amount > 0 ? amount : NAN);
+}
+
+static inline struct value known_text(const struct buffer *text)
+{
+	return TEXT(text->size ? text->data : NULL);
 }
 
 static inline struct value known_name(const struct pci_name *name)

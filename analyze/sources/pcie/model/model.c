@@ -10,10 +10,12 @@
  *  - format/pcie/machine.h describes the recorded machine, and defines "unit" and "way".
  *  - layout.h lists its counters. Both are built again when the machine changes.
  *  - This file computes and stores each counter's bytes for each interval.
- *  - totals.h adds them up, and devices.h follows each device and its link.
+ *  - totals.h adds them up, devices.h follows each device, links.h each link, and errors.h
+ *    their errors. Those three need no PMU.
  */
 #include "analyze/base/message.h"
 #include "analyze/sources/pcie/map.h"
+#include "analyze/sources/pcie/model/errors.h"
 #include "analyze/sources/pcie/model/kernel_bytes.h"
 #include "analyze/sources/pcie/model/problems.h"
 #include "analyze/sources/pcie/model/totals.h"
@@ -32,6 +34,7 @@ struct pcie_import {
 	struct pcie_layout layout;
 	struct pcie_open_problems open_problems;
 	struct pcie_devices devices;
+	struct pcie_errors errors;
 	struct pcie_totals totals;
 	struct pcie_kernel_bytes kernel_bytes;
 	struct rows *samples, *counts;
@@ -109,6 +112,8 @@ static void apply_readings(struct pcie_import *pcie, const struct step *step,
 		if (pcie_kernel_bytes_read(&pcie->kernel_bytes, record))
 			continue;
 		if (!reading->changed && record->kind != RECORD_GONE)
+			continue;
+		if (pcie_errors_are_in(record))
 			continue;
 		if (span_eat(&name, GROUP_NOTE))
 			restart_reopened_group(&pcie->layout, record);
@@ -309,13 +314,19 @@ static int pcie_step(void *state, struct import *import, const struct step *step
 {
 	struct pcie_import *pcie = state;
 	struct pcie_changes changes = { 0 };
+	int64_t before_ns = pcie->now_ns;
 
 	apply_readings(pcie, step, &changes);
-	pcie->now_ns = step->now_ns;
-	if (changes.links) {
-		pcie_devices_update_links(&pcie->devices, step->snapshot);
-		pcie_totals_update_links(&pcie->totals, step->snapshot);
+	/* Nothing is known of the links during a gap. */
+	if (!step->dt_ns && !step->between) {
+		pcie_links_end(&pcie->devices.links, before_ns);
+		changes.links = true;
 	}
+	pcie->now_ns = step->now_ns;
+	if (changes.links && !changes.machine)
+		pcie_links_read(&pcie->devices.links, step->snapshot, step->now_ns);
+	if (changes.links)
+		pcie_totals_update_links(&pcie->totals, step->snapshot);
 	if (step->dt_ns && pcie->layout.counters.count) {
 		store_interval(pcie, import, step);
 		pcie_totals_add(&pcie->totals, &pcie->layout, &pcie->devices, import, step);
@@ -326,7 +337,8 @@ static int pcie_step(void *state, struct import *import, const struct step *step
 		if (r < 0)
 			return r;
 	}
-	pcie_kernel_bytes_step(&pcie->kernel_bytes, &pcie->machine.tree,
+	pcie_errors_step(&pcie->errors, &pcie->machine.tree, import, step, before_ns);
+	pcie_kernel_bytes_step(&pcie->kernel_bytes, &pcie->machine.tree, &pcie->devices.links,
 			       changes.machine || changes.links, import, step);
 	if (!step->between) {
 		start_interval(&pcie->layout);
@@ -359,6 +371,7 @@ static void pcie_free(void *state)
 	rows_free(pcie->counts);
 	pcie_kernel_bytes_free(&pcie->kernel_bytes);
 	pcie_totals_free(&pcie->totals);
+	pcie_errors_free(&pcie->errors);
 	pcie_devices_free(&pcie->devices);
 	pcie_open_problems_free(&pcie->open_problems);
 	pcie_layout_free(&pcie->layout);

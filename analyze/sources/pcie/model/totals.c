@@ -269,7 +269,8 @@ void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layou
 			minute_add(&link->flows[flow], step, traffic, capacity);
 			busier = fmax(busier, traffic.bytes_per_s);
 		}
-		pcie_devices_note_load(devices, link->members, busier, step->t_ns);
+		pcie_links_note_load(&devices->links, link->members,
+				     (struct pcie_load){ step->t_ns, step->dt_ns, busier });
 	}
 	for (size_t i = 0; i < layout->dies.count; i++)
 		add_die(totals, layout, layout->dies.items[i], step);

@@ -1,9 +1,8 @@
-/* Findings about PCIe: a full link, a slow link, one die doing all the work. */
+/* Findings about PCIe: what held traffic back, and one die doing all the work. */
 #include "analyze/sources/pcie/report/report.h"
 
 #include "analyze/report/findings.h"
 #include "analyze/report/humanize.h"
-#include "analyze/report/saturation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,86 +10,162 @@
 #define DIE_SHARE 0.9
 #define DIE_LEAST_BYTES_PER_S 500e6
 
-static const char port_samples[] = "SELECT t_ns, dt_ns, utilization AS value FROM pcie_links"
-				   " WHERE" IN_WINDOW "AND root_port = ?4 AND flow = 'to_' || ?5";
-static const char device_samples[] =
-	"SELECT t_ns, dt_ns, bytes_per_s / link_bytes_per_s AS value" DEVICE_TRAFFIC
-	" WHERE device = ?4 AND flow = 'to_' || ?5";
-
-static void judge_flow(struct gathering *g, const struct link_traffic *link, enum flow flow)
+static struct finding *add_full(struct gathering *g, const char *subject,
+				const struct full_flow *full)
 {
-	const char *towards = flow == TO_HOST ? "host" : "device";
-	const char *address = *link->device ? link->device : link->root_port;
-	const struct track *track = link->flows[flow];
-	struct report *report = g->report;
-	struct track_query samples = {
-		*link->device ? device_samples : port_samples,
-		.subject = { TEXT(address), TEXT(towards) },
-	};
-	struct stretches found = find_saturation(g, track->second, LINK_FULL, &samples);
-	int64_t from_ns = found.longest.t_ns, to_ns = from_ns + found.longest.dt_ns;
-	struct finding *finding;
-	double capacity;
+	struct finding *finding =
+		finding_add(g, subject, full->found.longest.t_ns, full->found.longest.dt_ns);
 
-	if (!found.count)
-		return;
-	capacity = series_between(track->first, from_ns, to_ns).value /
-		   series_between(track->second, from_ns, to_ns).value;
-	finding = finding_add(g, address, from_ns, to_ns - from_ns);
-	finding->title = report_text(report, "The link of %s was saturated towards the %s",
-				     link->title, towards);
+	finding->occurrences = full->found.all;
+	return finding;
+}
+
+static const char *explain_ceiling(struct gathering *g, const struct full_flow *full)
+{
+	if (isnan(full->ceiling))
+		return " Packet headers need 5 to 25 %, so that is at or near its limit.";
+	if (!full->traffic->is_own && !strcmp(pcie_report(g)->len_mode, "both"))
+		return " That includes the packets' headers.";
+	return report_text(g->report, " Packets of %u bytes allow at most %.0f %%.",
+			   full->traffic->link->max_payload, 100 * full->ceiling);
+}
+
+/* 100 Gbit/s fills 79 % of Gen3 x16, and each later generation has a network speed to match. */
+static const char *doubt_network(const struct pcie_report *pcie, const struct link *link)
+{
+	const struct device *card =
+		link ? map_get(&pcie->devices_by_address, span_of(link->endpoint)) : NULL;
+
+	if (!card || !card->is_network || card->line_bytes_per_s > 0)
+		return "";
+	return " The card's line rate was not recorded, so its network port may be the limit instead.";
+}
+
+/* For a switch's uplink, a sentence on the device behind it that moved the most. */
+static const char *name_busiest(struct gathering *g, const struct full_flow *full)
+{
+	struct pcie_report *pcie = pcie_report(g);
+	const struct point *when = &full->found.longest;
+	const struct link *link = full->traffic->link;
+	const struct device *busiest = NULL;
+	double most = 0;
+
+	for (size_t i = 0; i < pcie->devices.count && link && !*link->endpoint; i++) {
+		const struct device *device = pcie->devices.items[i];
+		double rate = device_rate(device, full->flow, when->t_ns, when->t_ns + when->dt_ns);
+
+		if (rate > most && device_is_below(device, link)) {
+			most = rate;
+			busiest = device;
+		}
+	}
+	if (!busiest)
+		return "";
+	return report_text(g->report,
+			   " Of the devices that count their own bytes, %s moved the most: %s.",
+			   device_title(g->report, busiest->label, busiest->address),
+			   humanize_figure(AS_BANDWIDTH, most).text);
+}
+
+static void tell_full_link(struct gathering *g, const struct full_flow *full)
+{
+	const struct link_traffic *traffic = full->traffic;
+	const struct link *link = traffic->link;
+	struct report *report = g->report;
+	const char *what = "Root port", *address = traffic->root_port, *title = traffic->title;
+	struct finding *finding;
+
+	if (traffic->is_own || *traffic->device) {
+		what = !traffic->is_own	 ? "Device"
+		       : *link->endpoint ? "By its own count, device"
+					 : "By its devices' own counts, switch";
+		address = traffic->is_own ? link_subject(link) : traffic->device;
+	}
+	if (link && !*link->endpoint && !*traffic->device)
+		title = link->title;
+	finding = add_full(g, address, full);
+	finding->title = report_text(report, "The link of %s was saturated towards the %s", title,
+				     flow_target(full->flow));
 	finding->detail =
-		report_text(report,
-			    "%s %s carried %s, %s of its capacity; "
-			    "packet overhead takes most of the rest.%s",
-			    *link->device ? "Device" : "Root port", address,
-			    humanize_figure(AS_BANDWIDTH, found.longest.value * capacity).text,
-			    share_text(found.longest.value), repeats_text(g, &found));
-	finding->occurrences = found.all;
-	finding_show(finding, report_text(report, "%s to %s", link->title, towards), AS_SHARE,
-		     track->second);
+		report_text(report, "%s %s carried %s, %s of its capacity.%s%s%s%s", what, address,
+			    humanize_figure(AS_BANDWIDTH, full->bytes_per_s).text,
+			    share_text(full->found.longest.value), explain_ceiling(g, full),
+			    doubt_network(pcie_report(g), link), name_busiest(g, full),
+			    repeats_text(g, &full->found));
+	finding_show(finding,
+		     report_text(report, "%s to %s", traffic->title, flow_target(full->flow)),
+		     AS_SHARE, traffic->flows[full->flow]->second);
 }
 
 void rule_link_saturated(struct gathering *g)
 {
-	struct pcie_report *pcie = pcie_report(g);
-
-	for (size_t i = 0; i < pcie->links.count; i++)
-		for (int flow = 0; flow < FLOWS; flow++)
-			judge_flow(g, &pcie->links.items[i], flow);
+	for (size_t i = 0; i < pcie_report(g)->full_links.count; i++)
+		tell_full_link(g, &pcie_report(g)->full_links.items[i]);
 }
 
-/* The functions of one card share its link, so they make one finding. */
-void rule_link_degraded(struct gathering *g)
+void rule_network_saturated(struct gathering *g)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	struct report *report = g->report;
-	sqlite3_stmt *row = db_query(
-		g->db,
-		"SELECT min(address), label, coalesce(link_loaded_ns, 0), link_gt_per_s,"
-		" link_width, link_bytes_per_s, max_link_bytes_per_s, slot_link_bytes_per_s"
-		" FROM pcie_devices WHERE recording = ? AND link_degraded"
-		" GROUP BY substr(address, 1, length(address) - 1)",
-		INT(report->window.recording));
 
-	while (db_next(g->db, row)) {
-		struct finding *finding =
-			finding_add(g, gather_text(g, row, 0), column_int(row, 2), 0);
-		struct label actual = humanize_figure(AS_BANDWIDTH, column_real(row, 5));
-		double possible = fmin(column_real(row, 6), column_real(row, 7));
-		const char *label = column_text(row, 1);
+	for (size_t i = 0; i < pcie->full_networks.count; i++) {
+		const struct full_flow *full = &pcie->full_networks.items[i];
+		struct finding *finding = add_full(g, full->device->address, full);
 
-		if (!strstr(label, finding->subject))
-			label = report_text(report, "%s (%s)", label, finding->subject);
-		finding->title =
-			report_text(report, "The link of %s ran below its capability", label);
+		finding->title = report_text(
+			report, "%s was %s at its line rate",
+			device_title(report, full->device->label, full->device->address),
+			full->flow == TO_HOST ? "receiving" : "sending");
 		finding->detail = report_text(
 			report,
-			"Under load it ran at %g GT/s x%" PRId64
-			", which is %s; the device and its "
-			"port can do %s. Check the seating, any riser, and the firmware's speed and "
-			"lane settings.",
-			column_real(row, 3), column_int(row, 4), actual.text,
-			humanize_figure(AS_BANDWIDTH, possible).text);
+			"It moved %s, %s of %g Gbit/s. Its network port was the limit, and a faster PCIe link would not help.%s",
+			humanize_figure(AS_BANDWIDTH, full->bytes_per_s).text,
+			share_text(full->bytes_per_s / full->ceiling), full->ceiling * 8 / 1e9,
+			repeats_text(g, &full->found));
+		finding_show(finding,
+			     report_text(report, "%s to %s", full->device->label,
+					 flow_target(full->flow)),
+			     AS_BANDWIDTH, full->rates);
+	}
+}
+
+static const struct full_flow *find_full(const struct pcie_report *pcie, const struct link *link)
+{
+	for (size_t i = 0; i < pcie->full_links.count; i++)
+		if (pcie->full_links.items[i].traffic->link == link)
+			return &pcie->full_links.items[i];
+	return NULL;
+}
+
+/* A switch is often built for more than it is wired to, so it is named only if that held it back.
+ */
+void rule_slot_limited(struct gathering *g)
+{
+	struct pcie_report *pcie = pcie_report(g);
+	struct report *report = g->report;
+
+	for (size_t i = 0; i < pcie->links.count; i++) {
+		const struct link *link = pcie->links.items[i];
+		const struct full_flow *full = find_full(pcie, link);
+		double allowed = pci_link_bytes_per_s(link->max);
+		struct finding *finding;
+
+		if (!allowed || link->degraded.happened ||
+		    allowed >= pci_link_bytes_per_s(link->device_max) || link->emulated ||
+		    (!*link->endpoint && !full))
+			continue;
+		finding = full ? add_full(g, link_subject(link), full)
+			       : finding_add(g, link_subject(link), report->window.from_ns,
+					     report->window.to_ns - report->window.from_ns);
+		finding->severity = full ? SEVERITY_LIMIT : SEVERITY_NOTE;
+		finding->title = report_text(report, "The slot of %s %s", link->title,
+					     full ? "held it back" : "is slower than the card");
+		finding->detail = report_text(
+			report, "%s %s allows %s, of %s that the card can do.%s",
+			*link->slot && !link->above ? "Slot" : "Port",
+			*link->slot && !link->above ? link->slot : link->port,
+			pci_link_name(link->max).text, pci_link_name(link->device_max).text,
+			full ? " That link was full, so a faster slot would help." : "");
 	}
 }
 

@@ -19,8 +19,6 @@ struct gathering {
 	struct report *report;
 	struct db *db;
 	enum gather_purpose purpose;
-	/* A part found data of hardware other than GPUs, so the report need not mention GPUs. */
-	bool has_other_hardware;
 	const struct finding_rule *rule; /* the one that is being applied */
 	void *states[SOURCE_KNOWN];
 };

@@ -223,6 +223,8 @@ static void put_report(FILE *file, const struct report *report, int columns)
 	if (report->timelines.count)
 		put_timelines(file, report, columns);
 	for (const struct section *section = report->sections; section; section = section->next) {
+		if (!section->title)
+			continue;
 		fputs("<section>", file);
 		put_element(file, "h2", NULL, section->title);
 		put_section_body(file, section);

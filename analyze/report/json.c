@@ -131,7 +131,8 @@ static void put_report(struct json_writer *out, const struct report *report)
 	put_topics(out, "not_checked", &report->unchecked);
 	json_begin(out, "sections", '{', false);
 	for (const struct section *section = report->sections; section; section = section->next)
-		put_section(out, section);
+		if (section->key)
+			put_section(out, section);
 	json_end(out, '}');
 	put_phases(out, report);
 	put_timelines(out, report);

@@ -50,7 +50,8 @@ struct row {
 	bool minor; /* left out of the terminal, and folded away in HTML */
 };
 
-/* A titled table. */
+/* A titled table. Without a key it is left out of JSON, and without a title people do not see it.
+ */
 struct section {
 	const char *key, *title, *note;
 	const struct column *columns; /* ends with { 0 } */

@@ -5,7 +5,7 @@
 static const struct driver_quirks driver_quirks[] = {
 	/* It prints only the header if a signal interrupts its wait for a lock. */
 	{ "amdgpu", .omits_unused_engines = true, .may_print_only_header = true,
-	  .only_single_ring = "gfx" },
+	  .only_single_ring = "gfx", .has_product_name = true },
 	/* With GuC, intel_context_get_total_runtime_ns() reads only the saved context. */
 	{ "i915", .credits_jobs_late = true },
 	/* sysfs names the driver of the display controller, of which there are several. */

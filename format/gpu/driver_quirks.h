@@ -26,6 +26,8 @@ struct driver_quirks {
 	/* A compute client's buffers count as active for as long as it has a queue, even if idle.
 	 */
 	bool active_while_idle;
+	/* Some of its devices have their model in the sysfs file product_name. */
+	bool has_product_name;
 	/* A text can end after the header, with no engine or memory line. It is not a reading. */
 	bool may_print_only_header;
 	/*

@@ -80,13 +80,18 @@ int gpu_node_device(const struct snapshot *snapshot, struct gpu_node node, struc
 	return path->size ? 0 : -ENOENT;
 }
 
-struct span gpu_node_driver(const struct snapshot *snapshot, struct gpu_node node)
+struct span gpu_node_uevent(const struct snapshot *snapshot, struct gpu_node node, const char *key)
 {
 	struct span line, uevent = snapshot_data(snapshot, RECORD_FILE, NODE_PATH "/device/uevent",
 						 node.major, node.minor);
 
 	while (uevent.size && span_next_line(&uevent, &line))
-		if (span_eat(&line, "DRIVER="))
+		if (span_eat(&line, key))
 			return line;
 	return span_of("");
+}
+
+struct span gpu_node_driver(const struct snapshot *snapshot, struct gpu_node node)
+{
+	return gpu_node_uevent(snapshot, node, "DRIVER=");
 }

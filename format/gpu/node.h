@@ -26,5 +26,7 @@ bool gpu_node_parse(struct span note, struct gpu_node *node);
  * Returns 0, -ENOENT if the snapshot lacks the second link, or -ENOMEM.
  */
 int gpu_node_device(const struct snapshot *snapshot, struct gpu_node node, struct buffer *path);
-/* DRIVER in /sys/dev/char/MAJ:MIN/device/uevent; empty if unknown. */
+/* The value after @key, such as "PCI_ID=", in /sys/dev/char/MAJ:MIN/device/uevent; or empty. */
+struct span gpu_node_uevent(const struct snapshot *snapshot, struct gpu_node node, const char *key);
+/* The value of DRIVER there. */
 struct span gpu_node_driver(const struct snapshot *snapshot, struct gpu_node node);

@@ -272,7 +272,6 @@ class Terminal(ReportCase):
         self.assertEqual(self.report(path)["phases"][0]["phase"], '\x1b[2J<b>"=\\xff&\n\u202e')
 
     def test_says_when_there_is_no_gpu_use(self):
-        self.assertIn("holds no GPU use: no GPU client was seen", self.an(self.gpu([], 2)).stdout)
         idle = self.gpu([Client(10, "wm", {"gfx": 0})], 2)
         self.assertIn("holds no GPU use: every client seen was idle", self.an(idle).stdout)
 

@@ -227,6 +227,8 @@ void render_terminal(const struct report *report, bool first)
 		terminal_put_timelines(&screen, report, 2);
 	}
 	for (const struct section *section = report->sections; section; section = section->next) {
+		if (!section->title)
+			continue;
 		put_heading(&screen, section->title);
 		put_more(&screen, put_table(&screen, section));
 		put_note(&screen, section);

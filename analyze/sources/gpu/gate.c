@@ -63,6 +63,7 @@ const struct evidence gpu_evidence[] = {
 	{ 100, "gpu_cycles", "gpu_cycles", .unless = "mali_*" },
 	{ 100, "device_cycles", "device_cycles" },
 	{ 100, "gpu_clients", .measured_if = SOURCE_WAS_RECORDED },
+	{ 100, "gpu_devices", .measured_if = "SELECT 1 FROM gpu_devices WHERE recording = ?1" },
 	{ 100, "gpu_holders", .measured_if = SOURCE_WAS_RECORDED },
 	{ 100, "gpu_unmeasured_devices", .measured_if = SOURCE_WAS_RECORDED },
 	{ 100, "gpu_memory*", "gpu_peak_memory_bytes" },

@@ -30,8 +30,8 @@ static const struct report_part report_parts[] = {
 	{ GPU_OFFERS_OPEN, gpu_list_usage },
 	{ GPU_OFFERS_CLOSE, gpu_name_devices },
 	{ GPU_OFFERS_CLOSE, gpu_draw_clocks },
+	{ GPU_OFFERS_CLOSE, gpu_group_timelines },
 	{ GPU_OFFERS_CLOSE, gpu_judge_processes },
-	/* After the parts that may find other hardware. */
 	{ 800, gpu_tell_idleness },
 	{ 0 },
 };

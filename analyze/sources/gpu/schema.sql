@@ -115,6 +115,18 @@ CREATE TABLE stored_gpu_keys (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, client INTEGER, key TEXT, value, unit TEXT
 );
 
+CREATE TABLE stored_gpu_devices (
+	recording INTEGER, device TEXT, driver TEXT, model TEXT, PRIMARY KEY (recording, device)
+) WITHOUT ROWID;
+
+CREATE VIEW gpu_devices (
+	-- Each GPU and NPU that has a render or accel node, whether or not it had a client.
+	recording,
+	device,		-- As in gpu_clients
+	driver,		-- The driver in sysfs
+	model		-- Its product name, or its vendor and PCI ids, or its first device-tree compatible
+) AS SELECT recording, device, driver, model FROM stored_gpu_devices;
+
 CREATE VIEW gpu_clients (
 	-- One row for each open of a GPU or NPU, however many descriptors and processes shared it.
 	recording,

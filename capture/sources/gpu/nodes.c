@@ -93,6 +93,9 @@ static int describe_node(struct nodes *nodes, struct node *node)
 	source_link(source, "%s/device", path.text);
 	source_describe(source, "%s/device/uevent", path.text);
 	describe_gpu(source, number);
+	if (!node->device &&
+	    driver_quirks_find(gpu_node_driver(&source->snapshot, number))->has_product_name)
+		source_describe(source, "%s/device/product_name", path.text);
 	target = snapshot_data(&source->snapshot, RECORD_LINK, "%s", path.text);
 	if (target.size)
 		span_copy(span_basename(target), node->name, sizeof(node->name));

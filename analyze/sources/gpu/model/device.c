@@ -1,5 +1,6 @@
 #include "analyze/sources/gpu/model/device.h"
 
+#include "analyze/sources/gpu/model/identity.h"
 #include "format/gpu/driver_quirks.h"
 
 #include <math.h>
@@ -102,10 +103,12 @@ static void read_node(struct gpu *gpu, const struct reading *reading, struct spa
 	folder = snapshot_data(gpu->step->snapshot, RECORD_LINK, "/sys/dev/char/%u:%u", node.major,
 			       node.minor);
 	folder = span_basename(folder);
-	if (span_eat(&folder, "card"))
+	if (span_eat(&folder, "card")) {
 		device->has_card_node = true;
-	else
-		device->has_other_node = true;
+		return;
+	}
+	device->has_other_node = true;
+	gpu_identity_store(gpu, device->name, node);
 }
 
 struct gpu_device *gpu_device_containing(const struct gpu *gpu, struct span *path)
@@ -131,6 +134,16 @@ void gpu_devices_read(struct gpu *gpu, const struct reading *reading)
 
 	if (span_eat(&node, "/sys/dev/char/") && span_eat_suffix(&node, "/device"))
 		read_node(gpu, reading, node);
+}
+
+bool gpu_devices_exist(const struct gpu *gpu)
+{
+	const struct gpu_device *device;
+
+	named_each(device, &gpu->devices)
+		if (device->has_other_node)
+			return true;
+	return gpu->clients_made > 0;
 }
 
 uint64_t gpu_devices_asleep(const struct gpu *gpu)

@@ -110,4 +110,6 @@ void gpu_devices_end_block(struct gpu *gpu, int64_t block_ns);
  * engine's running peak has missed that work, so totals.c computes the block's peak again.
  */
 void gpu_engine_mark_revised(struct gpu *gpu, struct gpu_engine *engine, int64_t block_ns);
+/* Whether the run has shown a GPU or a client so far. A display controller alone is neither. */
+bool gpu_devices_exist(const struct gpu *gpu);
 void gpu_devices_free(struct gpu *gpu);

@@ -25,6 +25,7 @@
  *   sensors.c          reads the devices' sysfs files
  *   device.c           devices, their engines and their clocks
  *   load.c, throttling.c: store a device's own load, and its throttle causes
+ *   identity.c         stores each GPU's model
  *   busy_counter.c, ticks.c, sample_history.c, named.c: small helpers
  *
  * A *block* is a group of consecutive intervals that lie in one minute of the run and in one phase,

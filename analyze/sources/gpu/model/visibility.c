@@ -1,5 +1,7 @@
 #include "analyze/sources/gpu/model/visibility.h"
 
+#include "analyze/sources/gpu/model/device.h"
+
 #include <inttypes.h>
 
 static int64_t note_count(struct span note, const char *key)
@@ -107,7 +109,9 @@ void visibility_report(struct gpu *gpu, struct visibility *visibility, int64_t e
 		struct blind_spot *spot = &visibility->spots[kind];
 
 		if (spot->peak_count && (all || !spot->count)) {
-			report_spot(gpu, visibility, kind, end_ns);
+			/* Without a GPU, no process can hide a client. */
+			if (gpu_devices_exist(gpu))
+				report_spot(gpu, visibility, kind, end_ns);
 			spot->peak_count = 0;
 		}
 	}

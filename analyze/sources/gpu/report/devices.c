@@ -93,13 +93,25 @@ void gpu_offer_description(struct gathering *g, const char *device, const char *
 
 void gpu_describe_drivers(struct gathering *g)
 {
-	sqlite3_stmt *row = db_query(g->db,
-				     "SELECT DISTINCT device, driver FROM gpu_clients"
-				     " WHERE recording = ? AND device IS NOT NULL ORDER BY 1, 2",
-				     INT(g->report->window.recording));
+	sqlite3_stmt *row = db_query(
+		g->db,
+		"SELECT device, driver, 1 FROM gpu_clients WHERE recording = ?1 AND device IS NOT NULL"
+		" UNION SELECT device, driver, 1 FROM gpu_devices WHERE recording = ?1"
+		"  AND NOT EXISTS (SELECT * FROM gpu_clients c WHERE c.recording = ?1 AND c.device = gpu_devices.device)"
+		" UNION SELECT device, model, 2 FROM gpu_devices WHERE recording = ?1"
+		" ORDER BY 1, 3, 2",
+		INT(g->report->window.recording));
 
 	while (db_next(g->db, row))
 		gpu_offer_description(g, gather_text(g, row, 0), gather_text(g, row, 1));
+}
+
+static bool are_several(const struct gpu_report *gpus)
+{
+	size_t count = gpus->descriptions.count;
+
+	return count && strcmp(gpus->descriptions.items[0].device,
+			       gpus->descriptions.items[count - 1].device);
 }
 
 /* Joins the texts of the device at @index into @text, and returns the next device's index. */
@@ -139,6 +151,43 @@ void gpu_name_devices(struct gathering *g)
 	buffer_free(&about);
 }
 
+void gpu_draw(struct gathering *g, const char *device, struct timeline timeline)
+{
+	struct gpu_report *gpus = gpu_report(g);
+	size_t place = g->report->timelines.count;
+
+	report_timeline(g->report, timeline);
+	if (g->report->timelines.count > place)
+		*APPEND(gpus->drawn) = (struct device_timeline){ device, place };
+}
+
+/* With several GPUs, their timelines swap places so that each GPU's form one group. */
+void gpu_group_timelines(struct gathering *g)
+{
+	const struct gpu_report *gpus = gpu_report(g);
+	struct timeline *timelines = g->report->timelines.items;
+	ARRAY(struct timeline) grouped = { 0 };
+	struct buffer about = { 0 };
+
+	for (size_t i = 0; are_several(gpus) && i < gpus->descriptions.count;) {
+		const char *device = gpus->descriptions.items[i].device, *group;
+
+		i = join_descriptions(gpus, i, &about);
+		group = report_text(g->report, about.size ? "GPU %s (%s)" : "GPU %s%s", device,
+				    buffer_text(&about));
+		for (size_t k = 0; k < gpus->drawn.count; k++) {
+			if (strcmp(gpus->drawn.items[k].device, device))
+				continue;
+			*APPEND(grouped) = timelines[gpus->drawn.items[k].place];
+			grouped.items[grouped.count - 1].group = group;
+		}
+	}
+	for (size_t k = 0; grouped.count == gpus->drawn.count && k < grouped.count; k++)
+		timelines[gpus->drawn.items[k].place] = grouped.items[k];
+	free(grouped.items);
+	buffer_free(&about);
+}
+
 void gpu_draw_clocks(struct gathering *g)
 {
 	struct tracks sensors = tracks_read(g->report, g->db, &clock_query);
@@ -154,10 +203,10 @@ void gpu_draw_clocks(struct gathering *g)
 		const struct device_clock *clock = &gpus->clocks.items[i];
 		const char *name = gpus->clocks.count > 1 ? clock->device : "GPU";
 
-		report_timeline(g->report,
-				(struct timeline){ "Clocks and sensors",
-						   report_text(g->report, "%s clock", name),
-						   AS_FREQUENCY, clock->hz, i > 0 });
+		gpu_draw(g, clock->device,
+			 (struct timeline){ "Clocks and sensors",
+					    report_text(g->report, "%s clock", name), AS_FREQUENCY,
+					    clock->hz, i > 0 });
 	}
 }
 
@@ -176,4 +225,5 @@ void gpu_report_free(void *state)
 	free(gpus->names.owners.items);
 	free(gpus->names.uses.items);
 	free(gpus->verdicts.items);
+	free(gpus->drawn.items);
 }

@@ -14,11 +14,13 @@ static double highest_sample(struct gathering *g, const struct use *use, const s
 {
 	return db_real(g->db,
 		       "SELECT max(load) FROM (SELECT total(utilization) AS load FROM gpu_usage"
-		       " WHERE" IN_WINDOW "AND pid IS ?4 AND device = ?5 AND engine = ?6"
+		       " WHERE" IN_WINDOW "AND device = ?5 AND engine = ?6"
+		       " AND iif(?7 IS NULL, pid IS ?4, coalesce(comm, '" UNNAMED_PROCESS "') = ?7)"
 		       " GROUP BY t_ns)",
 		       INT(g->report->window.recording), INT(point->t_ns),
 		       INT(point->t_ns + point->dt_ns), REAL(use->owner->pid),
-		       TEXT(use->engine->device), TEXT(use->engine->name));
+		       TEXT(use->engine->device), TEXT(use->engine->name),
+		       TEXT(use->owner->is_name ? use->owner->name : NULL));
 }
 
 void gpu_correct_peaks(struct gathering *g, const struct use *use, struct series *series)

@@ -13,6 +13,7 @@ struct owner {
 	double peak_memory, memory_area;
 	size_t clients;
 	size_t namesakes;   /* how many processes have its name, if they are shown as one; or 0 */
+	bool is_name;	    /* it stands for all of those */
 	bool known, worked; /* on any engine */
 };
 
@@ -52,6 +53,11 @@ struct device_description {
 	const char *device, *text;
 };
 
+struct device_timeline {
+	const char *device;
+	size_t place; /* among the report's timelines */
+};
+
 struct gpu_report {
 	ARRAY(struct engine_load *) engines;
 	/* What devices say of themselves. It is among @engines too if those do not explain it. */
@@ -59,7 +65,8 @@ struct gpu_report {
 	struct tracks unattributed; /* by device */
 	ARRAY(struct device_clock) clocks;
 	ARRAY(struct device_description) descriptions;
-	/* These are empty with GATHER_FINDINGS. @names has only the processes with namesakes. */
+	ARRAY(struct device_timeline) drawn;
+	/* These are empty with GATHER_FINDINGS. In @names, namesakes are added up. */
 	struct grouping processes, cgroups, names;
 	ARRAY(struct finding) verdicts; /* see processes/verdicts.h */
 	bool crowded; /* there are so many clients that their work is read by minute */
@@ -73,6 +80,8 @@ static inline struct gpu_report *gpu_report(const struct gathering *g)
 void gpu_report_free(void *state);
 /* Orders pointers to uses for qsort(), the busiest first. */
 int gpu_compare_uses(const void *left, const void *right);
+/* Adds a timeline that belongs to one GPU. */
+void gpu_draw(struct gathering *g, const char *device, struct timeline timeline);
 /* "game 10 memory", if @what is "memory". */
 const char *gpu_timeline_name(struct gathering *g, const char *name, double pid, const char *what);
 
@@ -94,6 +103,7 @@ void gpu_gather_loads(struct gathering *g);
 void gpu_list_usage(struct gathering *g);
 void gpu_name_devices(struct gathering *g);
 void gpu_draw_clocks(struct gathering *g);
+void gpu_group_timelines(struct gathering *g);
 void gpu_judge_processes(struct gathering *g);
 void gpu_tell_idleness(struct gathering *g);
 

@@ -82,8 +82,8 @@ void gpu_tell_idleness(struct gathering *g)
 			    busiest->device, share_text(busiest->mean));
 		return;
 	}
-	/* A recording of a server's PCIe traffic need not have looked for GPU clients. */
-	if (!gpus->processes.owners.count && g->has_other_hardware)
+	/* The machine has no GPU, or the recorder did not look for one. */
+	if (!gpus->processes.owners.count && !gpus->descriptions.count)
 		return;
 	if (!gpus->processes.owners.count)
 		report_fact(g->report, "%s holds no GPU use: no GPU client was seen.", what);
@@ -96,14 +96,39 @@ void gpu_tell_idleness(struct gathering *g)
 			    what);
 }
 
+/*
+ * Returns the engines' places in gpus->engines, GPU by GPU. The GPU with the busiest engine comes
+ * first, and within a GPU the busiest engine.
+ */
+static const size_t *order_by_device(struct gathering *g)
+{
+	const struct gpu_report *gpus = gpu_report(g);
+	size_t count = gpus->engines.count, placed = 0;
+	size_t *order = arena_alloc(&g->report->arena, (count + 1) * sizeof(*order));
+
+	for (size_t i = 0; i < count; i++) {
+		const char *device = gpus->engines.items[i]->device;
+		size_t first = 0;
+
+		while (strcmp(gpus->engines.items[first]->device, device))
+			first++;
+		for (size_t k = i; first == i && k < count; k++)
+			if (!strcmp(gpus->engines.items[k]->device, device))
+				order[placed++] = k;
+	}
+	return order;
+}
+
 static void list_engines(struct gathering *g)
 {
 	struct gpu_report *gpus = gpu_report(g);
 	struct report *report = g->report;
 	struct section *section =
 		report_section(report, "gpu_engines", "GPU engines", engine_columns);
+	const size_t *order = order_by_device(g);
 
-	for (size_t i = 0; i < gpus->engines.count; i++) {
+	for (size_t n = 0; n < gpus->engines.count; n++) {
+		size_t i = order[n];
 		const struct engine_load *engine = gpus->engines.items[i];
 		bool idle = engine->mean == 0;
 
@@ -118,14 +143,21 @@ static void list_engines(struct gathering *g)
 					      : CELL_BLANK },
 				    .minor = i >= ENGINES_BRIEF || (i && idle) });
 		if (i < DRAWN_MOST && (!i || !idle))
-			report_timeline(report,
-					(struct timeline){ "GPU engines", engine->title, AS_SHARE,
-							   engine->busy, i >= DRAWN_BRIEF,
-							   engine->mean });
+			gpu_draw(g, engine->device,
+				 (struct timeline){ "GPU engines", engine->title, AS_SHARE,
+						    engine->busy, i >= DRAWN_BRIEF, engine->mean });
 	}
 }
 
-static struct row use_row(const struct use *use, bool several_devices, bool minor)
+static struct cell pid_cell(struct report *report, const struct owner *owner)
+{
+	if (owner->is_name)
+		return CELL_TEXT(report_text(report, "%zu pids", owner->namesakes));
+	return CELL_NUMBER(AS_COUNT, owner->pid);
+}
+
+static struct row use_row(struct report *report, const struct use *use, bool several_devices,
+			  bool minor)
 {
 	const struct owner *owner = use->owner;
 	const struct engine_load *engine = use->engine;
@@ -135,7 +167,7 @@ static struct row use_row(const struct use *use, bool several_devices, bool mino
 	if (engine)
 		p95 = series_p95(use->busy, MAX(use->known_ns - series_known_ns(use->busy), 0));
 	return (struct row){
-		{ CELL_TEXT(owner->name), CELL_NUMBER(AS_COUNT, owner->pid),
+		{ CELL_TEXT(owner->name), pid_cell(report, owner),
 		  CELL_TEXT(engine ? engine->title : place), CELL_TEXT(owner->device),
 		  CELL_TEXT(engine ? engine->name : NULL), CELL_NUMBER(AS_SHARE, use->utilization),
 		  CELL_NUMBER(AS_SHARE, p95), CELL_NUMBER(AS_SIZE, owner->peak_memory),
@@ -148,10 +180,11 @@ static struct row use_row(const struct use *use, bool several_devices, bool mino
  * Lists the uses engine by engine, with the idle owners last. A terminal shows the @brief busiest,
  * and the busiest user of each main engine.
  */
-static void list_uses(const struct gathering *g, struct section *section,
-		      const struct grouping *usage, size_t brief)
+static void list_uses(struct gathering *g, struct section *section, const struct grouping *usage,
+		      size_t brief)
 {
 	struct gpu_report *gpus = gpu_report(g);
+	const size_t *order = order_by_device(g);
 	bool several = false;
 
 	for (size_t i = 1; i < usage->owners.count; i++)
@@ -159,7 +192,8 @@ static void list_uses(const struct gathering *g, struct section *section,
 			strcmp(usage->owners.items[i]->device, usage->owners.items[0]->device) != 0;
 	if (gpus->crowded && !g->report->by_minute)
 		section->note = "With so many clients, p95 is of one-minute means.";
-	for (size_t e = 0; e <= gpus->engines.count; e++) {
+	for (size_t n = 0; n <= gpus->engines.count; n++) {
+		size_t e = n < gpus->engines.count ? order[n] : n;
 		const struct engine_load *engine =
 			e < gpus->engines.count ? gpus->engines.items[e] : NULL;
 		bool leads = engine && e < MIN(ENGINES_BRIEF, brief);
@@ -167,8 +201,8 @@ static void list_uses(const struct gathering *g, struct section *section,
 		for (size_t i = 0; i < usage->uses.count; i++) {
 			if (usage->uses.items[i]->engine != engine)
 				continue;
-			section_add(section,
-				    use_row(usage->uses.items[i], several, i >= brief && !leads));
+			section_add(section, use_row(g->report, usage->uses.items[i], several,
+						     i >= brief && !leads));
 			leads = false;
 		}
 	}
@@ -182,15 +216,16 @@ const char *gpu_timeline_name(struct gathering *g, const char *name, double pid,
 
 static const char *timeline_name(struct gathering *g, const struct owner *owner, const char *what)
 {
+	if (owner->is_name)
+		return report_text(g->report, "%s (%zu pids) %s", owner->name, owner->namesakes,
+				   what);
 	return gpu_timeline_name(g, owner->name, owner->pid, what);
 }
 
-static void draw_processes(struct gathering *g)
+static void draw_processes(struct gathering *g, const struct grouping *usage)
 {
-	struct gpu_report *gpus = gpu_report(g);
-
-	for (size_t i = 0; i < MIN(gpus->processes.uses.count, DRAWN_MOST); i++) {
-		const struct use *use = gpus->processes.uses.items[i];
+	for (size_t i = 0; i < MIN(usage->uses.count, DRAWN_MOST); i++) {
+		const struct use *use = usage->uses.items[i];
 		struct series *series;
 
 		if (!use->engine || (i >= DRAWN_BRIEF && series_peak(use->busy) < DRAWN_LEAST_PEAK))
@@ -200,11 +235,10 @@ static void draw_processes(struct gathering *g)
 		series_add_all(series, use->busy);
 		series_stack(series);
 		gpu_correct_peaks(g, use, series);
-		report_timeline(g->report,
-				(struct timeline){ "Processes",
-						   timeline_name(g, use->owner, use->engine->name),
-						   AS_SHARE, series, i >= DRAWN_BRIEF,
-						   use->utilization });
+		gpu_draw(g, use->owner->device,
+			 (struct timeline){ "Processes",
+					    timeline_name(g, use->owner, use->engine->name),
+					    AS_SHARE, series, i >= DRAWN_BRIEF, use->utilization });
 	}
 }
 
@@ -220,20 +254,49 @@ static int compare_memory(const void *left, const void *right)
 	return order ? order : strcmp(a->device, b->device);
 }
 
-static void draw_memory(struct gathering *g)
+static void draw_memory(struct gathering *g, struct grouping *usage)
 {
-	struct grouping *usage = &gpu_report(g)->processes;
-
 	qsort(usage->owners.items, usage->owners.count, sizeof(*usage->owners.items),
 	      compare_memory);
-	for (size_t i = 0; i < MIN(usage->owners.count, DRAWN_BRIEF); i++)
-		if (usage->owners.items[i]->peak_memory > 0 &&
-		    (!i || usage->owners.items[i]->memory->count > 1))
-			report_timeline(g->report,
-					(struct timeline){
-						"GPU memory",
-						timeline_name(g, usage->owners.items[i], "memory"),
-						AS_SIZE, usage->owners.items[i]->memory, true });
+	for (size_t i = 0; i < MIN(usage->owners.count, DRAWN_BRIEF); i++) {
+		const struct owner *owner = usage->owners.items[i];
+
+		if (owner->peak_memory > 0 && (!i || owner->memory->count > 1))
+			gpu_draw(g, owner->device,
+				 (struct timeline){ "GPU memory", timeline_name(g, owner, "memory"),
+						    AS_SIZE, owner->memory, true });
+	}
+}
+
+/* Completes gpus->names with the processes that have too few namesakes to be added up. */
+static void add_lone_processes(struct gpu_report *gpus)
+{
+	const struct grouping *processes = &gpus->processes;
+	struct grouping *names = &gpus->names;
+
+	for (size_t i = 0; i < processes->owners.count; i++)
+		if (!processes->owners.items[i]->namesakes)
+			*APPEND(names->owners) = processes->owners.items[i];
+	for (size_t i = 0; i < processes->uses.count; i++)
+		if (!processes->uses.items[i]->owner->namesakes)
+			*APPEND(names->uses) = processes->uses.items[i];
+	qsort(names->uses.items, names->uses.count, sizeof(*names->uses.items), gpu_compare_uses);
+}
+
+/* JSON has a row for every process. People get one for each name that many processes have. */
+static void list_processes(struct gathering *g)
+{
+	struct gpu_report *gpus = gpu_report(g);
+	const char *key = "gpu_processes", *title = "GPU use by process";
+
+	if (gpus->names.owners.count) {
+		list_uses(g, report_section(g->report, key, NULL, process_columns),
+			  &gpus->processes, 0);
+		key = NULL;
+	}
+	add_lone_processes(gpus);
+	list_uses(g, report_section(g->report, key, title, process_columns), &gpus->names,
+		  PROCESSES_BRIEF);
 }
 
 void gpu_list_usage(struct gathering *g)
@@ -245,13 +308,12 @@ void gpu_list_usage(struct gathering *g)
 		list_engines(g);
 	if (!gpus->processes.owners.count)
 		return;
-	list_uses(g, report_section(report, "gpu_processes", "GPU use by process", process_columns),
-		  &gpus->processes, PROCESSES_BRIEF);
+	list_processes(g);
 	if (gpus->cgroups.owners.count)
 		list_uses(
 			g,
 			report_section(report, "gpu_cgroups", "GPU use by cgroup", cgroup_columns),
 			&gpus->cgroups, CGROUPS_BRIEF);
-	draw_processes(g);
-	draw_memory(g);
+	draw_processes(g, &gpus->names);
+	draw_memory(g, &gpus->names);
 }

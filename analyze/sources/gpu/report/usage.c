@@ -213,6 +213,7 @@ static void join_namesakes(struct usage_reader *reader)
 			continue;
 		owners[BY_NAME] = find_owner(reader, BY_NAME, process->device, NAN, process->name);
 		owners[BY_NAME]->namesakes = process->namesakes = count;
+		owners[BY_NAME]->is_name = true;
 	}
 }
 

@@ -402,7 +402,6 @@ void pcie_gather(struct gathering *g)
 	pcie_find_full(g);
 	if (!pcie->dies.count && !pcie->devices.count)
 		return;
-	g->has_other_hardware |= pcie->dies.count;
 	tree.section = report_section(g->report, "pcie", "PCIe", columns);
 	tree.tops = branches_grow(g);
 	for (size_t i = 0; i < pcie->dies.count; i++) {

@@ -107,6 +107,8 @@ class Findings(ReportCase):
                    .second(vmstat="oom_kill 4\n", log=[killed(100, "game")]).second())
         self.assertEqual(self.found(machine, "out_of_memory"),
                          [("fault", 5, 4, "memory"), ("fault", 9, 0, "game (pid 100)")])
+        self.assertEqual([line["name"] for line in self.report(self.path)["timelines"]]
+                         .count("Memory available"), 1)
 
     def test_without_the_log_a_kill_is_counted_and_the_client_that_ended_is_named(self):
         machine = Machine().seconds(5, vmstat="oom_kill 0\n")

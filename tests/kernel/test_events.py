@@ -79,8 +79,10 @@ class BadDay(Case):
                           f"GPU {device} hung and was reset"])
 
     def test_the_first_hang_saved_the_ring_and_a_copy_of_the_dump(self):
-        self.assertEqual((self.ring / "crash-dump-0000000001.bin").read_bytes(),
-                         (self.out / "dump").read_bytes())
+        # The dump has the job's buffer of 4 MiB, and so is just over a quarter of the ring.
+        copy = (self.ring / "crash-dump-0000000001.bin").read_bytes()
+        self.assertEqual(len(copy), 4 * 2**20)
+        self.assertTrue((self.out / "dump").read_bytes().startswith(copy))
         self.assertEqual(self.value("SELECT count(*) FROM kernel_events WHERE kind = 'gpu_hang'",
                                     self.ring / "saved-0000000001.pcrec"), 1)
 

@@ -21,13 +21,15 @@ enum {
 	KIND,
 	PID,
 	COMM,
-	DETAIL
+	DETAIL,
+	LINES
 };
 
 /* A recording of version 1.0.0 has its dumps in `problems` too, and they are reported from there.
  */
 static const char events_query[] =
-	"SELECT device, earlier, fault, t_ns, dt_ns, kind, pid, comm, detail FROM kernel_events e"
+	"SELECT device, earlier, fault, t_ns, dt_ns, kind, pid, comm, detail, lines"
+	" FROM kernel_events e"
 	" WHERE" EVENT_IN_WINDOW "AND kind <> 'oom_kill' AND (fault OR kind = 'link_down')"
 	" AND NOT (kind = 'crash_dump' AND device IS NULL AND EXISTS (SELECT * FROM problems p"
 	"  WHERE (p.recording, p.kind, p.t_ns) = (e.recording, e.kind, e.t_ns)))"
@@ -165,7 +167,7 @@ static bool continues(const struct episode *episode, sqlite3_stmt *row)
 static void add_event(struct gathering *g, struct episode *episode, sqlite3_stmt *row)
 {
 	int64_t t_ns = column_int(row, T_NS);
-	struct span detail = span_of(column_text(row, DETAIL));
+	const char *detail = column_text(row, DETAIL);
 
 	if (!episode->kinds) {
 		if (!episode->before)
@@ -181,10 +183,11 @@ static void add_event(struct gathering *g, struct episode *episode, sqlite3_stmt
 	if (!episode->process && episode->before < FINDINGS_MOST)
 		episode->process =
 			logged_process(g->report, column_text(row, COMM), column_int(row, PID));
-	if (!span_eat_suffix(&detail, "."))
-		span_eat_suffix(&detail, "!");
-	buffer_printf(&episode->detail, "%s%.*s.", episode->detail.size ? " " : "",
-		      SPAN_ARGS(detail));
+	buffer_printf(&episode->detail, "%s", episode->detail.size ? " " : "");
+	if (column_int(row, LINES) > 0)
+		buffer_printf(&episode->detail, "The log says \"%s\".", detail);
+	else
+		buffer_printf(&episode->detail, "%s.", detail);
 }
 
 void rule_logged_faults(struct gathering *g)

@@ -208,7 +208,6 @@ static void judge_stretch(struct gathering *g, struct holdups *holdups,
 
 static void add_finding(struct gathering *g, const struct holdup *holdup)
 {
-	struct tracks tracks = system_process_tracks(g, holdup->comm, holdup->pid);
 	struct report *report = g->report;
 	const char *process =
 		report_text(report, "%s (pid %lld)", holdup->comm, (long long)holdup->pid);
@@ -227,9 +226,7 @@ static void add_finding(struct gathering *g, const struct holdup *holdup)
 					      finding->detail, holdup->times->count,
 					      units_time(series_known_ns(holdup->times)).text);
 	}
-	if (tracks.count)
-		finding_show(finding, report_text(report, THREAD_TIMELINE, holdup->comm), AS_SHARE,
-			     tracks.items[0]->first);
+	system_show_thread(g, finding, holdup->comm, holdup->pid);
 }
 
 void rule_cpu_bound(struct gathering *g)

@@ -15,13 +15,6 @@
 #define CMA_HIGH_SHARE 0.25
 #define FINDINGS_MOST 10
 
-static void show_available(struct gathering *g, struct finding *finding,
-			   const struct series **available)
-{
-	*available = *available ?: system_level(g, "memory_available");
-	finding_show(finding, "Memory available", AS_SIZE, *available);
-}
-
 static double peak_level(struct gathering *g, const char *name)
 {
 	return db_real(
@@ -57,7 +50,7 @@ static struct series *times_below(struct gathering *g, const char *name, double 
 	return times;
 }
 
-static void find_exhaustion(struct gathering *g, const struct series **available)
+static void find_exhaustion(struct gathering *g)
 {
 	double total = peak_level(g, "memory_total");
 	struct report *report = g->report;
@@ -77,7 +70,7 @@ static void find_exhaustion(struct gathering *g, const struct series **available
 			finding->detail =
 				report_text(report, "%s It ran out %zu more times.",
 					    finding->detail, times->count - FINDINGS_MOST);
-		show_available(g, finding, available);
+		system_show_level(g, finding, "memory_available");
 	}
 }
 
@@ -99,7 +92,7 @@ static const char *suspects(struct gathering *g, int64_t t_ns, int64_t dt_ns)
 	return text;
 }
 
-static void add_kill(struct gathering *g, sqlite3_stmt *row, const struct series **available)
+static void add_kill(struct gathering *g, sqlite3_stmt *row)
 {
 	struct report *report = g->report;
 	int64_t t_ns = column_int(row, 0), dt_ns = column_int(row, 1);
@@ -118,11 +111,11 @@ static void add_kill(struct gathering *g, sqlite3_stmt *row, const struct series
 	if (earlier)
 		finding->severity = SEVERITY_NOTE;
 	else
-		show_available(g, finding, available);
+		system_show_level(g, finding, "memory_available");
 }
 
 /* The first kills of the run, and the last one before it. */
-static void find_kills(struct gathering *g, const struct series **available)
+static void find_kills(struct gathering *g)
 {
 	struct report *report = g->report;
 	sqlite3_stmt *row = db_query(
@@ -139,7 +132,7 @@ static void find_kills(struct gathering *g, const struct series **available)
 		bool is_last = column_int(row, 4) == 1 || ++kills == FINDINGS_MOST;
 		struct finding *finding;
 
-		add_kill(g, row, available);
+		add_kill(g, row);
 		finding = &report->findings.items[report->findings.count - 1];
 		if (is_last && column_int(row, 6) > 0)
 			finding->detail = report_text(
@@ -171,7 +164,7 @@ static void find_cma_failures(struct gathering *g)
 			"The kernel failed %lld allocation%s from it. The size of the pool is set by cma= "
 			"on the kernel's command line, or by the device tree.",
 			PLURAL_ARGS(column_int(row, 2)));
-		finding_show(finding, "CMA free", AS_SIZE, system_level(g, "cma_free"));
+		system_show_level(g, finding, "cma_free");
 	}
 }
 
@@ -199,15 +192,13 @@ static void find_cma_drained(struct gathering *g)
 			    "As little as %s of %s was free. This kernel does not tell whether "
 			    "an allocation failed, or the page cache had only borrowed the rest.",
 			    units_size(times->items[0].value).text, units_size(total).text);
-	finding_show(finding, "CMA free", AS_SIZE, system_level(g, "cma_free"));
+	system_show_level(g, finding, "cma_free");
 }
 
 void rule_out_of_memory(struct gathering *g)
 {
-	const struct series *available = NULL;
-
-	find_exhaustion(g, &available);
-	find_kills(g, &available);
+	find_exhaustion(g);
+	find_kills(g);
 	find_cma_failures(g);
 	find_cma_drained(g);
 }

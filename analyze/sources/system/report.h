@@ -12,15 +12,12 @@
 		"AND t_ns >= (SELECT min(t_ns) FROM system_usage_by_minute WHERE recording = ?1" \
 		" AND t_ns + dt_ns + 60000000000 > ?2) "
 
-#define THREAD_TIMELINE "%s, busiest thread"
-
 void system_gather_machine(struct gathering *g);
 void system_gather_processes(struct gathering *g);
 
-/* The level @name over the window, as a timeline needs it; NULL if it was not measured. */
-const struct series *system_level(struct gathering *g, const char *name);
-/* At most one track, of a process's busiest_thread_share and its rss_bytes over the window. */
-struct tracks system_process_tracks(struct gathering *g, const char *comm, int64_t pid);
+/* These give a finding its timeline: a size in system_usage, or a process's busiest thread. */
+void system_show_level(struct gathering *g, struct finding *finding, const char *name);
+void system_show_thread(struct gathering *g, struct finding *finding, const char *comm, int64_t pid);
 
 void rule_out_of_memory(struct gathering *g);
 void rule_cpu_bound(struct gathering *g);

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #define GROUP "System"
+#define THREAD "busiest thread"
 #define PROCESSES_BRIEF 3
 #define PROCESSES_DRAWN 3
 #define PRESSURE_OF_NOTE 0.1
@@ -50,14 +51,24 @@ static const struct column machine_columns[] = {
 	{ "unit" },	   { 0 },
 };
 
-const struct series *system_level(struct gathering *g, const char *name)
+/* The series of a timeline that a part has added, or NULL. */
+static const struct series *drawn_series(const struct report *report, const char *name)
 {
-	const struct track_query query = { BY_SAMPLE SYSTEM_OVER_WINDOW "AND name = ?4",
-					   BY_MINUTE "AND name = ?4", .levels = true,
-					   .subject = { TEXT(name) } };
-	struct tracks tracks = tracks_read(g->report, g->db, &query);
+	for (size_t i = 0; i < report->timelines.count; i++)
+		if (!strcmp(report->timelines.items[i].group, GROUP) &&
+		    !strcmp(report->timelines.items[i].name, name))
+			return report->timelines.items[i].series;
+	return NULL;
+}
 
-	return tracks.count ? tracks.items[0]->first : NULL;
+void system_show_level(struct gathering *g, struct finding *finding, const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(shown_levels); i++) {
+		const char *title = shown_levels[i].title;
+
+		if (!strcmp(shown_levels[i].name, name))
+			finding_show(finding, title, AS_SIZE, drawn_series(g->report, title));
+	}
 }
 
 /* What follows the row's name in the track's name, or NULL if the row is not for this track. */
@@ -162,7 +173,8 @@ static const char process_sums[] =
 	"  WHERE recording = ?1 AND t_ns >= max(?4, ?5) AND t_ns < ?3)"
 	" GROUP BY 1, 2 ORDER BY 3 DESC, 5 DESC, 2";
 
-struct tracks system_process_tracks(struct gathering *g, const char *comm, int64_t pid)
+/* At most one track, of its busiest_thread_share and its rss_bytes. */
+static struct tracks process_tracks(struct gathering *g, const char *comm, int64_t pid)
 {
 	const struct track_query query = {
 		"SELECT t_ns, dt_ns, busiest_thread_share AS value, rss_bytes AS second_value"
@@ -176,20 +188,33 @@ struct tracks system_process_tracks(struct gathering *g, const char *comm, int64
 	return tracks_read(g->report, g->db, &query);
 }
 
+static const char *timeline_name(struct report *report, const char *comm, int64_t pid,
+				 const char *what)
+{
+	return report_text(report, "%s %lld %s", comm, (long long)pid, what);
+}
+
 static void draw_process(struct gathering *g, const char *comm, int64_t pid)
 {
-	struct tracks tracks = system_process_tracks(g, comm, pid);
+	struct tracks tracks = process_tracks(g, comm, pid);
 	struct report *report = g->report;
 
 	if (!tracks.count)
 		return;
 	tracks.items[0]->second->transient = true;
-	report_timeline(report,
-			(struct timeline){ GROUP, report_text(report, THREAD_TIMELINE, comm),
-					   AS_SHARE, tracks.items[0]->first, true });
-	report_timeline(report,
-			(struct timeline){ GROUP, report_text(report, "%s, resident memory", comm),
-					   AS_SIZE, tracks.items[0]->second, true });
+	report_timeline(report, (struct timeline){ GROUP, timeline_name(report, comm, pid, THREAD),
+						   AS_SHARE, tracks.items[0]->first, true });
+	report_timeline(report, (struct timeline){ GROUP, timeline_name(report, comm, pid, "resident"),
+						   AS_SIZE, tracks.items[0]->second, true });
+}
+
+void system_show_thread(struct gathering *g, struct finding *finding, const char *comm, int64_t pid)
+{
+	const char *name = timeline_name(g->report, comm, pid, THREAD);
+
+	if (g->purpose != GATHER_FINDINGS && !drawn_series(g->report, name))
+		draw_process(g, comm, pid);
+	finding_show(finding, name, AS_SHARE, drawn_series(g->report, name));
 }
 
 void system_gather_processes(struct gathering *g)

@@ -5,8 +5,9 @@
 #include <ctype.h>
 #include <strings.h>
 
-#define LEVELS 8 /* the first number is the facility x 8 + the level; the kernel's facility is 0 \
-		  */
+#define LEVELS                                                                            \
+	8 /* the first number is the facility x 8 + the level; the kernel's facility is 0 \
+	   */
 
 static bool next_number(struct span *fields, int64_t *value)
 {

@@ -33,10 +33,21 @@ FIRST_BOOT = SAMPLE + """
     cat /proc/uptime >cut
     power-cut
 """
-SECOND_BOOT = """
+SECOND_BOOT = SAMPLE + """
     cp -R /out/ring /tmp/ring
     pcap-rec --ring 16M -o /tmp/ring -d 2s
     cp /tmp/ring/* /out/ring
+
+    # 2,000 lines of 900 bytes overrun the kernel's buffer while another recorder is stopped.
+    pcap-rec -s log -o flood.pcrec & recorder=$!
+    sample flood.pcrec start
+    echo on >/proc/sys/kernel/printk_devkmsg
+    line=$(printf %900s x)
+    kill -STOP $recorder
+    for _ in $(seq 2000); do echo "<7>$line"; done | dd bs=904 iflag=fullblock of=/dev/kmsg
+    kill -CONT $recorder
+    mali-jobs 0 5000000 0 >/dev/null
+    kill $recorder; wait $recorder
 """
 
 
@@ -105,6 +116,13 @@ class BadDay(Case):
     def test_the_service_s_options_give_busy_time_on_a_gpu_that_appears_later(self):
         self.assertGreater(self.value("SELECT sum(busy_ns) FROM gpu_totals WHERE comm = 'mali-jobs'",
                                       self.ring), SECOND)
+
+    def test_an_overrun_of_the_log_is_a_gap_and_the_next_hang_is_still_seen(self):
+        flood = self.out / "second/flood.pcrec"
+        self.assertEqual(self.rows("SELECT kind FROM problems WHERE kind = 'lost'", flood),
+                         [("lost",)])
+        self.assertEqual(self.value("SELECT count(*) FROM kernel_events WHERE kind = 'gpu_hang'",
+                                    flood), 1)
 
     def test_a_redacted_copy_of_the_first_boot_has_the_same_findings(self):
         def findings(path):

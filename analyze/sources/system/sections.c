@@ -204,8 +204,9 @@ static void draw_process(struct gathering *g, const char *comm, int64_t pid)
 	tracks.items[0]->second->transient = true;
 	report_timeline(report, (struct timeline){ GROUP, timeline_name(report, comm, pid, THREAD),
 						   AS_SHARE, tracks.items[0]->first, true });
-	report_timeline(report, (struct timeline){ GROUP, timeline_name(report, comm, pid, "resident"),
-						   AS_SIZE, tracks.items[0]->second, true });
+	report_timeline(report,
+			(struct timeline){ GROUP, timeline_name(report, comm, pid, "resident"),
+					   AS_SIZE, tracks.items[0]->second, true });
 }
 
 void system_show_thread(struct gathering *g, struct finding *finding, const char *comm, int64_t pid)

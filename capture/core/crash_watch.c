@@ -42,18 +42,32 @@ static bool note_dump(struct crash_watch *watch, int dump_fd, const char *name, 
 static void take_dump(struct crash_watch *watch, int folder_fd, const char *name, bool earlier)
 {
 	int dump_fd = openat(folder_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	bool is_ours;
 
 	if (dump_fd < 0)
 		return;
-	if (note_dump(watch, dump_fd, name, earlier)) {
-		if (!earlier) {
-			spool_sync(watch->samplers->spool);
-			ring_keeper_note_fault(&watch->keeper, elapsed_ns(watch));
-		}
-		if (watch->sink->ring)
-			ring_keeper_copy_dump(&watch->keeper, dump_fd, earlier);
-	}
+	is_ours = note_dump(watch, dump_fd, name, earlier);
 	close(dump_fd);
+	if (is_ours && !earlier) {
+		spool_sync(watch->samplers->spool);
+		ring_keeper_note_fault(&watch->keeper, elapsed_ns(watch));
+	}
+	if (is_ours && watch->sink->ring)
+		snapshot_apply(&watch->uncopied, &(struct record){ RECORD_NOTE, name }, NULL);
+}
+
+/* A dump can take long to read, and lasts for minutes. So this comes after the ring is saved. */
+static void copy_dumps(struct crash_watch *watch, bool earlier)
+{
+	const struct entry *entry;
+
+	snapshot_each(entry, &watch->uncopied, "") {
+		char path[sizeof(DUMPS "//data") + NAME_MAX];
+
+		snprintf(path, sizeof(path), DUMPS "/%s/data", entry->name);
+		ring_keeper_copy_dump(&watch->keeper, watch->root_fd, path, earlier);
+	}
+	snapshot_free(&watch->uncopied);
 }
 
 /* Lists the dumps into @present. Returns NULL if there is no such folder, or it cannot be read. */
@@ -123,6 +137,7 @@ static void *watch_for_dumps(void *arg)
 	struct crash_watch *watch = arg;
 	int64_t look_ns = 0;
 
+	copy_dumps(watch, true);
 	for (bool last = false; !last;) {
 		/* We wake at whole seconds, when the samplers do, so that the CPU wakes only once.
 		 */
@@ -133,6 +148,7 @@ static void *watch_for_dumps(void *arg)
 			ring_keeper_note_fault(&watch->keeper, elapsed_ns(watch));
 		if (watch->sink->ring && ring_keeper_wants_save(&watch->keeper, elapsed_ns(watch)))
 			save_ring(watch);
+		copy_dumps(watch, false);
 	}
 	snapshot_free(&watch->known);
 	return NULL;

@@ -11,7 +11,8 @@ struct crash_watch {
 	struct samplers *samplers;
 	struct sink *sink;
 	int root_fd;
-	struct snapshot known; /* the dumps at the last look */
+	struct snapshot known;	  /* the dumps at the last look */
+	struct snapshot uncopied; /* those of them that the ring has yet to copy */
 	struct ring_keeper keeper;
 	struct monitor monitor;
 	pthread_t thread;

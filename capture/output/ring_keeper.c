@@ -208,12 +208,12 @@ static bool was_copied(int folder_fd, int data_fd)
 	return found;
 }
 
-void ring_keeper_copy_dump(struct ring_keeper *keeper, int dump_fd, bool earlier)
+void ring_keeper_copy_dump(struct ring_keeper *keeper, int root_fd, const char *path, bool earlier)
 {
 	const struct ring *ring = keeper->ring;
 	struct addition new = { RING_DUMP, room_for_ring(ring) + dump_limit(ring),
 				keeper->first_dump };
-	int fd = openat(dump_fd, "data", O_RDONLY | O_CLOEXEC), r = fd < 0 ? -errno : 0;
+	int fd = openat(root_fd, path, O_RDONLY | O_CLOEXEC), r = fd < 0 ? -errno : 0;
 	bool needless = fd >= 0 && earlier && was_copied(ring_folder_fd(ring), fd);
 
 	if (fd >= 0 && !needless)

@@ -30,7 +30,7 @@ bool ring_keeper_wants_save(const struct ring_keeper *keeper, int64_t t_ns);
 /* These two tell the user what came of it. */
 void ring_keeper_save(struct ring_keeper *keeper, int64_t t_ns);
 /*
- * Copies the dump whose sysfs folder is @dump_fd, up to a quarter of the ring's limit. One that is
+ * Copies the dump at @path below @root_fd, up to a quarter of the ring's limit. One that is
  * from @earlier than the run is skipped if an earlier run has copied it.
  */
-void ring_keeper_copy_dump(struct ring_keeper *keeper, int dump_fd, bool earlier);
+void ring_keeper_copy_dump(struct ring_keeper *keeper, int root_fd, const char *path, bool earlier);

@@ -84,7 +84,7 @@ static const char *suspects(struct gathering *g, int64_t t_ns, int64_t dt_ns)
 		" HAVING max(last_ns) BETWEEN ?2 AND ?3 AND max(last_ns) < ?4 ORDER BY pid LIMIT 3",
 		INT(report->window.recording), INT(t_ns - MAX(report->interval_ns, 0)),
 		INT(t_ns + dt_ns), INT(report->first_ns + report->duration_ns));
-	const char *text = " The log that names the victim was not recorded.";
+	const char *text = " No recorded line of the log names the victim.";
 
 	while (db_next(g->db, row))
 		text = report_text(report, "%s %s stopped using the GPU at that time.", text,

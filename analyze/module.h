@@ -13,14 +13,19 @@
 #include "format/record.h"
 
 struct arguments;
+struct import;
 
 struct module {
 	/* The CREATE statements of its tables and views, and what an older database needs too. */
 	const char *schema;		    /* db/schema.h */
 	const struct migration *migrations; /* db/migrate.h */
+	const struct table *tables;	    /* how each table relates to time: spans/table.h */
 
 	/* How its records become rows. */
 	const struct model *model; /* replay/model.h */
+	/* Computes a run's totals and `summary` from its stored rows, whenever those have changed.
+	 */
+	void (*totals)(struct import *import); /* replay/totals.h */
 	/*
 	 * Reads any command-line options that its model obeys, once, before an import. What it
 	 * leaves in @settings reaches the model as import->settings[SOURCE_NAME]. Returns 0, or a

@@ -15,7 +15,7 @@ struct arguments {
 	struct word_list inputs; /* at least one, for subcommands that take any */
 	struct word_list bases, metrics;
 	const char *output, *html, *perfetto, *junit, *pcie_map;
-	const char *run, *from, *to, *fail_over;
+	const char *run, *host, *from, *to, *keep, *fail_over;
 	bool csv, json, markdown, redact, force;
 };
 

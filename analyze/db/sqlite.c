@@ -163,6 +163,34 @@ sqlite3_stmt *db_query_values(struct db *db, const char *sql, const struct value
 	return NULL;
 }
 
+int64_t db_script_values(struct db *db, const char *sql, const struct value *values)
+{
+	int64_t first = UNKNOWN;
+
+	while (!db->failed && *sql) {
+		sqlite3_stmt *statement = NULL;
+		int code = sqlite3_prepare_v2(db->handle, sql, -1, &statement, &sql);
+		int count = sqlite3_bind_parameter_count(statement);
+
+		for (int i = 0; code == SQLITE_OK && i < count && values[i].type; i++)
+			code = bind_value(db, statement, i + 1, &values[i]);
+		if (code != SQLITE_OK)
+			db_fail(db, code);
+		if (db_next(db, statement) && first == UNKNOWN)
+			first = column_int(statement, 0);
+		sqlite3_finalize(statement);
+	}
+	return first;
+}
+
+void db_reset_statements(struct db *db)
+{
+	struct cached_statement *cached;
+
+	for (size_t cursor = 0; (cached = map_next(&db->statements, &cursor));)
+		sqlite3_reset(cached->statement);
+}
+
 bool db_next(struct db *db, sqlite3_stmt *statement)
 {
 	int code = statement && !db->failed ? sqlite3_step(statement) : SQLITE_DONE;

@@ -69,6 +69,15 @@ void db_tune_for_queries(struct db *db);
 #define db_real(db, ...) db_first_real(db, db_query(db, __VA_ARGS__))
 #define DB_ARGUMENTS(sql, ...) (sql), ((const struct value[]){ __VA_ARGS__ })
 
+/*
+ * Runs any number of statements that are used only once. Each may use any of the values, by number.
+ * Returns the first value that one of them selects, or UNKNOWN.
+ */
+#define db_script_with(db, ...) db_script_values(db, DB_ARGUMENTS(__VA_ARGS__, { 0 }))
+int64_t db_script_values(struct db *db, const char *sql, const struct value *values);
+/* Ends every loop over a query's rows. SQLite drops no table while one is open. */
+void db_reset_statements(struct db *db);
+
 /* @values ends with one of type 0. */
 sqlite3_stmt *db_query_values(struct db *db, const char *sql, const struct value *values);
 /* Steps to the next row. False at the end, on failure and for NULL. */

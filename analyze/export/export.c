@@ -209,31 +209,29 @@ static int write_trace(struct db *db, const struct window *window, FILE *file)
 	return db->failed ? -EIO : 0;
 }
 
-static int export_run(struct db *db, const struct arguments *arguments)
+static int export_run(struct db *db, const struct window *window, const struct arguments *arguments)
 {
-	struct window window;
 	struct output output;
-	int64_t recording;
 	int r;
 
-	if (window_recording(db, arguments, &recording) < 0 ||
-	    window_resolve(db, recording, arguments, &window) < 0 ||
-	    output_open(&output, arguments->perfetto, TRACE_SIGNATURE, arguments) < 0)
+	if (output_open(&output, arguments->perfetto, TRACE_SIGNATURE, arguments) < 0)
 		return -EINVAL;
-	r = write_trace(db, &window, output.file);
+	r = write_trace(db, window, output.file);
 	return output_close(&output, r >= 0) < 0 ? -EIO : r;
 }
 
 int command_export(const struct arguments *arguments)
 {
+	struct windows windows = { 0 };
 	struct db db = { 0 };
 	int status;
 
 	if (!strcmp(arguments->perfetto, "-") && isatty(STDOUT_FILENO))
 		return fail(STATUS_UNUSABLE, "a trace is binary; give --perfetto a file or a pipe");
-	status = database_load(&db, &arguments->inputs, arguments);
-	if (status != STATUS_UNUSABLE && export_run(&db, arguments) < 0)
+	status = database_select(&db, arguments, ONE_RUN, &windows);
+	if (status != STATUS_UNUSABLE && export_run(&db, windows.items, arguments) < 0)
 		status = STATUS_UNUSABLE;
+	free(windows.items);
 	db_close(&db);
 	return status;
 }

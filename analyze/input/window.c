@@ -2,68 +2,82 @@
 
 #include "analyze/base/message.h"
 #include "analyze/base/wall_time.h"
-#include "analyze/input/database.h"
-#include "analyze/replay/replay.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #define LEAST_ID_DIGITS 6
 #define MAX_LISTED_RUNS 8
 
-/* A run's first and last time. @db holds its rows of `clock`, or is NULL if they are not needed. */
-struct run_extent {
-	struct db *db;
-	int64_t recording, first_ns, last_ns;
+/* --from or --to. */
+struct bound {
+	const char *option, *text; /* @text is NULL if it was not given */
+	enum {
+		FROM_START,
+		FROM_END,
+		BY_CLOCK,
+	} form;
+	int64_t ns;
+	struct wall_time wall;
+
+	/* Where it lies in the run that was looked at last. That may be outside the run. */
+	int64_t t_ns;
+	bool is_inside;
 };
 
-static sqlite3_stmt *query_clock(const struct run_extent *extent)
+struct chooser {
+	const struct arguments *arguments;
+	struct bound from, to;
+};
+
+static int parse_bound(struct bound *bound, const char *option, const char *text)
 {
-	if (!extent->db)
-		return NULL;
-	return db_query(
-		extent->db,
-		"SELECT t_ns, dt_ns, unix_ns, utc_offset_s FROM clock WHERE recording = ? ORDER BY 1",
-		INT(extent->recording));
+	struct span relative = span_trim(span_of(text ?: "0"));
+	bool from_end = span_eat(&relative, "-");
+
+	*bound = (struct bound){ option, text, from_end ? FROM_END : FROM_START };
+	if (units_parse_time(relative, &bound->ns) >= 0)
+		return 0;
+	bound->form = BY_CLOCK;
+	if (wall_time_parse(span_of(text), &bound->wall))
+		return 0;
+	return fail(-EINVAL,
+		    "%s: '%s' is not a time such as 90s, -5m, 14:03 or '2026-03-01 14:03:20+01:00'",
+		    option, text);
 }
 
-struct wall_span {
-	char text[2 * sizeof(struct label) + 4]; /* empty without a clock */
+struct span_text {
+	char text[4 * sizeof(struct label) + 16];
 };
 
-static struct wall_span wall_span_of(const struct run_extent *extent)
+/* Such as "0s to 2s", and then by the clock if there is one. */
+static struct span_text describe_span(struct outline *run)
 {
-	sqlite3_stmt *clock = query_clock(extent);
-	struct label first = { "" }, last = { "" };
-	struct wall_span span = { "" };
+	const struct clock_rows *clock = outline_clock(run);
+	struct span_text span;
+	int size =
+		snprintf(span.text, sizeof(span.text), "%s to %s",
+			 units_exact_time(run->first_ns).text, units_exact_time(run->last_ns).text);
 
-	while (db_next(extent->db, clock)) {
-		if (!first.text[0])
-			first = wall_time_label(column_int(clock, 2), column_int(clock, 3));
-		last = wall_time_label(column_int(clock, 2) + column_int(clock, 1),
-				       column_int(clock, 3));
+	if (clock->count) {
+		const struct clock_row *first = clock->items, *last = first + clock->count - 1;
+
+		snprintf(span.text + size, sizeof(span.text) - size, ", or %s to %s",
+			 wall_time_label(first->unix_ns, first->utc_offset_s).text,
+			 wall_time_label(last->unix_ns + last->dt_ns, last->utc_offset_s).text);
 	}
-	if (first.text[0])
-		snprintf(span.text, sizeof(span.text), "%s to %s", first.text, last.text);
 	return span;
 }
 
-static int refuse_time(const struct run_extent *extent, const char *option, const char *text,
-		       const char *complaint)
+static int refuse_time(struct outline *run, const struct bound *bound, const char *complaint)
 {
-	struct wall_span wall = wall_span_of(extent);
-
-	return fail(-EINVAL, "%s %s %s; the recording runs from %s to %s%s%s", option, text,
-		    complaint, units_exact_time(extent->first_ns).text,
-		    units_exact_time(extent->last_ns).text, wall.text[0] ? ", or " : "", wall.text);
+	return fail(-EINVAL, "%s %s %s; the recording runs from %s", bound->option, bound->text,
+		    complaint, describe_span(run).text);
 }
-
-/* A row of the view `clock`: a stretch of the run in which the wall clock did not jump. */
-struct clock_row {
-	int64_t t_ns, dt_ns, unix_ns, utc_offset_s;
-};
 
 /*
  * Looks for the moments within one row at which the wall clock showed @time. @found counts those of
@@ -92,116 +106,114 @@ static size_t find_in_clock_row(struct clock_row clock, const struct wall_time *
 }
 
 /* Counts the moments at which the device's clock showed @time, and stores the first in @t_ns. */
-static size_t find_wall_time(const struct run_extent *extent, const struct wall_time *time,
-			     int64_t *t_ns)
+static size_t find_wall_time(struct outline *run, const struct wall_time *time, int64_t *t_ns)
 {
-	sqlite3_stmt *rows = query_clock(extent);
-	struct clock_row clock = { UNKNOWN };
+	const struct clock_rows *rows = outline_clock(run);
+	struct clock_row clock = rows->items[rows->count - 1];
 	size_t found = 0;
 
-	while (db_next(extent->db, rows)) {
-		clock = (struct clock_row){ column_int(rows, 0), column_int(rows, 1),
-					    column_int(rows, 2), column_int(rows, 3) };
-		found = find_in_clock_row(clock, time, found, t_ns);
-	}
-	if (found || clock.t_ns == UNKNOWN)
+	for (size_t i = 0; i < rows->count; i++)
+		found = find_in_clock_row(rows->items[i], time, found, t_ns);
+	if (found)
 		return found;
 	/*
 	 * The clock never showed @time, perhaps because it was set only some time after boot. So
 	 * extend the last row, which has the corrected clock, back to the start of the run.
 	 */
-	clock.dt_ns = clock.t_ns - extent->first_ns;
+	clock.dt_ns = clock.t_ns - run->first_ns;
 	clock.unix_ns -= clock.dt_ns;
-	clock.t_ns = extent->first_ns;
+	clock.t_ns = run->first_ns;
 	return find_in_clock_row(clock, time, 0, t_ns);
 }
 
-static int resolve_time(const struct run_extent *extent, const char *option, const char *text,
-			int64_t *t_ns)
+/* The first moment from @since_ns on at which a time without a date comes round. */
+static int64_t next_time_of_day(int64_t any_ns, int64_t since_ns)
 {
-	struct span relative = span_trim(span_of(text));
-	bool from_end = span_eat(&relative, "-");
-	struct wall_time time;
+	return since_ns + ((any_ns - since_ns) % NS_PER_DAY + NS_PER_DAY) % NS_PER_DAY;
+}
+
+/* Where a time lies that the run does not hold. Without a date, that is on the nearest day. */
+static int64_t place_outside(struct outline *run, const struct wall_time *time)
+{
+	const struct clock_rows *rows = outline_clock(run);
+	struct clock_row clock = rows->items[rows->count - 1];
+	int64_t offset_s = time->has_zone ? time->utc_offset_s : clock.utc_offset_s;
+	int64_t t_ns = time->ns - clock.unix_ns - offset_s * NS_PER_S + clock.t_ns;
+
+	if (time->has_date)
+		return t_ns;
+	return next_time_of_day(t_ns, (run->first_ns + run->last_ns - NS_PER_DAY) / 2);
+}
+
+/* Sets bound->t_ns and bound->is_inside. Returns -ENODATA, silently, if the run has no clock. */
+static int place_bound(struct outline *run, struct bound *bound, int64_t default_ns)
+{
 	size_t found;
 
-	if (units_parse_time(relative, t_ns) >= 0) {
-		*t_ns = from_end ? extent->last_ns - *t_ns : *t_ns;
-		found = *t_ns >= extent->first_ns && *t_ns <= extent->last_ns;
-	} else if (wall_time_parse(span_of(text), &time)) {
-		if (!db_next(extent->db, query_clock(extent)))
-			return refuse_time(extent, option, text,
-					   "needs a wall clock, and none was recorded");
-		found = find_wall_time(extent, &time, t_ns);
-	} else {
-		return fail(-EINVAL,
-			    "%s: '%s' is not a time such as 90s, -5m, 14:03 or "
-			    "'2026-03-01 14:03:20+01:00'",
-			    option, text);
+	if (!bound->text || bound->form != BY_CLOCK) {
+		bound->t_ns = bound->form == FROM_END ? run->last_ns - bound->ns : bound->ns;
+		bound->t_ns = bound->text ? bound->t_ns : default_ns;
+		bound->is_inside = bound->t_ns >= run->first_ns && bound->t_ns <= run->last_ns;
+		return 0;
 	}
+	if (!outline_clock(run)->count)
+		return -ENODATA;
+	found = find_wall_time(run, &bound->wall, &bound->t_ns);
 	if (found > 1)
 		return refuse_time(
-			extent, option, text,
+			run, bound,
 			"occurs more than once: add the date or zone, or count from the start");
-	return found ? 0 : refuse_time(extent, option, text, "is outside the recording");
+	bound->is_inside = found;
+	if (!found)
+		bound->t_ns = place_outside(run, &bound->wall);
+	return 0;
 }
 
-static int resolve(const struct run_extent *extent, const struct arguments *arguments,
-		   struct window *window)
+static bool lacks_date(const struct bound *bound)
 {
-	int r = 0;
-
-	*window = (struct window){ extent->recording, extent->first_ns, extent->last_ns,
-				   !arguments->from && !arguments->to };
-	if (arguments->from)
-		r = resolve_time(extent, "--from", arguments->from, &window->from_ns);
-	if (r >= 0 && arguments->to)
-		r = resolve_time(extent, "--to", arguments->to, &window->to_ns);
-	if (r < 0 || window->whole || window->from_ns < window->to_ns)
-		return r;
-	if (arguments->to)
-		return refuse_time(extent, "--to", arguments->to,
-				   "is not after the start of the part");
-	return refuse_time(extent, "--from", arguments->from, "is not before the end");
+	return bound->form == BY_CLOCK && !bound->wall.has_date;
 }
 
-static struct run_extent extent_of(struct db *db, int64_t recording)
+/* From 01:00 to 23:00 holds a run at 02:00, although the nearest 23:00 is before that. */
+static void put_in_order(struct chooser *chooser, const struct outline *run)
 {
-	return (struct run_extent){
-		db, recording,
-		db_int(db, "SELECT first_ns FROM recordings WHERE recording = ?", INT(recording)),
-		db_int(db, "SELECT first_ns + duration_ns FROM recordings WHERE recording = ?",
-		       INT(recording))
-	};
+	struct bound *from = &chooser->from, *to = &chooser->to;
+
+	if (!lacks_date(from) || !lacks_date(to))
+		return;
+	if (!from->is_inside)
+		from->t_ns = next_time_of_day(from->t_ns, run->first_ns - NS_PER_DAY);
+	if (!to->is_inside)
+		to->t_ns = next_time_of_day(to->t_ns, from->t_ns);
 }
 
-int window_resolve(struct db *db, int64_t recording, const struct arguments *arguments,
-		   struct window *window)
+/* Sets the run's window. Returns 1, or 0 if the window misses the run, unless it @must_hit. */
+static int place_window(struct chooser *chooser, struct outline *run, bool must_hit)
 {
-	struct run_extent extent = extent_of(db, recording);
+	struct bound *from = &chooser->from, *to = &chooser->to, *bound = from;
+	int r = place_bound(run, from, run->first_ns);
 
-	return db->failed ? -EIO : resolve(&extent, arguments, window);
+	if (r >= 0)
+		r = place_bound(run, bound = to, run->last_ns);
+	if (r == -ENODATA)
+		return must_hit ? refuse_time(run, bound,
+					      "needs a wall clock, and none was recorded")
+				: 0;
+	if (r < 0 || (!from->text && !to->text))
+		return r < 0 ? r : 1;
+	put_in_order(chooser, run);
+	run->window.from_ns = MAX(from->t_ns, run->first_ns);
+	run->window.to_ns = MIN(to->t_ns, run->last_ns);
+	run->window.whole = false;
+	if (run->window.from_ns < run->window.to_ns || !must_hit)
+		return run->window.from_ns < run->window.to_ns;
+	if (from->t_ns > run->last_ns || to->t_ns < run->first_ns)
+		return refuse_time(run, from->t_ns > run->last_ns ? from : to,
+				   "is outside the recording");
+	if (to->text)
+		return refuse_time(run, to, "is not after the start of the part");
+	return refuse_time(run, from, "is not before the end");
 }
-
-/* Returns the text of --from if it is a time of day, else that of --to if it is one, else NULL. */
-static const char *given_wall_time(const struct arguments *arguments, struct wall_time *time)
-{
-	if (arguments->from && wall_time_parse(span_of(arguments->from), time))
-		return arguments->from;
-	return arguments->to && wall_time_parse(span_of(arguments->to), time) ? arguments->to
-									      : NULL;
-}
-
-/*
- * The search for the run that the user means. offer_run() is called for each run, and then
- * conclude_choice() fails with a message unless exactly one of them matched.
- */
-struct run_choice {
-	const char *typed; /* --run */
-	const char *time;  /* without --run, the time of day that the run must contain */
-	size_t offered, matches;
-	int64_t chosen;
-	struct buffer list;
-};
 
 static bool names_run(const char *typed, int64_t number, const char *id)
 {
@@ -213,104 +225,165 @@ static bool names_run(const char *typed, int64_t number, const char *id)
 	return span_to_i64(span_of(typed), &value) >= 0 && value == number;
 }
 
-static void offer_run(struct run_choice *choice, int64_t number, const char *id, bool holds_time,
-		      const char *span)
+/* A list of runs for a message. The caller frees it. */
+static struct buffer list_runs(struct outlines *runs, bool with_hosts, bool with_times)
 {
-	if (choice->typed ? names_run(choice->typed, number, id) : holds_time) {
-		choice->matches++;
-		choice->chosen = number;
+	struct buffer list = { 0 };
+
+	for (size_t i = 0; i < MIN(runs->count, MAX_LISTED_RUNS); i++) {
+		struct outline *run = &runs->items[i];
+
+		buffer_printf(&list, "%s%" PRId64 " (%.8s", i ? ", " : "", run->window.recording,
+			      run->id.text);
+		if (with_hosts)
+			buffer_printf(&list, ", %s",
+				      *outline_host(run) ? outline_host(run) : "no host");
+		if (with_times)
+			buffer_printf(&list, ", %s", describe_span(run).text);
+		buffer_printf(&list, ")");
 	}
-	if (choice->offered++ < MAX_LISTED_RUNS)
-		buffer_printf(&choice->list, "%s%" PRId64 " (%.8s%s%s)",
-			      choice->offered > 1 ? ", " : "", number, id, *span ? ", " : "", span);
+	buffer_printf(&list, "%s", runs->count > MAX_LISTED_RUNS ? ", ..." : "");
+	return list;
 }
 
-static int conclude_choice(struct run_choice *choice)
+/* Keeps only the runs for which @chosen is set, and counts them. If there are none, all stay. */
+static size_t keep_chosen(struct outlines *runs, const bool *chosen)
 {
-	const char *list = buffer_text(&choice->list);
-	const char *more = choice->offered > MAX_LISTED_RUNS ? ", ..." : "";
+	size_t count = 0;
 
-	if (!choice->offered)
-		message("the input holds no run");
-	else if (!choice->matches && choice->time)
-		message("%s is outside each of the input's %zu runs: %s%s", choice->time,
-			choice->offered, list, more);
-	else if (choice->matches != 1 && !choice->typed)
-		message("the input holds %zu runs; choose one with --run: %s%s", choice->offered,
-			list, more);
-	else if (choice->matches != 1)
-		message("--run %s does not name one run of the input, which has: %s%s",
-			choice->typed, list, more);
-	buffer_free(&choice->list);
-	return choice->matches == 1 ? 0 : -EINVAL;
+	if (!memchr(chosen, true, runs->count))
+		return 0;
+	for (size_t i = 0; i < runs->count; i++) {
+		if (chosen[i])
+			runs->items[count++] = runs->items[i];
+		else
+			outline_free(&runs->items[i]);
+	}
+	return runs->count = count;
+}
+
+static int choose_by_name(const struct arguments *arguments, struct outlines *runs, bool *chosen)
+{
+	struct buffer list;
+	size_t count = 0;
+
+	for (size_t i = 0; i < runs->count; i++) {
+		struct outline *run = &runs->items[i];
+
+		chosen[i] = (!arguments->run ||
+			     names_run(arguments->run, run->window.recording, run->id.text)) &&
+			    (!arguments->host || !fnmatch(arguments->host, outline_host(run), 0));
+		count += chosen[i];
+	}
+	if ((count == 1 || !arguments->run) && keep_chosen(runs, chosen))
+		return 0;
+	list = list_runs(runs, arguments->host, false);
+	if (arguments->run)
+		message("--run %s does not name one run of the input%s, which has: %s",
+			arguments->run, arguments->host ? " that matches --host" : "", list.data);
+	else
+		message("--host %s matches no run of the input, which has: %s", arguments->host,
+			list.data);
+	buffer_free(&list);
+	return -EINVAL;
+}
+
+static bool holds_time_of_day(const struct chooser *chooser)
+{
+	const struct bound *bound = chooser->from.form == BY_CLOCK ? &chooser->from : &chooser->to;
+
+	return bound->form == BY_CLOCK && bound->is_inside;
+}
+
+static int choose_by_time(struct chooser *chooser, struct outlines *runs, enum run_count wanted,
+			  bool *chosen)
+{
+	size_t holders = 0, holder = 0;
+	struct buffer list;
+
+	for (size_t i = 0; i < runs->count; i++) {
+		int r = place_window(chooser, &runs->items[i], runs->count == 1);
+
+		if (r < 0)
+			return r;
+		chosen[i] = r;
+		if (r && holds_time_of_day(chooser)) {
+			holders++;
+			holder = i;
+		}
+	}
+	for (size_t i = 0; wanted == ONE_RUN && holders == 1 && i < runs->count; i++)
+		chosen[i] = i == holder;
+	if (keep_chosen(runs, chosen))
+		return 0;
+	list = list_runs(runs, false, true);
+	message("that window is outside each of the input's %zu runs: %s", runs->count, list.data);
+	buffer_free(&list);
+	return -EINVAL;
+}
+
+/* With several runs, most windows reach past some of them, and that is no news. */
+static void tell_of_clamping(struct chooser *chooser, struct outline *run)
+{
+	const struct bound *from = &chooser->from, *to = &chooser->to;
+
+	place_window(chooser, run, false);
+	if (from->t_ns < run->first_ns)
+		message("--from %s is before the recording starts, so the window starts at %s",
+			from->text, units_exact_time(run->first_ns).text);
+	if (to->t_ns > run->last_ns)
+		message("--to %s is after the recording ends, so the window ends at %s", to->text,
+			units_exact_time(run->last_ns).text);
+}
+
+int windows_choose(struct outlines *runs, const struct arguments *arguments, enum run_count count)
+{
+	struct chooser chooser = { arguments };
+	bool *chosen;
+	int r = parse_bound(&chooser.from, "--from", arguments->from);
+
+	if (r < 0 || parse_bound(&chooser.to, "--to", arguments->to) < 0)
+		return -EINVAL;
+	if (!runs->count)
+		return fail(-EINVAL, "the input holds no run");
+	chosen = allocate(runs->count * sizeof(*chosen));
+	r = choose_by_name(arguments, runs, chosen);
+	if (r >= 0)
+		r = choose_by_time(&chooser, runs, count, chosen);
+	free(chosen);
+	if (r >= 0 && runs->count == 1) {
+		tell_of_clamping(&chooser, runs->items);
+	} else if (r >= 0 && count == ONE_RUN) {
+		struct buffer list = list_runs(runs, false, arguments->from || arguments->to);
+
+		r = fail(-EINVAL, "the input holds %zu runs; choose one with --run: %s",
+			 runs->count, list.data);
+		buffer_free(&list);
+	}
+	return r;
 }
 
 int window_recording(struct db *db, const struct arguments *arguments, int64_t *recording)
 {
-	sqlite3_stmt *runs = db_query(db, "SELECT recording, run FROM recordings ORDER BY 1");
-	struct run_choice choice = { arguments->run };
-	struct wall_time time = { 0 };
-
-	if (!choice.typed && db_int(db, "SELECT count(*) FROM recordings") > 1)
-		choice.time = given_wall_time(arguments, &time);
-	while (db_next(db, runs)) {
-		struct run_extent extent = extent_of(db, column_int(runs, 0));
-		int64_t t_ns;
-
-		offer_run(&choice, extent.recording, column_text(runs, 1),
-			  !choice.time || find_wall_time(&extent, &time, &t_ns),
-			  choice.time ? wall_span_of(&extent).text : "");
-	}
-	*recording = choice.chosen;
-	return conclude_choice(&choice);
-}
-
-/*
- * Makes a database that holds just the clocks of the run @only, or of all runs if that is NULL. The
- * runs are numbered from 1, in the reader's order.
- */
-static int load_clocks(struct db *db, struct reader *reader, const struct run_info *only)
-{
-	const struct run_info *run;
-	int r = database_empty(db);
+	struct outlines runs = outlines_of_database(db);
+	int r = db->failed ? -EIO : windows_choose(&runs, arguments, ONE_RUN);
 
 	if (r >= 0)
-		r = db_script(db, "BEGIN");
-	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++)
-		if (!only || run == only)
-			r = replay_run(reader, run, &(struct import){ db, (int64_t)i + 1 }, true);
+		*recording = runs.items[0].window.recording;
+	outlines_free(&runs);
 	return r;
 }
 
-/*
- * A time such as 90s can be resolved from the chunks' headers. Only a time of day makes this replay
- * the runs' clocks.
- */
 int window_of_reader(struct reader *reader, const struct arguments *arguments,
 		     const struct run_info **run, struct window *window)
 {
-	struct run_choice choice = { arguments->run };
-	struct wall_time time;
-	bool needs_clock = given_wall_time(arguments, &time);
-	bool by_clock = needs_clock && !choice.typed && reader_run(reader, 1);
-	struct db db = { 0 };
-	int r = 0;
+	struct outlines runs = outlines_of_reader(reader);
+	int r = windows_choose(&runs, arguments, ONE_RUN);
 
-	if (!by_clock) {
-		for (size_t i = 0; (*run = reader_run(reader, i)); i++)
-			offer_run(&choice, (int64_t)i + 1, run_name(&(*run)->run).text, true, "");
-		r = conclude_choice(&choice);
+	if (r >= 0) {
+		*run = runs.items[0].run;
+		*window = runs.items[0].window;
 	}
-	if (r >= 0 && needs_clock)
-		r = load_clocks(&db, reader,
-				by_clock ? NULL : reader_run(reader, choice.chosen - 1));
-	if (r >= 0 && by_clock)
-		r = window_recording(&db, arguments, &choice.chosen);
-	*run = reader_run(reader, choice.chosen - 1);
-	if (r >= 0)
-		r = resolve(&(struct run_extent){ needs_clock ? &db : NULL, choice.chosen,
-						  (*run)->first_ns, (*run)->last_ns },
-			    arguments, window);
-	db_close(&db);
+	outlines_free(&runs);
 	return r;
 }

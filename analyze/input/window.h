@@ -1,30 +1,29 @@
 /*
- * Turns --run, --from and --to into a run and a window of it. On failure, the functions print a
- * message and return a negative errno.
+ * Turns --run, --host, --from and --to into runs and a window of each. On failure, the functions
+ * print a message and return a negative errno.
  */
 #pragma once
 
 #include "analyze/base/arguments.h"
-#include "analyze/db/sqlite.h"
-#include "format/container/reader.h"
+#include "analyze/input/outline.h"
 
-/* A part of one run: the rows with t_ns >= from_ns AND t_ns < to_ns. */
-struct window {
-	int64_t recording;
-	int64_t from_ns, to_ns;
-	bool whole; /* neither --from nor --to was given */
+enum run_count {
+	ANY_RUNS,
+	/*
+	 * The command needs one run. If the options leave several, then the one that holds the time
+	 * of day in --from or --to is meant; failing that, it is an error.
+	 */
+	ONE_RUN,
 };
 
 /*
- * Chooses a run, and sets @recording to its number. --run names it by number or by the start of its
- * id. Without --run, the database must have only one run, or only one that contains the time of day
- * given in --from or --to.
+ * Removes from @runs those that the options do not select, and sets the windows of the others.
+ * --run names a run by its number or by the start of its id. A window is clamped to its run.
  */
-int window_recording(struct db *db, const struct arguments *arguments, int64_t *recording);
-/* Converts --from and --to to times within the run whose number is @recording. */
-int window_resolve(struct db *db, int64_t recording, const struct arguments *arguments,
-		   struct window *window);
+int windows_choose(struct outlines *runs, const struct arguments *arguments, enum run_count count);
 
-/* Chooses the run and its window, for subcommands that read frames instead of a database. */
+/* Chooses one run of a database, and sets @recording to its number. */
+int window_recording(struct db *db, const struct arguments *arguments, int64_t *recording);
+/* Chooses one run and its window, for subcommands that read frames instead of a database. */
 int window_of_reader(struct reader *reader, const struct arguments *arguments,
 		     const struct run_info **run, struct window *window);

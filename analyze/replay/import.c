@@ -4,14 +4,18 @@
 #include "analyze/db/migrate.h"
 #include "analyze/input/input.h"
 #include "analyze/module.h"
+#include "analyze/replay/cut_run.h"
+#include "analyze/replay/keep.h"
+#include "analyze/replay/merge.h"
 #include "analyze/replay/problems.h"
 #include "analyze/replay/replay.h"
-#include "format/base/units.h"
+#include "analyze/replay/totals.h"
 
-#include <inttypes.h>
+#define LOST_RUN \
+	"An input is damaged outside this run, and a whole run may be lost; pcap-an verify says where."
 
 int import_job_open(struct import_job *job, const struct word_list *inputs,
-		    const struct arguments *arguments)
+		    const struct arguments *arguments, enum run_count count)
 {
 	*job = (struct import_job){ 0 };
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
@@ -19,13 +23,17 @@ int import_job_open(struct import_job *job, const struct word_list *inputs,
 		    modules[source]->read_settings(arguments, &job->settings[source]) < 0)
 			return -EINVAL;
 	job->reader = input_open(inputs);
-	return job->reader ? 0 : -EINVAL;
+	if (!job->reader)
+		return -EINVAL;
+	job->runs = outlines_of_reader(job->reader);
+	return windows_choose(&job->runs, arguments, count);
 }
 
 int import_job_close(struct import_job *job, int result)
 {
 	int status = result < 0 ? STATUS_UNUSABLE : input_verdict(job->reader);
 
+	outlines_free(&job->runs);
 	reader_free(job->reader);
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
 		if (job->settings[source])
@@ -33,70 +41,39 @@ int import_job_close(struct import_job *job, int result)
 	return status;
 }
 
-/* Deletes a run's rows from every table, and notes in temp.replaced which times it had. */
-static int delete_recording(struct db *db, int64_t recording)
+int import_span(const struct import_job *job, const struct run_info *run, struct time_span span,
+		struct db *db, int64_t recording)
 {
-	struct buffer script = { 0 };
-	sqlite3_stmt *tables;
-	int r;
+	int r = replay_run(job->reader, run,
+			   &(struct import){ db, recording, .settings = job->settings }, span);
 
-	buffer_printf(
-		&script,
-		"CREATE TEMP TABLE IF NOT EXISTS replaced AS SELECT * FROM stored_stretches WHERE 0;"
-		"INSERT INTO replaced SELECT * FROM stored_stretches WHERE recording = %" PRId64
-		";",
-		recording);
-	tables = db_query(db, "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c "
-			      "WHERE t.type = 'table' AND t.name GLOB 'stored_*' "
-			      "AND t.name NOT GLOB '*[^a-z0-9_]*' AND c.name = 'recording'");
-	while (db_next(db, tables))
-		buffer_printf(&script, "DELETE FROM %s WHERE recording = %" PRId64 ";",
-			      column_text(tables, 0), recording);
-	r = db_script(db, script.data);
-	buffer_free(&script);
-	return r;
-}
-
-/* Fails if replacing a run has lost any time that the database had of it. */
-static int check_covered(struct db *db, int64_t recording, const struct run_info *run)
-{
-	sqlite3_stmt *lost = db_query(
-		db,
-		"SELECT from_ns, to_ns FROM replaced old WHERE recording = ? AND NOT EXISTS ("
-		"SELECT * FROM stored_stretches WHERE recording = old.recording AND source = old.source "
-		"AND from_ns <= old.from_ns AND to_ns >= old.to_ns) ORDER BY to_ns - from_ns DESC",
-		INT(recording));
-
-	if (!db_next(db, lost))
-		return db->failed ? -EIO : 0;
-	return fail(-EEXIST,
-		    "%s already has run %.8s from %s to %s, which the input does not cover; "
-		    "import all the run's pieces in one command",
-		    db->name, run_name(&run->run).text, units_time(column_int(lost, 0)).text,
-		    units_time(column_int(lost, 1)).text);
+	if (r > 0 && span_is_all_time(span))
+		totals_compute(db, recording);
+	else if (r > 0)
+		cut_run_in_place(db, recording, span);
+	return r >= 0 && db->failed ? -EIO : r;
 }
 
 /* Returns the run's number in the database, 0 if it had no frames, or a negative errno. */
-static int64_t import_run(struct db *db, const struct import_job *job, const struct run_info *run)
+static int64_t import_run(struct db *db, const struct import_job *job, const struct outline *run)
 {
-	struct import import = { db, .settings = job->settings };
-	struct run_name name = run_name(&run->run);
-	bool replacing;
-	int r = 0;
+	int64_t recording = db_int(db, "SELECT recording FROM stored_recordings WHERE run = ?",
+				   TEXT(run->id.text));
+	int r;
 
-	import.recording = db_int(db, "SELECT recording FROM stored_recordings WHERE run = ?",
-				  TEXT(name.text));
-	replacing = import.recording != UNKNOWN;
-	if (replacing)
-		r = delete_recording(db, import.recording);
-	else
-		import.recording =
-			db_int(db, "SELECT ifnull(max(recording), 0) + 1 FROM stored_recordings");
-	if (r >= 0)
-		r = replay_run(job->reader, run, &import, false);
-	if (r >= 0 && replacing && check_covered(db, import.recording, run) < 0)
-		return -EEXIST;
-	return r > 0 ? import.recording : r;
+	if (recording != UNKNOWN) {
+		r = merge_run(job, run->run, outline_span(run), db, recording);
+		return r < 0 ? r : recording;
+	}
+	/* In a temporary database, a run has the number that --run and `info` know it by. */
+	recording =
+		job->is_lasting
+			? db_int(db, "SELECT ifnull(max(recording), 0) + 1 FROM stored_recordings")
+			: run->window.recording;
+	r = import_span(job, run->run, outline_span(run), db, recording);
+	if (r > 0 && job->is_lasting)
+		merge_prepare(job, run->run, db, recording);
+	return r > 0 ? recording : r;
 }
 
 static bool has_damage_of_no_run(const struct reader *reader)
@@ -114,36 +91,42 @@ static void report_lost_run(struct db *db, int64_t recording)
 {
 	struct import import = { db, recording };
 
-	import_problem(
-		&import, SOURCE_RUN, "damage",
-		db_int(db, "SELECT first_ns + duration_ns FROM recordings WHERE recording = ?",
-		       INT(recording)),
-		0,
-		"An input is damaged outside this run, and a whole run may be lost; pcap-an verify "
-		"says where.");
+	db_run(db, "DELETE FROM stored_problems WHERE recording = ? AND detail = ?", INT(recording),
+	       TEXT(LOST_RUN));
+	import_problem(&import, SOURCE_RUN, "damage",
+		       db_int(db,
+			      "SELECT first_ns + duration_ns FROM recordings WHERE recording = ?",
+			      INT(recording)),
+		       0, LOST_RUN);
 	problems_close(&import);
 }
 
-int import_job_run(const struct import_job *job, struct db *db)
+int import_job_run(struct import_job *job, struct db *db)
 {
-	const struct run_info *run;
-	bool lost_run = has_damage_of_no_run(job->reader);
+	bool lost_run = has_damage_of_no_run(job->reader), any_too_old = false;
 	int64_t last = 0;
 	int r;
 
 	db_tune_for_inserts(db);
 	r = migrate_in_place(db);
-	for (size_t i = 0; r >= 0 && (run = reader_run(job->reader, i)); i++) {
-		int64_t recording = import_run(db, job, run);
+	if (r >= 0 && job->keep_ns)
+		keep_narrow(db, &job->runs, job->keep_ns);
+	for (size_t i = 0; r >= 0 && i < job->runs.count; i++) {
+		const struct outline *run = &job->runs.items[i];
+		bool too_old = run->window.from_ns > run->window.to_ns;
+		int64_t recording = too_old ? 0 : import_run(db, job, run);
 
 		r = (int)MIN(recording, 0);
 		last = recording > 0 ? recording : last;
-		lost_run |= !recording && run->damaged;
+		lost_run |= !recording && !too_old && run->run->damaged;
+		any_too_old |= too_old;
 	}
-	if (r < 0 || !last)
+	if (r < 0 || (!last && !any_too_old))
 		return r < 0 ? r : input_refuse_empty(job->reader);
-	if (lost_run)
+	if (lost_run && last)
 		report_lost_run(db, last);
+	if (job->keep_ns)
+		keep_apply(db, job->keep_ns);
 	db_tune_for_queries(db);
 	r = job->before_commit ? job->before_commit(db) : 0;
 	return r < 0 ? r : db_script(db, "COMMIT");

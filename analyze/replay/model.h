@@ -34,7 +34,7 @@ struct step {
 	 * piece). The gap itself already has its `problems` row.
 	 */
 	int64_t t_ns, dt_ns;
-	size_t phase; /* of that interval: an index for tally_add() and import->phases */
+	size_t phase; /* of that interval: an index into import->phases */
 	/* Not a sample: dt_ns is 0, and amounts belong to the interval that is still open. */
 	bool between;
 	/*
@@ -47,8 +47,10 @@ struct step {
 /* Marks with equal names share one. Phase 0 is the time before the first mark. */
 struct phase {
 	char *name;
-	int64_t dt_ns; /* final when a model's finish() runs */
+	int64_t dt_ns; /* known only to a module's totals() */
 };
+
+struct run_part;
 
 struct import {
 	struct db *db;
@@ -60,6 +62,9 @@ struct import {
 	void *const *settings;	    /* by source, from each module's read_settings() */
 	struct phase *phases;
 	size_t phase_count;
+	/* For a module's totals() only: see totals.h. */
+	const struct run_part *parts;
+	size_t part_count;
 	struct map problems; /* private */
 };
 
@@ -96,24 +101,5 @@ bool record_holds_counts(const struct record *record);
 void import_problem(struct import *import, unsigned source, const char *kind, int64_t t_ns,
 		    int64_t dt_ns, const char *format, ...) PRINTF(6);
 
-/* Sums for `summary`, kept apart by phase. Starts as { 0 }. */
-struct tally_sum {
-	double amount, weight, peak;
-	int64_t known_ns;
-};
-
-struct tally {
-	ARRAY(struct tally_sum); /* indexed by phase, up to the capacity */
-};
-
-/* Adds to the sums of a phase; its peak is the largest amount added. */
-void tally_add(struct tally *tally, size_t phase, double amount, double weight, int64_t known_ns);
-/* The sums for a row of `summary`: the whole run for 0, else that phase. */
-struct tally_sum tally_get(const struct tally *tally, size_t row);
-void tally_free(struct tally *tally);
-
-/* The time that a row of `summary` stands for. Rows run from 0 to import->phase_count - 1. */
-int64_t summary_span_ns(const struct import *import, size_t row);
-/* Call from finish(), once for each row, subject and metric. A NaN is NULL. */
-void summary_put(struct import *import, size_t row, const char *subject, const char *metric,
-		 double value, const char *unit, double coverage);
+/* Notes a fact about the run as a whole, which totals() may ask for with import_has_flag(). */
+void import_set_flag(struct import *import, const char *flag);

@@ -7,6 +7,7 @@
 #include "analyze/replay/problems.h"
 #include "analyze/replay/readings.h"
 #include "analyze/replay/run.h"
+#include "format/container/layout.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -46,7 +47,7 @@ struct feed {
 	int64_t sample_ns;	      /* its last sample; -1 before the first */
 	int64_t slept_ns;	      /* the time suspended so far, before that sample's reads */
 	const struct gap *gap;	      /* what has interrupted it since that sample, or NULL */
-	int64_t samples, first_missed, missed;
+	int64_t missed;
 	size_t phase_cursor;
 	struct lateness lateness;
 };
@@ -54,7 +55,8 @@ struct feed {
 struct replay {
 	const struct run_info *run;
 	struct import *import;
-	bool clock_only, any_frame, any_sample, any_gap, missing, told_unknown;
+	struct time_span span; /* with its margins */
+	bool any_frame, any_sample, any_gap, missing, told_unknown;
 	int64_t alive_ns; /* the latest sign of life; the run source writes even if all others hang
 			   */
 	struct run_model run_model;
@@ -67,7 +69,7 @@ volatile sig_atomic_t replay_interrupted;
 
 static int start_model(struct replay *replay, struct feed *feed, const struct model *model)
 {
-	if (!model || replay->clock_only)
+	if (!model)
 		return 0;
 	feed->state = allocate(model->size);
 	feed->model = model;
@@ -111,6 +113,14 @@ static bool is_late(const struct replay *replay, struct feed *feed, const struct
 			       feed->sample_ns >= 0 && !feed->gap);
 }
 
+static void store_skip(struct import *import, unsigned source, int64_t t_ns, bool starts,
+		       int64_t missed)
+{
+	db_run(import->db,
+	       "INSERT INTO stored_skips (recording, source, t_ns, starts, missed) VALUES (?, ?, ?, ?, ?)",
+	       INT(import->recording), INT(source), INT(t_ns), INT(starts), INT(missed));
+}
+
 /* Decides whether a sample closes a known interval, or a gap. */
 static void close_interval(struct replay *replay, struct feed *feed, const struct frame *frame,
 			   struct step *step)
@@ -132,10 +142,11 @@ static void close_interval(struct replay *replay, struct feed *feed, const struc
 		rows_add(replay->samples,
 			 (int64_t[]){ import->recording, frame->source, t_ns, dt_ns });
 	}
+	if (!step->dt_ns)
+		store_skip(import, frame->source, frame->t_ns, true, 0);
 	feed->gap = NULL;
 	feed->sample_ns = frame->t_ns;
 	feed->slept_ns = frame->slept_before_ns;
-	feed->samples++;
 
 	if (t_ns < 0 && step->carried && modules[frame->source]->model &&
 	    modules[frame->source]->model->is_slow)
@@ -174,15 +185,18 @@ static int replay_frame(struct replay *replay, const struct frame *frame)
 
 	if (!feed->seen) {
 		feed->stretch_ns = frame->t_ns;
-		feed->first_missed = frame->missed;
+		feed->missed = frame->missed;
 		feed->sample_ns = -1;
 	} else if (step.carried) {
 		note_break(replay, feed, frame);
 	}
+	if (frame->missed != feed->missed)
+		store_skip(replay->import, frame->source, feed->frame_ns, false,
+			   frame->missed - feed->missed);
 	feed->frame_ns = frame->t_ns;
 	if (!step.carried)
 		replay->alive_ns = MAX(replay->alive_ns, frame->t_ns);
-	feed->missed = frame->missed - feed->first_missed;
+	feed->missed = frame->missed;
 	if (frame->source != SOURCE_RUN && !step.between)
 		close_interval(replay, feed, frame, &step);
 	step.phase = phases_at(&replay->run_model.phases, &feed->phase_cursor,
@@ -216,7 +230,7 @@ static void report_damage(struct replay *replay)
 	if (to_ns > from_ns || !run->ended)
 		import_problem(import, SOURCE_RUN, damage_gap.kind, from_ns, to_ns - from_ns, "%s",
 			       damage_gap.detail);
-	else if (!replay->any_gap)
+	else if (!replay->any_gap && span_is_all_time(replay->span))
 		import_problem(import, SOURCE_RUN, damage_gap.kind, import->first_ns, 0,
 			       "An input is damaged, but no sample is missing; pcap-an verify says "
 			       "where.");
@@ -243,10 +257,68 @@ static void report_silence(struct replay *replay, unsigned source)
 		       "kernel log may show a hung driver.");
 }
 
+static int compare_spans(const void *left, const void *right)
+{
+	const struct time_span *a = left, *b = right;
+
+	return (a->from_ns > b->from_ns) - (a->from_ns < b->from_ns);
+}
+
+struct time_set replay_coverage(const struct reader *reader, const struct run_info *run)
+{
+	struct time_span *spans = allocate((run->chunks + 1) * sizeof(*spans));
+	struct time_set set = { 0 };
+
+	for (size_t i = 0; i < run->chunks; i++) {
+		struct chunk_info chunk = reader_chunk(reader, run, i);
+
+		if (chunk.size > CHUNK_HEADER_SIZE)
+			spans[i] = (struct time_span){ chunk.first_ns, chunk.last_ns + 1 };
+	}
+	qsort(spans, run->chunks, sizeof(*spans), compare_spans);
+	for (size_t i = 0; i < run->chunks; i++)
+		time_set_add(&set, spans[i]);
+	free(spans);
+	return set;
+}
+
+static void store_coverage(struct replay *replay, const struct reader *reader)
+{
+	struct time_set covered = replay_coverage(reader, replay->run);
+
+	for (size_t i = 0; i < covered.count; i++)
+		db_run(replay->import->db,
+		       "INSERT INTO stored_held (recording, from_ns, to_ns) VALUES (?, ?, ?)",
+		       INT(replay->import->recording), INT(covered.items[i].from_ns),
+		       INT(covered.items[i].to_ns));
+	free(covered.items);
+}
+
+/* A margin that ends in a gap reaches across it, so that the gap is seen from both sides. */
+static struct time_span with_margins(const struct reader *reader, const struct run_info *run,
+				     struct time_span span)
+{
+	struct time_set covered = replay_coverage(reader, run);
+
+	span = span_widened(span, MARGIN_NS);
+	for (size_t i = 1; i < covered.count; i++) {
+		struct time_span gap = time_set_hole(&covered, i);
+
+		if (span.from_ns >= gap.from_ns && span.from_ns <= gap.to_ns)
+			span.from_ns = gap.from_ns - MARGIN_NS;
+		if (span.to_ns >= gap.from_ns && span.to_ns <= gap.to_ns) {
+			span.to_ns = gap.to_ns + MARGIN_NS;
+			break;
+		}
+	}
+	free(covered.items);
+	return span;
+}
+
 static int finish(struct replay *replay)
 {
 	const struct run_info *run = replay->run;
-	struct run_totals totals = { run_name(&run->run), .ended = run->ended,
+	struct run_totals totals = { run_name(&run->run), run->ended,
 				     .complete = run->ended && !run->damaged && !replay->missing };
 	int r = 0;
 
@@ -254,8 +326,6 @@ static int finish(struct replay *replay)
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
 		const struct feed *feed = &replay->feeds[source];
 
-		totals.samples = MAX(totals.samples, feed->samples);
-		totals.missed = MAX(totals.missed, feed->missed);
 		if (feed->seen)
 			store_stretch(replay, feed);
 		if (source != SOURCE_RUN)
@@ -274,7 +344,7 @@ static int replay_frames(struct replay *replay, struct reader *reader)
 	struct frame frame;
 	int r;
 
-	reader_start(reader, replay->run, 0, INT64_MAX);
+	reader_start(reader, replay->run, replay->span.from_ns, replay->span.to_ns);
 	while ((r = input_next(reader, replay->run, &frame)) > 0) {
 		replay->any_frame = true;
 		if (frame.source < SOURCE_KNOWN)
@@ -304,9 +374,9 @@ static void free_replay(struct replay *replay)
 }
 
 int replay_run(struct reader *reader, const struct run_info *run, struct import *import,
-	       bool clock_only)
+	       struct time_span span)
 {
-	struct replay replay = { run, import, clock_only };
+	struct replay replay = { run, import, with_margins(reader, run, span) };
 	int r;
 
 	phases_start(&replay.run_model.phases, import);
@@ -317,6 +387,7 @@ int replay_run(struct reader *reader, const struct run_info *run, struct import 
 	r = replay_frames(&replay, reader);
 	if (r >= 0 && replay.any_frame) {
 		db_tune_for_queries(import->db);
+		store_coverage(&replay, reader);
 		r = finish(&replay);
 		db_tune_for_inserts(import->db);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/replay/model.h"
+#include "analyze/spans/time_set.h"
 #include "format/container/reader.h"
 
 #include <signal.h>
@@ -9,10 +10,16 @@
 /* Set from a signal handler, it makes replay_run() fail with -EINTR. */
 extern volatile sig_atomic_t replay_interrupted;
 
+/* No model looks further back or ahead than this. */
+#define MARGIN_NS NS_PER_MINUTE
+
 /*
- * Replays @run into rows numbered @import->recording, of which there are none yet. The caller sets
- * db, recording and settings, and leaves the rest 0. With @clock_only, no module's model runs.
- * Returns 1, or 0 if the run had no frames, or a negative errno after a message.
+ * Replays @span of @run, and at least a margin on each side, into rows numbered @import->recording,
+ * of which there are none yet. The caller sets db, recording and settings, and leaves the rest 0.
+ * The margins' rows stay, and there are no totals. Returns 1, or 0 if there were no frames, or a
+ * negative errno after a message.
  */
 int replay_run(struct reader *reader, const struct run_info *run, struct import *import,
-	       bool clock_only);
+	       struct time_span span);
+/* The time that the run's chunks cover. The caller frees .items. */
+struct time_set replay_coverage(const struct reader *reader, const struct run_info *run);

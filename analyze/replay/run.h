@@ -1,24 +1,19 @@
 /* The model of the run source: identity, clocks, phases, and the sources that did not work. */
 #pragma once
 
+#include "analyze/replay/clock.h"
 #include "analyze/replay/phases.h"
-
-struct clock_reading {
-	int64_t t_ns, unix_ns, monotonic_ns, utc_offset_s, cpu_ns;
-};
 
 /* Starts as { 0 }, with phases_start(). */
 struct run_model {
 	struct phases phases;
-	bool has_clock;
-	struct clock_reading first_clock, last_clock;
-	ARRAY(struct clock_reading) stretches; /* the first reading, and each after a step */
+	struct clock_log clock;
+	bool stopped; /* the recorder has said that it stops */
 };
 
 /* What the replay knows of the run as a whole. */
 struct run_totals {
 	struct run_name name;
-	int64_t samples, missed;
 	bool ended, complete;
 };
 

@@ -1,7 +1,7 @@
 /* For the models of slow sources, which are sampled about once a second: see struct model. */
 #pragma once
 
-#include "analyze/replay/model.h"
+#include "analyze/replay/totals.h"
 
 /*
  * The coverage of a figure that is known for @known_ns of the run. A cut can end up to a second

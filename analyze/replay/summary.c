@@ -1,4 +1,4 @@
-#include "analyze/replay/model.h"
+#include "analyze/replay/totals.h"
 
 #include <stdlib.h>
 

@@ -55,8 +55,7 @@ static void gather_tables(struct gathering *g)
 	sqlite3_stmt *row =
 		db_query(g->db,
 			 "SELECT phase, min(t_ns), sum(dt_ns), count(*),"
-			 " iif(count(work) = count(*), total(work), NULL),"
-			 " min(t_ns) < ?2 OR max(t_ns + dt_ns) > ?3"
+			 " iif(count(work) = count(*), total(work), NULL)"
 			 " FROM phases WHERE recording = ?1 AND phase <> '' GROUP BY phase"
 			 " HAVING max(t_ns < ?3 AND t_ns + dt_ns > ?2) ORDER BY 2",
 			 WINDOW_OF(report));
@@ -69,10 +68,6 @@ static void gather_tables(struct gathering *g)
 			column_int(row, 2),	column_int(row, 3),
 			column_int(row, 4),	{ "figures", .columns = columns }
 		};
-		if (column_int(row, 5) && !report->window.whole)
-			phase->figures.note =
-				"These figures are for all of the phase, also outside "
-				"the time that this report covers.";
 		for (size_t i = 0; i < figures.count; i++)
 			add_figures(g, phase, figures.items[i].row);
 	}

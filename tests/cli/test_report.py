@@ -316,7 +316,6 @@ class Terminal(ReportCase):
         inputs = [self.gpu([], 5, run=n, host=f"host{n}") for n in (1, 2)]
         self.assertRegex(self.an("report", *inputs).stdout, r"(?s)host1 \(run 1\).*host2 \(run 2\)")
         self.assertEqual(self.report(*inputs, "--run", "2")["host"], "host2")
-        self.assertRefused(self.an("report", *inputs, "--from", "1s", status=2), "--run")
         self.assertRefused(self.an("report", inputs[0], "--from", "9s", status=2))
         self.assertRefused(self.an("report", inputs[0], "--json", "--html", "x", status=2))
 

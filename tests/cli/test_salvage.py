@@ -212,7 +212,7 @@ class Salvage(Case):
             (["--from", "-1m", "--to=-10"], 90, 140),
         ]:
             self.assertEqual(self.rows(USAGE, self.cut(*args)), usage_rows(start, end), args)
-        for time in ("15:00", "151", "-3m", "2026-03-02 14:03"):
+        for time in ("15:00", "151", "2026-03-02 14:03"):
             self.assertRefused(self.an("cut", self.path, "-o", "x", "--from", time, status=2),
                                "outside", "0s to 150s")
         self.assertRefused(self.an("info", self.path, "--to", "14:01", status=2),
@@ -235,7 +235,7 @@ class Salvage(Case):
             planted.clock(0), planted.clock(0, step_s=50 - planted.UNIX_START)))
         self.assertEqual(self.rows(USAGE, self.cut("--from", "14:02:30", "--to", "14:04")),
                          usage_rows(30, 120))
-        self.assertRefused(self.an("info", self.path, "--from", "14:01", status=2), "outside")
+        self.assertRefused(self.an("info", self.path, "--to", "14:01", status=2), "outside")
 
     def test_a_time_of_day_works_with_a_clock_that_is_still_at_1970(self):
         self.path = self.write(planted.run_text(150, events={150: ""}).replace(
@@ -256,9 +256,10 @@ class Salvage(Case):
         self.assertEqual(self.rows(USAGE, self.cut("--to", "14:12:03")), usage_rows(0, 3))
         self.assertIn("board", self.an("report", self.path, "--from", "14:03").stdout)
         self.assertIn("later", self.an("info", self.path, "--from", "14:12").stdout)
-        self.assertRefused(self.an("report", self.path, "--from", "14:08", status=2), "each of",
+        self.assertRefused(self.an("report", self.path, "--from", "14:08", "--to", "14:09",
+                                   status=2), "each of",
                            "14:02:00+01:00 to 2026-03-01 14:04:30", "14:12:05")
-        self.assertRefused(self.an("report", self.path, "--from", "3s", status=2), "--run")
+        self.assertRefused(self.an("cut", self.path, "--from", "3s", "-o", "x", status=2), "--run")
 
     def test_a_suspend_is_a_gap(self):
         between = planted.run_text(9).replace("@sample 3s", "@sample 3s slept_before=.5 "

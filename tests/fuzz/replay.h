@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analyze/input/database.h"
-#include "analyze/replay/replay.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -31,10 +30,7 @@ static inline bool replay_bytes(struct span bytes)
 	r = reader_add(reader, fd, "recording", &error);
 	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++) {
 		db_script(&db, "PRAGMA journal_mode = MEMORY; BEGIN");
-		r = replay_run(
-			reader, run,
-			&(struct import){ &db, 1, .settings = (void *[SOURCE_KNOWN]){ NULL } },
-			false);
+		r = import_span(&(struct import_job){ reader }, run, ALL_TIME, &db, 1);
 		/* No recording may make a model break its own tables' constraints. */
 		if (db_script(&db, "ROLLBACK") < 0)
 			abort();

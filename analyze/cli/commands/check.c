@@ -5,7 +5,6 @@
 #include "analyze/gate/rule_results.h"
 #include "analyze/gate/rules.h"
 #include "analyze/input/database.h"
-#include "analyze/input/window.h"
 #include "analyze/print/result.h"
 #include "analyze/report/stored_findings.h"
 #include "format/base/escape.h"
@@ -133,39 +132,6 @@ static int run_rules(struct check *check, const char *text, const char *path)
 	return check->db.failed ? -EIO : r;
 }
 
-/*
- * Hides all runs but the one that --run names. Each view gets a temporary view of the same name
- * that selects that run, and SQLite looks up temporary names first. In an old database a view can
- * be temporary already, and is then moved aside.
- */
-static int narrow_to_run(struct db *db, const struct arguments *arguments)
-{
-	sqlite3_stmt *script;
-	int64_t recording;
-	char *text;
-	int r;
-
-	if (window_recording(db, arguments, &recording) < 0)
-		return -EINVAL;
-	script = db_query(
-		db,
-		"SELECT group_concat(printf('%s CREATE TEMP VIEW \"%w\" AS SELECT * FROM %s"
-		"  WHERE recording = %d;', before, name, source, ?), '') FROM ("
-		" SELECT name, '' AS before, printf('main.\"%w\"', name) AS source FROM sqlite_master"
-		"  WHERE type = 'view' AND name NOT IN (SELECT name FROM sqlite_temp_master)"
-		" UNION ALL SELECT name, printf('DROP VIEW temp.%s; CREATE TEMP VIEW stored_all_%s;',"
-		"  name, substr(sql, instr(sql, name))), 'stored_all_' || name"
-		"  FROM sqlite_temp_master WHERE type = 'view') WHERE name NOT GLOB 'stored_*'",
-		INT(recording));
-	if (!db_next(db, script))
-		return -EIO;
-	text = copy_text(span_of(column_text(script, 0)));
-	db_finish(db, script);
-	r = db_script(db, text);
-	free(text);
-	return r;
-}
-
 /* A rule such as "at least 1 s of work in this phase" must see a program that was not there. */
 static int add_idle_programs(struct db *db)
 {
@@ -226,11 +192,9 @@ int command_check(const struct arguments *arguments)
 	int status = STATUS_UNUSABLE;
 
 	if (outcome_options_fit(arguments) && rules_read(arguments->operand, &text) == 0)
-		status = database_load(&check.db, &arguments->inputs, arguments);
+		status = database_select(&check.db, arguments, ANY_RUNS, NULL);
 	if (status != STATUS_UNUSABLE &&
 	    stored_findings_update_for(&check.db, buffer_text(&text)) < 0)
-		status = STATUS_UNUSABLE;
-	if (status != STATUS_UNUSABLE && arguments->run && narrow_to_run(&check.db, arguments) < 0)
 		status = STATUS_UNUSABLE;
 	if (status != STATUS_UNUSABLE && add_idle_programs(&check.db) < 0)
 		status = STATUS_UNUSABLE;

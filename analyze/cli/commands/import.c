@@ -6,6 +6,7 @@
 #include "analyze/input/file_type.h"
 #include "analyze/replay/replay.h"
 #include "analyze/report/stored_findings.h"
+#include "format/base/units.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -38,12 +39,12 @@ static void roll_back_unfinished(void)
 		sqlite3_exec(unfinished->handle, "ROLLBACK", NULL, NULL, NULL);
 }
 
-static int import_into_existing(const char *path, const struct import_job *job)
+static int import_into_existing(const char *path, struct import_job *job)
 {
 	struct db db;
 	/* With a weaker lock, each overflow of the cache would wait for readers anew. */
 	bool begun = db_open(&db, path, SQLITE_OPEN_READWRITE) >= 0 &&
-		     db_script(&db, "BEGIN EXCLUSIVE") >= 0;
+		     db_script(&db, "PRAGMA temp.journal_mode = OFF; BEGIN EXCLUSIVE") >= 0;
 	int r;
 
 	output_catch_signals(interrupt);
@@ -72,7 +73,7 @@ static int remove_journals(const char *path)
 	return 0;
 }
 
-static int import_into_new(const char *path, const struct import_job *job, bool exists_empty)
+static int import_into_new(const char *path, struct import_job *job, bool exists_empty)
 {
 	struct output output = { 0 };
 	struct db db;
@@ -100,8 +101,14 @@ int command_import(const struct arguments *arguments)
 	struct stat status;
 	bool exists = lstat(path, &status) == 0, ours = file_type_at(path) == FILE_DATABASE;
 	struct import_job job;
+	int64_t keep_ns = 0;
 	int r;
 
+	if (arguments->keep &&
+	    (units_parse_time(span_of(arguments->keep), &keep_ns) < 0 || !keep_ns))
+		return fail(STATUS_UNUSABLE,
+			    "--keep: '%s' is not a length of time such as 90m or 168h",
+			    arguments->keep);
 	if (!strcmp(path, "-"))
 		return fail(STATUS_UNUSABLE, "a database cannot go to stdout; name a file");
 	if (exists && !ours && (!S_ISREG(status.st_mode) || status.st_size))
@@ -113,7 +120,10 @@ int command_import(const struct arguments *arguments)
 	 * Only an import asks for that, since it slows queries.
 	 */
 	sqlite3_config(SQLITE_CONFIG_SMALL_MALLOC, 1);
-	r = import_job_open(&job, &arguments->inputs, arguments);
+	r = import_job_open(&job, &arguments->inputs, arguments, ANY_RUNS);
+	job.is_lasting = true;
+	job.replays_all = arguments->force;
+	job.keep_ns = keep_ns;
 	job.before_commit = stored_findings_update;
 	if (r >= 0)
 		r = ours ? import_into_existing(path, &job) : import_into_new(path, &job, exists);

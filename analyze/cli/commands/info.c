@@ -167,19 +167,15 @@ static int describe_run(struct reader *reader, size_t index, struct window windo
 int command_info(const struct arguments *arguments)
 {
 	struct reader *reader = input_open(&arguments->inputs);
-	const struct run_info *run, *chosen = NULL;
-	struct window window;
-	int r = reader ? 0 : -EINVAL, status;
+	struct outlines runs = reader ? outlines_of_reader(reader) : (struct outlines){ 0 };
+	int r = reader ? windows_choose(&runs, arguments, ANY_RUNS) : -EINVAL, status;
 	bool any = false;
 
-	if (r >= 0 && (arguments->run || arguments->from || arguments->to))
-		r = window_of_reader(reader, arguments, &chosen, &window);
-	for (size_t i = 0; r >= 0 && (run = reader_run(reader, i)); i++) {
-		if (!chosen)
-			window = (struct window){ 1, run->first_ns, run->last_ns, .whole = true };
-		r = !chosen || run == chosen ? describe_run(reader, i, window) : 0;
+	for (size_t i = 0; r >= 0 && i < runs.count; i++) {
+		r = describe_run(reader, runs.items[i].window.recording - 1, runs.items[i].window);
 		any |= r > 0;
 	}
+	outlines_free(&runs);
 	if (r >= 0 && !any)
 		r = fail(-ENODATA, "no sample can be read; pcap-an verify says why");
 	status = r < 0 ? STATUS_UNUSABLE : input_verdict(reader);

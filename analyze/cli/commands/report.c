@@ -11,37 +11,19 @@ struct reports {
 	ARRAY(struct report);
 };
 
-static int gather_run(struct reports *reports, struct db *db, int64_t recording,
-		      const struct arguments *arguments)
+static int gather_runs(struct reports *reports, struct db *db, const struct windows *windows,
+		       const struct arguments *arguments)
 {
-	struct report *report;
-	struct window window;
-	int r = window_resolve(db, recording, arguments, &window);
-
-	if (r < 0)
-		return r;
-	report = APPEND(*reports);
-	r = report_gather(report, db, &window, GATHER_ALL);
-	return r < 0 || arguments->json ? r : close_ups_gather(report, db);
-}
-
-/* A time belongs to one run, so with --from or --to the run has to be clear. */
-static int gather_runs(struct reports *reports, struct db *db, const struct arguments *arguments)
-{
-	int64_t recording;
-	sqlite3_stmt *row;
 	int r = 0;
 
-	if (arguments->run || arguments->from || arguments->to) {
-		r = window_recording(db, arguments, &recording);
-		return r < 0 ? r : gather_run(reports, db, recording, arguments);
+	for (size_t i = 0; r >= 0 && i < windows->count; i++) {
+		struct report *report = APPEND(*reports);
+
+		r = report_gather(report, db, &windows->items[i], GATHER_ALL);
+		if (r >= 0 && !arguments->json)
+			r = close_ups_gather(report, db);
 	}
-	row = db_query(db, "SELECT recording FROM recordings ORDER BY recording");
-	while (r >= 0 && db_next(db, row))
-		r = gather_run(reports, db, column_int(row, 0), arguments);
-	if (r < 0 || db->failed)
-		return -EIO;
-	return reports->count ? 0 : fail(-ENOENT, "%s holds no run", arguments->inputs.items[0]);
+	return r;
 }
 
 static int render(const struct reports *reports, const struct arguments *arguments)
@@ -66,16 +48,18 @@ static int render(const struct reports *reports, const struct arguments *argumen
 int command_report(const struct arguments *arguments)
 {
 	struct reports reports = { 0 };
+	struct windows windows = { 0 };
 	struct db db = { 0 };
 	int status;
 
-	status = database_load(&db, &arguments->inputs, arguments);
-	if (status != STATUS_UNUSABLE &&
-	    (gather_runs(&reports, &db, arguments) < 0 || render(&reports, arguments) < 0))
+	status = database_select(&db, arguments, ANY_RUNS, &windows);
+	if (status != STATUS_UNUSABLE && (gather_runs(&reports, &db, &windows, arguments) < 0 ||
+					  render(&reports, arguments) < 0))
 		status = STATUS_UNUSABLE;
 	for (size_t i = 0; i < reports.count; i++)
 		report_free(&reports.items[i]);
 	free(reports.items);
+	free(windows.items);
 	db_close(&db);
 	return status;
 }

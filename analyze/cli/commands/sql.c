@@ -54,7 +54,7 @@ int command_sql(const struct arguments *arguments)
 			    arguments->operand);
 	if (!*sql_skip_blanks(arguments->operand))
 		return fail(STATUS_UNUSABLE, "the query is empty; try 'SELECT * FROM summary'");
-	status = database_load(&db, &arguments->inputs, arguments);
+	status = database_select(&db, arguments, ANY_RUNS, NULL);
 	if (status != STATUS_UNUSABLE &&
 	    run_query(&db, arguments->operand, arguments->csv ? RESULT_CSV : style) < 0)
 		status = STATUS_UNUSABLE;

@@ -5,6 +5,7 @@
 #include "analyze/replay/model.h"
 #include "analyze/report/findings.h"
 #include "analyze/sources/files/report.h"
+#include "analyze/spans/table.h"
 
 static const char schema[] = {
 #include "analyze/sources/files/schema.sql.inc"
@@ -35,8 +36,11 @@ static const struct identifier identifiers[] = {
 	{ 0 },
 };
 
+static const struct table tables[] = { { "stored_sensors", TABLE_LEVELS }, { 0 } };
+
 const struct module files_module = {
 	.schema = schema,
+	.tables = tables,
 	.model = &files_model,
 	.report_parts = report_parts,
 	.problem_kinds = problem_kinds,

@@ -6,9 +6,11 @@
 #include "analyze/report/findings.h"
 #include "analyze/report/phases.h"
 #include "analyze/sources/gpu/gate.h"
+#include "analyze/sources/gpu/model/totals.h"
 #include "analyze/sources/gpu/redact.h"
 #include "analyze/sources/gpu/report/processes/verdicts.h"
 #include "analyze/sources/gpu/report/report.h"
+#include "analyze/sources/gpu/tables.h"
 #include "analyze/sources/gpu/trace.h"
 
 static const char schema[] = {
@@ -105,6 +107,8 @@ static const struct identifier identifiers[] = {
 
 const struct module gpu_module = {
 	.schema = schema,
+	.tables = gpu_tables,
+	.totals = gpu_summarize,
 	.migrations = migrations,
 	.model = &gpu_model,
 	.report_parts = report_parts,

@@ -25,6 +25,13 @@ CREATE TABLE stored_gpu_holders (
 	container TEXT, pod TEXT
 );
 
+-- The numbers by which stored_gpu_engines and stored_gpu_clocks refer to devices.
+CREATE TABLE stored_gpu_device_ids (device_id INTEGER PRIMARY KEY, recording INTEGER, device TEXT);
+CREATE INDEX stored_gpu_device_ids_by_recording ON stored_gpu_device_ids (recording);
+
+-- Events: a device's node went, as when its driver is unloaded.
+CREATE TABLE stored_gpu_removals (recording INTEGER, t_ns INTEGER, device TEXT);
+
 -- Each engine of each device. No engine has the same id as a device, so that stored_gpu_clocks can
 -- refer to either.
 CREATE TABLE stored_gpu_engines (

@@ -1,6 +1,7 @@
 /* The log's model dates each recorded line, stores it, and passes it on to incidents.c. */
 #include "analyze/replay/slow.h"
 #include "analyze/sources/log/incidents.h"
+#include "analyze/sources/log/totals.h"
 
 struct log_import {
 	struct incidents incidents;
@@ -175,12 +176,18 @@ static int log_step(void *state, struct import *import, const struct step *step)
 
 static int log_finish(void *state, struct import *import)
 {
-	struct value recording = INT(import->recording);
 	struct log_import *log = state;
-	int64_t known_ns, faults;
 
 	incidents_close(&log->incidents, import);
 	end_storm(log, import);
+	return 0;
+}
+
+void log_summarize(struct import *import)
+{
+	struct value recording = INT(import->recording);
+	int64_t known_ns, faults;
+
 	known_ns = db_int(
 		import->db,
 		"SELECT (SELECT total(dt_ns) FROM stored_samples WHERE recording = ?1"
@@ -192,7 +199,6 @@ static int log_finish(void *state, struct import *import)
 		recording);
 	summary_put(import, 0, "kernel", "kernel_faults", (double)faults, "events",
 		    slow_coverage(import, SOURCE_LOG, known_ns));
-	return 0;
 }
 
 static void log_free(void *state)

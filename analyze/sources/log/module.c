@@ -7,6 +7,7 @@
 #include "analyze/sources/log/events.h"
 #include "analyze/sources/log/privacy.h"
 #include "analyze/sources/log/rules.h"
+#include "analyze/sources/log/totals.h"
 
 static const char schema[] = {
 #include "analyze/sources/log/schema.sql.inc"
@@ -69,9 +70,18 @@ static const struct evidence evidence[] = {
 	{ 0 },
 };
 
+static const struct table tables[] = {
+	{ "stored_kernel_events", TABLE_INTERVALS },
+	{ "stored_kernel_messages", TABLE_INTERVALS },
+	{ "stored_log_losses", TABLE_INTERVALS },
+	{ 0 },
+};
+
 const struct module log_module = {
 	.schema = schema,
+	.tables = tables,
 	.model = &log_model,
+	.totals = log_summarize,
 	.report_parts = report_parts,
 	.finding_rules = finding_rules,
 	.problem_kinds = problem_kinds,

@@ -1,5 +1,6 @@
 /* The mali model. It passes each record to the GPU that it belongs to; device.h does the rest. */
 #include "analyze/sources/mali/device.h"
+#include "analyze/sources/mali/totals.h"
 
 #define MAX_DEVICES 64
 
@@ -61,13 +62,15 @@ static int mali_step(void *state, struct import *import, const struct step *step
 	return r;
 }
 
-static int mali_finish(void *state, struct import *import UNUSED)
+static int mali_finish(void *state, struct import *import)
 {
 	struct mali_import *mali = state;
 
 	mali_tables_flush(&mali->tables);
 	for (size_t i = 0; i < mali->count; i++)
-		mali_store_finish(mali->devices[i]->store, mali->count > 1);
+		mali_store_finish(mali->devices[i]->store);
+	if (mali->count > 1)
+		import_set_flag(import, MALI_SEVERAL);
 	return 0;
 }
 

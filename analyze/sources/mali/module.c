@@ -10,6 +10,7 @@
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/report/offers.h"
 #include "analyze/sources/mali/report.h"
+#include "analyze/sources/mali/totals.h"
 
 static const char schema[] = {
 #include "analyze/sources/mali/schema.sql.inc"
@@ -84,6 +85,8 @@ static const struct redact_rule redact_rules[] = {
 
 const struct module mali_module = {
 	.schema = schema,
+	.tables = mali_table_list,
+	.totals = mali_summarize,
 	.model = &mali_model,
 	.report_parts = report_parts,
 	.problem_kinds = problem_kinds,

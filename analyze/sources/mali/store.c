@@ -21,7 +21,6 @@ struct mali_metric_state {
 	unsigned numerator, denominator;
 	double divisor; /* NS_PER_S if the denominator is a time, else 1 */
 	struct mali_minute minute;
-	struct tally tally;
 };
 
 struct mali_store {
@@ -44,8 +43,8 @@ void mali_tables_open(struct mali_tables *tables, struct import *import)
 {
 	tables->import = import;
 	tables->next_gpu = (import->recording - 1) * 1000000000 + 1;
-	/* Other tables give each run 10^9 ids, but a long run has more blocks than that. */
-	tables->next_block = (import->recording - 1) << 40;
+	tables->next_block =
+		db_int(import->db, "SELECT coalesce(max(id) + 1, 0) FROM stored_mali_blocks");
 	tables->samples = rows_new(import->db, "stored_mali_samples");
 	tables->blocks = rows_new(import->db, "stored_mali_blocks");
 }
@@ -74,8 +73,6 @@ struct mali_store *mali_store_new(struct mali_tables *tables, const char *device
 
 void mali_store_free(struct mali_store *store)
 {
-	for (size_t i = 0; i < mali_metric_count; i++)
-		tally_free(&store->metrics[i].tally);
 	free(store);
 }
 
@@ -281,7 +278,6 @@ static void add_to_sums(struct mali_store *store, size_t index, const struct ste
 	minute->denominator += denominator;
 	if (denominator > 0)
 		minute->peak = fmax(minute->peak, numerator * metric->divisor / denominator);
-	tally_add(&metric->tally, step->phase, numerator, denominator, step->dt_ns);
 }
 
 void mali_store_add(struct mali_store *store, const struct step *step,
@@ -314,43 +310,8 @@ void mali_store_add(struct mali_store *store, const struct step *step,
 	}
 }
 
-/*
- * Writes a metric's mean to `summary`. A rate also gets its total, under its name and unit without
- * "per second": pixels_per_s in pixels/s gives pixels in pixels.
- */
-static void summarize(const struct mali_store *store, size_t index, size_t row, bool several)
+void mali_store_finish(struct mali_store *store)
 {
-	const struct mali_metric *definition = &mali_metrics[index];
-	const struct mali_metric_state *metric = &store->metrics[index];
-	struct tally_sum sum = tally_get(&metric->tally, row);
-	struct import *import = store->tables->import;
-	int64_t span_ns = summary_span_ns(import, row);
-	double coverage = span_ns > 0 ? fmin((double)sum.known_ns / (double)span_ns, 1) : 0;
-	char subject[RECORD_MAX_NAME + 64], unit[32];
-	struct span amount, amount_unit = span_of(definition->unit);
-
-	snprintf(subject, sizeof(subject), "%s%s%s", several ? store->device : "",
-		 several ? "/" : "", definition->name);
-	summary_put(import, row, subject, "mali_mean",
-		    sum.weight > 0 ? sum.amount * metric->divisor / sum.weight : NAN,
-		    definition->unit, coverage);
-
-	amount = span_of(subject);
-	if (!span_eat_suffix(&amount, "_per_s") || !span_eat_suffix(&amount_unit, "/s"))
-		return;
-	subject[amount.size] = '\0';
-	span_copy(amount_unit, unit, sizeof(unit));
-	summary_put(import, row, subject, "mali_total", sum.known_ns ? sum.amount : NAN, unit,
-		    coverage);
-}
-
-void mali_store_finish(struct mali_store *store, bool several)
-{
-	for (size_t i = 0; i < mali_metric_count; i++) {
+	for (size_t i = 0; i < mali_metric_count; i++)
 		close_minute(store, i);
-		if (!tally_get(&store->metrics[i].tally, 0).known_ns)
-			continue;
-		for (size_t row = 0; row < store->tables->import->phase_count; row++)
-			summarize(store, i, row, several);
-	}
 }

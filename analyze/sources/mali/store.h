@@ -1,6 +1,6 @@
 /*
  * Writes one Mali GPU's known intervals: its counters, its metrics, and the metrics' sums for each
- * minute and for `summary`. schema.sql explains the rows, and format/mali/term.h what a term is.
+ * minute. schema.sql explains the rows, and format/mali/term.h what a term is.
  */
 #pragma once
 
@@ -47,6 +47,5 @@ int mali_store_describe(struct mali_store *store, const struct mali_layout *layo
 bool mali_store_shows(const struct mali_store *store, enum mali_block block, unsigned word);
 void mali_store_add(struct mali_store *store, const struct step *step,
 		    const struct mali_interval *interval);
-/* With @several GPUs, the subjects of `summary` start with the device. */
-void mali_store_finish(struct mali_store *store, bool several);
+void mali_store_finish(struct mali_store *store);
 void mali_store_free(struct mali_store *store);

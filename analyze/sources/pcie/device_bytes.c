@@ -1,5 +1,8 @@
 #include "analyze/sources/pcie/device_bytes.h"
 
+#include "analyze/replay/totals.h"
+#include "analyze/sources/pcie/tables.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,18 +11,6 @@ struct device_bytes {
 	enum source_id source;
 	struct rows *rows;
 };
-
-/* The sums use total(), which cannot overflow as sum() can. */
-static const char minutes_sql[] =
-	"INSERT INTO stored_pcie_device_minutes (recording, t_ns, dt_ns, counter, to_host, bytes,"
-	" bytes_per_s, utilization, peak_bytes_per_s, peak_utilization)"
-	" SELECT ?1, min(t_ns), total(iif(bytes IS NULL, 0, dt_ns)), counter, to_host,"
-	"  iif(count(bytes), CAST(total(bytes) AS INTEGER), NULL),"
-	"  total(rate * dt_ns) / total(iif(bytes IS NULL, 0, dt_ns)),"
-	"  total(rate / capacity * dt_ns) / total(iif(rate / capacity IS NULL, 0, dt_ns)),"
-	"  max(rate), max(rate / capacity)"
-	" FROM stored_pcie_device_flows WHERE recording = ?1 AND source = ?2"
-	" GROUP BY t_ns / 60000000000, counter, to_host";
 
 /* The coverage is that of the counter which is known for the least of the time that it existed. */
 static const char summary_sql[] =
@@ -70,11 +61,24 @@ void device_bytes_add(struct device_bytes *bytes, int64_t counter,
 void device_bytes_finish(struct device_bytes *bytes)
 {
 	struct import *import = bytes->import;
-	sqlite3_stmt *row;
+	struct buffer sql = { 0 };
 
 	rows_flush(bytes->rows);
-	db_run(import->db, minutes_sql, INT(import->recording), INT(bytes->source));
-	row = db_query(import->db, summary_sql, INT(import->recording), INT(bytes->source));
+	buffer_printf(
+		&sql,
+		"INSERT INTO stored_pcie_device_minutes (recording, t_ns, counter, to_host, dt_ns, bytes,"
+		" bytes_per_s, utilization, peak_bytes_per_s, peak_utilization) SELECT * FROM (%s)"
+		" WHERE counter IN (SELECT id FROM stored_pcie_device_counters WHERE recording = ?1 AND source = ?4)",
+		pcie_device_minutes->sums);
+	db_run(import->db, sql.data, INT(import->recording), INT(TIME_START), INT(TIME_END),
+	       INT(bytes->source));
+	buffer_free(&sql);
+}
+
+void device_bytes_summarize(struct import *import, enum source_id source)
+{
+	sqlite3_stmt *row = db_query(import->db, summary_sql, INT(import->recording), INT(source));
+
 	/* A span of a second can hold several marks, so these have no rows for the phases. */
 	while (db_next(import->db, row))
 		summary_put(import, 0, column_text(row, 0), "pcie_device_bytes",

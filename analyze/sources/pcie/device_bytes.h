@@ -41,3 +41,5 @@ void device_bytes_add(struct device_bytes *bytes, int64_t counter,
 void device_bytes_finish(struct device_bytes *bytes);
 /* Accepts NULL. */
 void device_bytes_free(struct device_bytes *bytes);
+/* Call from a module's totals(). Adds the rows of `summary` for the counters that @source read. */
+void device_bytes_summarize(struct import *import, enum source_id source);

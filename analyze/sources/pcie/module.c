@@ -12,6 +12,8 @@
 #include "analyze/sources/pcie/redact.h"
 #include "analyze/sources/pcie/report/estimate.h"
 #include "analyze/sources/pcie/report/report.h"
+#include "analyze/sources/pcie/summary.h"
+#include "analyze/sources/pcie/tables.h"
 
 static const char schema[] = {
 #include "analyze/sources/pcie/schema.sql.inc"
@@ -129,6 +131,8 @@ static const struct identifier identifiers[] = {
 
 const struct module pcie_module = {
 	.schema = schema,
+	.tables = pcie_tables,
+	.totals = pcie_summarize,
 	.model = &pcie_model,
 	.read_settings = read_settings,
 	.free_settings = free_settings,

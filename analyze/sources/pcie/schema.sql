@@ -63,6 +63,7 @@ CREATE TABLE stored_pcie_die_minutes (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, socket INTEGER, die INTEGER, direction TEXT,
 	bytes INTEGER, bytes_per_s REAL, coverage REAL, peak_bytes_per_s REAL
 );
+CREATE INDEX stored_pcie_die_minutes_by_time ON stored_pcie_die_minutes (recording, t_ns);
 
 CREATE TABLE stored_pcie_devices (
 	recording INTEGER, address TEXT, vendor_id INTEGER, device_id INTEGER, class INTEGER,
@@ -203,6 +204,25 @@ CREATE VIEW pcie_die_bandwidth_by_minute (
 	peak_bytes_per_s-- The rate of the busiest interval [bytes/s]
 ) AS SELECT * FROM stored_pcie_die_minutes;
 
+CREATE VIEW stored_pcie_link_traffic AS SELECT s.t_ns, s.dt_ns, l.*,
+	(SELECT CAST(nullif(total(coalesce(
+		iif(l.to_host, way1 + iif(echo, 0, way2), way0 + way3), 9e999)), 9e999) AS INTEGER)
+	 FROM stored_pcie_counts
+	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) bytes,
+	(SELECT nullif(total(coalesce(
+		iif(l.to_host, way1 + iif(echo, 0, way2), way0 + way3) * 1e9 / (s.dt_ns + skew_ns),
+		9e999)), 9e999)
+	 FROM stored_pcie_counts
+	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) rate,
+	(SELECT 1 - coalesce(max(1.0 * uncounted_ns / (s.dt_ns + skew_ns)), 0.0)
+	 FROM stored_pcie_counts
+	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) coverage,
+	(SELECT bytes_per_s FROM stored_pcie_capacities c
+	 WHERE c.recording = s.recording AND c.root_port = l.root_port AND c.t_ns <= s.t_ns
+	 ORDER BY c.t_ns DESC LIMIT 1) capacity
+	FROM stored_pcie_samples s
+	CROSS JOIN stored_pcie_links l ON l.recording = s.recording AND l.layout = s.layout;
+
 CREATE VIEW pcie_links (
 	-- Traffic in each direction of a root port's link, or of a stack that is not split by port.
 	recording,
@@ -226,24 +246,7 @@ CREATE VIEW pcie_links (
 	mapping		-- As in pcie_bandwidth
 ) AS SELECT recording, t_ns, dt_ns, socket, die, pmu, root_bus, root_port, slot, labels, flow,
 	rate, rate / capacity, coverage, bytes, capacity, device, members, mapping
-FROM (SELECT s.t_ns, s.dt_ns, l.*,
-	(SELECT CAST(nullif(total(coalesce(
-		iif(l.to_host, way1 + iif(echo, 0, way2), way0 + way3), 9e999)), 9e999) AS INTEGER)
-	 FROM stored_pcie_counts
-	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) bytes,
-	(SELECT nullif(total(coalesce(
-		iif(l.to_host, way1 + iif(echo, 0, way2), way0 + way3) * 1e9 / (s.dt_ns + skew_ns),
-		9e999)), 9e999)
-	 FROM stored_pcie_counts
-	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) rate,
-	(SELECT 1 - coalesce(max(1.0 * uncounted_ns / (s.dt_ns + skew_ns)), 0.0)
-	 FROM stored_pcie_counts
-	 WHERE id BETWEEN s.first_id + l.first AND s.first_id + l.last) coverage,
-	(SELECT bytes_per_s FROM stored_pcie_capacities c
-	 WHERE c.recording = s.recording AND c.root_port = l.root_port AND c.t_ns <= s.t_ns
-	 ORDER BY c.t_ns DESC LIMIT 1) capacity
-	FROM stored_pcie_samples s
-	CROSS JOIN stored_pcie_links l ON l.recording = s.recording AND l.layout = s.layout);
+FROM stored_pcie_link_traffic;
 
 CREATE VIEW pcie_links_by_minute (
 	-- pcie_links summed for each minute, which is faster to query over long times. A minute is split where a device comes or goes.

@@ -1,11 +1,9 @@
 #include "analyze/sources/pmu/events.h"
 
-#include "analyze/sources/pmu/totals.h"
 #include "format/perf/generic.h"
 #include "format/perf/hisilicon.h"
 #include "format/perf/resolve.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define IDS_PER_RECORDING 1000000000
@@ -21,8 +19,6 @@ static void event_free(struct pmu_event *event)
 		struct pmu_series *series = event->series;
 
 		event->series = series->next;
-		tally_free(&series->counted);
-		tally_free(&series->opened);
 		free(series);
 	}
 	map_free(&event->series_by_cpu, NULL);
@@ -121,105 +117,25 @@ struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import
 	return series;
 }
 
-static struct pmu_series_sums series_sums(const struct pmu_series *series, size_t row)
+void pmu_catalog_start_minute(struct pmu_catalog *catalog, struct import *import, int64_t minute_ns)
 {
-	struct tally_sum counted = tally_get(&series->counted, row);
-	struct tally_sum opened = tally_get(&series->opened, row);
-
-	return (struct pmu_series_sums){
-		.amount = counted.amount,
-		.known_ns = counted.known_ns,
-		.enabled_ns = counted.weight,
-		.open_ns = opened.known_ns,
-		.measured_ns = opened.amount,
-		.skipped_ns = opened.weight,
-	};
-}
-
-static struct pmu_figures sum_events(const struct pmu_catalog *catalog, const struct import *import,
-				     struct pmu_event *const *events, size_t count, size_t row)
-{
-	struct pmu_sums total = { .sampled_ns = tally_get(&catalog->sampled, row).known_ns };
-
-	for (size_t i = 0; i < count; i++)
-		for (const struct pmu_series *series = events[i]->series; series;
-		     series = series->next)
-			pmu_sums_add(&total, series_sums(series, row));
-	return pmu_sums_figures(&total, events[0]->level, summary_span_ns(import, row));
-}
-
-/*
- * Writes the rows of `summary` for @events, which share a name. The PMUs that one pattern matched
- * are thus added up, as perf stat does.
- */
-static void summarize(const struct pmu_catalog *catalog, struct import *import,
-		      struct pmu_event *const *events, size_t count)
-{
-	const char *name = pmu_event_name(events[0]);
-	const char *unit = events[0]->unit ? events[0]->unit : "events";
-	char rate_unit[128];
-
-	snprintf(rate_unit, sizeof(rate_unit), "%.100s/s", unit);
-	for (size_t row = 0; row < import->phase_count; row++) {
-		struct pmu_figures sum = sum_events(catalog, import, events, count, row);
-
-		if (events[0]->level) {
-			summary_put(import, row, name, "pmu_mean", sum.mean, unit, sum.coverage);
-			continue;
-		}
-		summary_put(import, row, name, "pmu_count", sum.count, unit, sum.coverage);
-		summary_put(import, row, name, "pmu_per_s", sum.per_s, rate_unit, sum.coverage);
-	}
-}
-
-static bool is_same_subject(const struct pmu_event *a, const struct pmu_event *b)
-{
-	return !strcmp(pmu_event_name(a), pmu_event_name(b));
-}
-
-static int compare_events(const void *left, const void *right)
-{
-	const struct pmu_event *a = *(struct pmu_event *const *)left;
-	const struct pmu_event *b = *(struct pmu_event *const *)right;
-	int order = strcmp(pmu_event_name(a), pmu_event_name(b));
-
-	return order ? order : (a->id > b->id) - (a->id < b->id);
-}
-
-/*
- * Gives each HiSilicon latency event its partner: the event on the same PMU, with the same filters,
- * that counts its packets. If there are several, the one with the nearest id wins. Ids follow the
- * order of opening, so that is the one in its own group, if the group has one.
- */
-static const char pair_latencies[] =
-	"UPDATE stored_pmu_events AS d SET partner = (SELECT id FROM ("
-	" SELECT n.id, min(abs(n.id - d.id)) FROM stored_pmu_events n"
-	" WHERE n.recording = d.recording AND n.pmu = d.pmu AND n.config = d.partner_config"
-	" AND n.config1 = d.config1 AND n.config2 = d.config2))"
-	" WHERE recording = ? AND partner_config IS NOT NULL";
-
-void pmu_catalog_finish(struct pmu_catalog *catalog, struct import *import)
-{
-	struct pmu_event **events = catalog->events.items;
-	size_t first = 0;
-
-	if (!catalog->events.count)
-		return;
-	qsort(events, catalog->events.count, sizeof(*events), compare_events);
 	for (size_t i = 0; i < catalog->events.count; i++) {
-		struct pmu_figures sum = sum_events(catalog, import, &events[i], 1, 0);
+		for (struct pmu_series *series = catalog->events.items[i]->series; series;
+		     series = series->next) {
+			const struct pmu_series_sums *sums = &series->minute;
 
-		db_run(import->db,
-		       "UPDATE stored_pmu_events SET count = ?, per_s = ?, mean = ?, coverage = ?"
-		       " WHERE id = ?",
-		       REAL(sum.count), REAL(sum.per_s), REAL(sum.mean), REAL(sum.coverage),
-		       INT(events[i]->id));
-		if (i + 1 == catalog->events.count || !is_same_subject(events[i], events[i + 1])) {
-			summarize(catalog, import, &events[first], i + 1 - first);
-			first = i + 1;
+			if (sums->open_ns)
+				db_run(import->db,
+				       "INSERT INTO stored_pmu_minutes (recording, t_ns, series, amount, known_ns,"
+				       " enabled_ns, open_ns, measured_ns, skipped_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+				       INT(import->recording), INT(catalog->minute_ns),
+				       INT(series->id), REAL(sums->amount), REAL(sums->known_ns),
+				       REAL(sums->enabled_ns), REAL(sums->open_ns),
+				       REAL(sums->measured_ns), REAL(sums->skipped_ns));
+			series->minute = (struct pmu_series_sums){ 0 };
 		}
 	}
-	db_run(import->db, pair_latencies, INT(import->recording));
+	catalog->minute_ns = minute_ns;
 }
 
 void pmu_catalog_free(struct pmu_catalog *catalog)
@@ -229,5 +145,4 @@ void pmu_catalog_free(struct pmu_catalog *catalog)
 	free(catalog->events.items);
 	map_free(&catalog->by_key, NULL);
 	topology_free(&catalog->topology);
-	tally_free(&catalog->sampled);
 }

@@ -1,7 +1,7 @@
-/* The events of a run, their series on each CPU, and their totals. model.c defines the terms. */
+/* The events of a run and their series on each CPU. model.c defines the terms. */
 #pragma once
 
-#include "analyze/replay/model.h"
+#include "analyze/sources/pmu/totals.h"
 #include "format/perf/group.h"
 #include "format/perf/topology.h"
 
@@ -24,17 +24,7 @@ struct pmu_series {
 	struct pmu_event *event;
 	struct pmu_series *next;
 	int64_t stored_to_ns; /* the end of its last row */
-	/*
-	 * Sums over the known intervals. The amount is the scaled count, or for a level its value
-	 * times the time. The weight is the time between the reads, by the counter's own clock.
-	 */
-	struct tally counted;
-	/*
-	 * Sums over all intervals in which the event was open. The amount is the time for which it
-	 * had a counter. The weight is the time of the unknown intervals that totals are scaled up
-	 * for.
-	 */
-	struct tally opened;
+	struct pmu_series_sums minute;
 };
 
 /* Starts as { 0 }. */
@@ -43,7 +33,7 @@ struct pmu_catalog {
 	ARRAY(struct pmu_event *) events;
 	int64_t series_count;
 	struct topology topology;
-	struct tally sampled; /* the time that the source's intervals cover */
+	int64_t minute_ns; /* the start of the minute that the series are summing up */
 };
 
 static inline const char *pmu_event_name(const struct pmu_event *event)
@@ -55,6 +45,7 @@ static inline const char *pmu_event_name(const struct pmu_event *event)
 struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import *import,
 				      const struct snapshot *snapshot,
 				      const struct group_event *opened, int cpu);
-/* Stores the totals, the latency pairs and the rows of `summary`. */
-void pmu_catalog_finish(struct pmu_catalog *catalog, struct import *import);
+/* Stores the series' sums, and starts those of the minute at @minute_ns. */
+void pmu_catalog_start_minute(struct pmu_catalog *catalog, struct import *import,
+			      int64_t minute_ns);
 void pmu_catalog_free(struct pmu_catalog *catalog);

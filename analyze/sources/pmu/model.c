@@ -193,17 +193,6 @@ static void report_unknown(struct import *import, const struct step *step,
 #undef PROBLEM
 }
 
-static void add_known(struct pmu_series *series, const struct step *step,
-		      const struct group_delta *delta)
-{
-	const struct pmu_event *event = series->event;
-	double amount = delta->amount * event->scale, dt_ns = step->dt_ns;
-
-	tally_add(&series->counted, step->phase, event->level ? amount * dt_ns : amount,
-		  MAX(delta->enabled_ns, delta->running_ns), step->dt_ns);
-	tally_add(&series->opened, step->phase, dt_ns * delta->coverage, 0, step->dt_ns);
-}
-
 static void close_interval(struct pmu_import *state, struct import *import, const struct step *step,
 			   const struct pmu_group *group, size_t index)
 {
@@ -219,21 +208,14 @@ static void close_interval(struct pmu_import *state, struct import *import, cons
 	r = measure_event(group, index, &delta);
 	if (r < 0) {
 		row[5] = r == -ENODEV ? UNKNOWN : 0;
-		rows_add(state->rows, row);
 		report_unknown(import, step, group, series->event, r);
-		/*
-		 * Totals are scaled up for an unknown interval, unless the CPU came or went in it:
-		 * then it is not known for how long there was anything to count.
-		 */
-		tally_add(&series->opened, step->phase, 0, r == -ENODEV ? 0 : step->dt_ns,
-			  step->dt_ns);
-		return;
+	} else {
+		row[3] = (int64_t)delta.raw;
+		row[4] = (int64_t)delta.running_ns;
+		row[5] = (int64_t)(delta.enabled_ns - MIN(delta.running_ns, delta.enabled_ns));
 	}
-	row[3] = (int64_t)delta.raw;
-	row[4] = (int64_t)delta.running_ns;
-	row[5] = (int64_t)(delta.enabled_ns - MIN(delta.running_ns, delta.enabled_ns));
 	rows_add(state->rows, row);
-	add_known(series, step, &delta);
+	pmu_series_sums_add(&series->minute, series->event->level, step->dt_ns, row + 3);
 }
 
 /* Stores the interval that this frame closes, and starts the next from this frame's reading. */
@@ -293,8 +275,8 @@ static int pmu_step(void *arg, struct import *import, const struct step *step)
 	define_new_groups(state, import, step);
 	for (size_t i = 0; i < step->count; i++)
 		apply_reading(state, step, &step->readings[i].record);
-	if (step->dt_ns)
-		tally_add(&state->catalog.sampled, step->phase, 0, 0, step->dt_ns);
+	if (step->dt_ns && minute_of(step->t_ns) != state->catalog.minute_ns)
+		pmu_catalog_start_minute(&state->catalog, import, minute_of(step->t_ns));
 	for (size_t i = 0; i < state->groups.count; i++)
 		advance_group(state, import, step, state->groups.items[i]);
 	drop_gone_groups(state);
@@ -306,7 +288,7 @@ static int pmu_finish(void *arg, struct import *import)
 	struct pmu_import *state = arg;
 
 	rows_flush(state->rows);
-	pmu_catalog_finish(&state->catalog, import);
+	pmu_catalog_start_minute(&state->catalog, import, TIME_END);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "analyze/report/phases.h"
 #include "analyze/sources/pmu/redact.h"
 #include "analyze/sources/pmu/report.h"
+#include "analyze/sources/pmu/totals.h"
 
 static const char schema[] = {
 #include "analyze/sources/pmu/schema.sql.inc"
@@ -59,8 +60,20 @@ static const struct identifier identifiers[] = {
 	{ 0 },
 };
 
+static const struct table tables[] = {
+	{ "stored_pmu_events", TABLE_SUBJECTS, .id = "id", .key = "pmu event" },
+	{ "stored_pmu_series", TABLE_SUBJECTS, .id = "series", .key = "event cpu",
+	  .refers = "event:stored_pmu_events" },
+	{ "stored_pmu_counts", TABLE_INTERVALS },
+	/* A minute that is cut just loses its rows, and totals.c then reads its intervals. */
+	{ "stored_pmu_minutes", TABLE_MINUTES },
+	{ 0 },
+};
+
 const struct module pmu_module = {
 	.schema = schema,
+	.tables = tables,
+	.totals = pmu_summarize,
 	.model = &pmu_model,
 	.report_parts = report_parts,
 	.problem_kinds = problem_kinds,

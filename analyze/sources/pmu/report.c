@@ -1,7 +1,5 @@
 #include "analyze/sources/pmu/report.h"
 
-#include "analyze/sources/pmu/totals.h"
-
 #include <math.h>
 
 #define WHOLE_MACHINE "These counts are of the whole machine, not of one program."
@@ -10,23 +8,6 @@
 #define DRAWN_MOST 8
 /* A timeline reads a row for each CPU in each sample, and there is no by-minute view. */
 #define DRAWN_MOST_NS (10 * NS_PER_MINUTE)
-
-#define EVENTS(totals)                                                       \
-	"SELECT event, pmu, count, per_s, mean, unit, coverage FROM " totals \
-	" WHERE recording = ? ORDER BY pmu, event"
-
-/* For a whole run, and for a window. */
-static const char *const event_queries[] = { EVENTS("pmu_totals"),
-					     EVENTS("temp.window_pmu_totals") };
-
-/* One event may have been typed in two ways, so only the first of each kind is taken. */
-static const char *const ipc_queries[] = {
-	"SELECT pmu, instructions_per_cycle FROM pmu_ipc WHERE recording = ? ORDER BY 1",
-	"WITH first AS (SELECT pmu, generic, per_s, min(id) FROM temp.window_pmu_totals"
-	" WHERE recording = ? GROUP BY 1, 2)"
-	" SELECT pmu, i.per_s / c.per_s FROM first i JOIN first c USING (pmu)"
-	" WHERE i.generic = 'instructions' AND c.generic = 'cycles' ORDER BY 1",
-};
 
 static const struct track_query rate_query = {
 	"SELECT t_ns, max(dt_ns), iif(count(per_s) = count(*), sum(per_s), NULL) AS value,"
@@ -54,8 +35,10 @@ static const struct column ipc_columns[] = {
 static struct section *list_events(struct gathering *g)
 {
 	struct report *report = g->report;
-	sqlite3_stmt *row = db_query(g->db, event_queries[!report->window.whole],
-				     INT(report->window.recording));
+	sqlite3_stmt *row = db_query(
+		g->db,
+		"SELECT event, pmu, count, per_s, mean, unit, coverage FROM pmu_totals WHERE recording = ? ORDER BY pmu, event",
+		INT(report->window.recording));
 	struct section *section = NULL;
 
 	while (db_next(g->db, row)) {
@@ -81,8 +64,10 @@ static struct section *list_events(struct gathering *g)
 static void list_ipc(struct gathering *g)
 {
 	struct report *report = g->report;
-	sqlite3_stmt *row =
-		db_query(g->db, ipc_queries[!report->window.whole], INT(report->window.recording));
+	sqlite3_stmt *row = db_query(
+		g->db,
+		"SELECT pmu, instructions_per_cycle FROM pmu_ipc WHERE recording = ? ORDER BY 1",
+		INT(report->window.recording));
 	struct section *section = NULL;
 
 	while (db_next(g->db, row)) {
@@ -106,6 +91,7 @@ static double listed_rate(const struct section *events, const char *event)
 	return per_s;
 }
 
+/* A close-up is shorter than the time that the table is of, so it has the timeline's own mean. */
 static void draw_events(struct gathering *g, const struct section *events)
 {
 	struct tracks tracks = tracks_read(g->report, g->db, &rate_query);
@@ -115,7 +101,9 @@ static void draw_events(struct gathering *g, const struct section *events)
 			g->report,
 			(struct timeline){ "Perf events, per second", tracks.items[i]->names[0],
 					   AS_RATE, tracks.items[i]->first, i >= DRAWN_BRIEF,
-					   listed_rate(events, tracks.items[i]->names[0]) });
+					   g->purpose == GATHER_ALL
+						   ? listed_rate(events, tracks.items[i]->names[0])
+						   : 0 });
 }
 
 void pmu_gather_events(struct gathering *g)
@@ -125,8 +113,6 @@ void pmu_gather_events(struct gathering *g)
 
 	if (g->purpose == GATHER_FINDINGS)
 		return;
-	if (!window->whole)
-		pmu_totals_of_window(g->db, window);
 	section = list_events(g);
 	if (!section)
 		return;

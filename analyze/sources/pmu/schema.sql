@@ -24,6 +24,14 @@ CREATE TABLE stored_pmu_counts (
 	PRIMARY KEY (recording, t_ns, series)
 ) WITHOUT ROWID;
 
+-- One series in the minute that starts at t_ns: see struct pmu_series_sums. These only spare the
+-- totals some work. A minute has either all of its rows or none.
+CREATE TABLE stored_pmu_minutes (
+	recording INTEGER, t_ns INTEGER, series INTEGER, amount REAL, known_ns REAL, enabled_ns REAL,
+	open_ns REAL, measured_ns REAL, skipped_ns REAL,
+	PRIMARY KEY (recording, t_ns, series)
+) WITHOUT ROWID;
+
 CREATE VIEW stored_pmu_scaled AS
 SELECT c.recording, c.t_ns, i.dt_ns, e.id, e.partner, e.pmu, e.event, s.cpu, s.socket, s.die, e.unit,
 	e.is_level, running_ns + waiting_ns AS enabled_ns,

@@ -1,15 +1,12 @@
-/*
- * The one definition of an event's totals. An import feeds it the sums of a whole run or a phase,
- * for pmu_totals and `summary`. A report has it read the sums of a window from the database.
- */
+/* The events' totals: pmu_totals and `summary`. */
 #pragma once
 
-#include "analyze/db/sqlite.h"
-#include "analyze/input/window.h"
+#include "analyze/replay/totals.h"
 
-/* Sums over the intervals of one event on one CPU. */
+/* Sums over the intervals of one event on one CPU, as in stored_pmu_minutes. */
 struct pmu_series_sums {
-	/* Over the known intervals. For a level, the amount is its value times the time. */
+	/* Over the known intervals. The amount is not scaled yet; for a level it is times the time.
+	 */
 	double amount, known_ns;
 	double enabled_ns; /* the time between the reads, by the counter's own clock */
 	/* Over all intervals in which the event was open. */
@@ -18,22 +15,7 @@ struct pmu_series_sums {
 	double skipped_ns;  /* the unknown intervals that totals are scaled up for */
 };
 
-/* Starts as { .sampled_ns = the time that the source's intervals cover }. */
-struct pmu_sums {
-	double sampled_ns;
-	double count, per_s, level_ns;
-	double known_ns, measured_ns, open_ns;
-};
-
-/* As in pmu_totals. Unknown is NaN. */
-struct pmu_figures {
-	double count, per_s, mean, coverage;
-};
-
-void pmu_sums_add(struct pmu_sums *total, struct pmu_series_sums series);
-/* @span_ns is the length of the time that was asked about. */
-struct pmu_figures pmu_sums_figures(const struct pmu_sums *total, bool is_level, int64_t span_ns);
-
-/* Fills temp.window_pmu_totals with what pmu_totals would hold for the window, and a column `id`.
- */
-void pmu_totals_of_window(struct db *db, const struct window *window);
+/* Adds an interval. @counts has raw, running_ns and waiting_ns, as in stored_pmu_counts. */
+void pmu_series_sums_add(struct pmu_series_sums *sums, bool is_level, int64_t dt_ns,
+			 const int64_t counts[3]);
+void pmu_summarize(struct import *import);

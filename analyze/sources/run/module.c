@@ -1,15 +1,23 @@
 /* The run's own source: the machine's identity, clocks and marks. Its model is replay/run.c. */
 #include "analyze/module.h"
+#include "analyze/db/migrate.h"
 #include "analyze/gate/evidence.h"
 #include "analyze/gate/metric.h"
 #include "analyze/privacy/identifiers.h"
 #include "analyze/report/findings.h"
 #include "analyze/sources/run/redact.h"
 #include "analyze/sources/run/rules.h"
+#include "analyze/sources/run/tables.h"
 
 static const char schema[] = {
 #include "analyze/sources/run/schema.sql.inc"
 };
+
+static const char from_version_1[] = {
+#include "analyze/sources/run/from_version_1.sql.inc"
+};
+
+static const struct migration migrations[] = { { 1, from_version_1 }, { 0 } };
 
 static const struct finding_rule finding_rules[] = {
 	{ 10, "device_fault", SEVERITY_FAULT, rule_device_fault, 3 },
@@ -58,6 +66,8 @@ static const struct identifier identifiers[] = {
 
 const struct module run_module = {
 	.schema = schema,
+	.migrations = migrations,
+	.tables = run_tables,
 	.finding_rules = finding_rules,
 	.problem_kinds = problem_kinds,
 	.metrics = metrics,

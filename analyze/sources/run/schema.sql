@@ -1,18 +1,32 @@
 -- What every run has. The other modules' schemas follow the same conventions:
 --
--- Tables are named stored_*, are private and may change. Each has a column `recording`, by which a
--- run's rows are deleted when it is imported again. Views are public, unless named stored_*.
+-- Tables are named stored_*, are private and may change. Each has a column `recording`, and a row in
+-- the module's list of tables (analyze/spans/table.h). Views are public, unless named stored_*.
 --
 -- A view's first comment says what it holds, and each column's comment gives its meaning and
 -- [unit]. `pcap-an views` prints these comments, and so does `.schema` in the sqlite3 shell.
 
+-- `ended` is 1 if the input had its end, and `finished` if that was also the recorder's own, so that
+-- nothing can follow. `running` is 1 if the run is known to go on. For replayed_by see replay/merge.c.
 CREATE TABLE stored_recordings (
 	recording INTEGER PRIMARY KEY,
 	run TEXT NOT NULL UNIQUE,
 	host TEXT, kernel TEXT, arch TEXT, boot_id TEXT,
 	start_ns INTEGER, first_ns INTEGER, last_ns INTEGER, interval_ns INTEGER,
 	samples INTEGER, missed INTEGER, recorder_cpu_ns INTEGER,
-	complete INTEGER, ended INTEGER
+	complete INTEGER, ended INTEGER, finished INTEGER, running INTEGER, replayed_by TEXT
+);
+
+-- Facts about a run as a whole that its totals depend on.
+CREATE TABLE stored_flags (recording INTEGER, flag TEXT, PRIMARY KEY (recording, flag)) WITHOUT ROWID;
+
+-- The spans of the run that have been imported.
+CREATE TABLE stored_held (recording INTEGER, from_ns INTEGER, to_ns INTEGER);
+CREATE INDEX stored_held_by_run ON stored_held (recording);
+
+-- The recording's own chunks, as they are, at the ends of those spans. See replay/edges.h.
+CREATE TABLE stored_edges (
+	recording INTEGER, first_ns INTEGER, last_ns INTEGER, bytes BLOB, UNIQUE (recording, first_ns)
 );
 
 -- The known intervals of each source, which is numbered as in format/sources.def.
@@ -21,8 +35,20 @@ CREATE TABLE stored_samples (
 	PRIMARY KEY (recording, source, t_ns)
 ) WITHOUT ROWID;
 
+-- Events: a sample that closed no interval (`starts` is 1), or deadlines missed before the next one.
+CREATE TABLE stored_skips (
+	recording INTEGER, source INTEGER, t_ns INTEGER, starts INTEGER, missed INTEGER,
+	PRIMARY KEY (recording, source, t_ns, starts)
+) WITHOUT ROWID;
+
+-- Events: the CPU time that the recorder had used at each clock record.
+CREATE TABLE stored_recorder_cpu (
+	recording INTEGER, t_ns INTEGER, cpu_ns INTEGER, PRIMARY KEY (recording, t_ns)
+) WITHOUT ROWID;
+
 -- The spans of time for which the input held every frame of a source.
 CREATE TABLE stored_stretches (recording INTEGER, source INTEGER, from_ns INTEGER, to_ns INTEGER);
+CREATE INDEX stored_stretches_by_run ON stored_stretches (recording);
 
 CREATE TABLE stored_problems (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, source TEXT, kind TEXT, detail TEXT
@@ -33,6 +59,15 @@ CREATE TABLE stored_clock (
 	unix_ns INTEGER, utc_offset_s INTEGER, monotonic_ns INTEGER,
 	PRIMARY KEY (recording, t_ns)
 ) WITHOUT ROWID;
+
+-- Levels: the time from the mark at mark_ns to the next. The phase is '' before the first mark, where
+-- mark_ns is -1, and from the start of a gap in which a mark was lost.
+CREATE TABLE stored_marks (recording INTEGER, t_ns INTEGER, dt_ns INTEGER, mark_ns INTEGER, phase TEXT);
+CREATE INDEX stored_marks_by_run ON stored_marks (recording);
+
+-- Events: work that was reported after the mark at mark_ns. NULL says that some may be missing.
+CREATE TABLE stored_work (recording INTEGER, t_ns INTEGER, mark_ns INTEGER, phase TEXT, work INTEGER);
+CREATE INDEX stored_work_by_mark ON stored_work (recording, mark_ns);
 
 CREATE TABLE stored_phases (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, phase TEXT, work INTEGER,
@@ -60,7 +95,7 @@ CREATE VIEW recordings (
 	recorder_cpu_ns,-- CPU time that the recorder used [ns]
 	complete,	-- 1 if it has its end, and no part is damaged or missing
 	run,		-- The run's random id
-	first_ns,	-- t_ns of the first sample: 0, except in a cut or a ring [ns]
+	first_ns,	-- t_ns of the first sample: 0, except in a cut, a ring or a window [ns]
 	start_ns,	-- CLOCK_BOOTTIME at t_ns = 0 [ns]
 	ended		-- 1 if it has its end, even if a part before that is damaged or missing
 ) AS SELECT recording, host, kernel, arch, boot_id,

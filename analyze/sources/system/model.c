@@ -2,6 +2,7 @@
 #include "analyze/replay/slow.h"
 #include "analyze/sources/system/machine.h"
 #include "analyze/sources/system/processes.h"
+#include "analyze/sources/system/totals.h"
 
 struct system_import {
 	struct gauges gauges;
@@ -69,6 +70,11 @@ static int system_finish(void *state, struct import *import)
 	machine_break(&system->gauges, import);
 	gauges_finish(&system->gauges, import);
 	cpu_users_finish(&system->users, import);
+	return 0;
+}
+
+void system_summarize(struct import *import)
+{
 	summarize(import, "least_available_bytes",
 		  "SELECT min(least), sum(dt_ns), ?2 FROM system_usage_by_minute"
 		  " WHERE recording = ?1 AND name = 'memory_available' GROUP BY recording");
@@ -77,7 +83,6 @@ static int system_finish(void *state, struct import *import)
 		"SELECT max(rss_bytes), (SELECT total(dt_ns) FROM stored_samples WHERE recording = ?1"
 		" AND source = ?2) FROM process_usage_by_minute WHERE recording = ?1"
 		" AND rss_bytes NOT NULL GROUP BY recording");
-	return 0;
 }
 
 static void system_free(void *state)

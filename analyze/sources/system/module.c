@@ -8,6 +8,7 @@
 #include "analyze/replay/model.h"
 #include "analyze/sources/gpu/redact.h"
 #include "analyze/sources/system/report.h"
+#include "analyze/sources/system/totals.h"
 #include "format/system/proc.h"
 
 static const char schema[] = {
@@ -91,9 +92,35 @@ static const struct identifier identifiers[] = {
 	{ 0 },
 };
 
+#define OF_ITS_GAUGES "gauge IN (SELECT gauge FROM stored_system_gauges WHERE recording = ?1)"
+#define IN_MINUTE " WHERE recording = ?1 AND t_ns >= ?2 AND t_ns < ?3"
+
+/* gauges.c and processes.c add up the same minutes as they replay. */
+static const struct table tables[] = {
+	{ "stored_system_gauges", TABLE_SUBJECTS, .id = "gauge", .key = "name" },
+	{ "stored_system_levels", TABLE_LEVELS, .seek = OF_ITS_GAUGES },
+	{ "stored_system_minutes", TABLE_MINUTES, .seek = OF_ITS_GAUGES,
+	  .sums = "SELECT recording, gauge, min(t_ns) AS t_ns, sum(dt_ns) AS dt_ns,"
+		  " coalesce(total(1.0 * value * dt_ns) / sum(dt_ns), max(value)) AS mean,"
+		  " min(value) AS least, max(value) AS peak"
+		  " FROM stored_system_levels" IN_MINUTE " AND " OF_ITS_GAUGES " GROUP BY gauge" },
+	{ "stored_processes", TABLE_SUBJECTS, .id = "process", .key = "pid start_ns comm",
+	  .transient = true },
+	{ "stored_process_usage", TABLE_INTERVALS },
+	{ "stored_process_minutes", TABLE_MINUTES,
+	  .sums = "SELECT recording, min(t_ns) AS t_ns, process, sum(dt_ns) AS dt_ns,"
+		  " CAST(total(cpu_ns) AS INTEGER) AS cpu_ns,"
+		  " round(total(1.0 * busiest_ppm * dt_ns) / sum(dt_ns * (busiest_ppm NOT NULL))) AS busiest_ppm,"
+		  " max(busiest_ppm) AS peak_ppm, max(rss_bytes) AS rss_bytes"
+		  " FROM stored_process_usage" IN_MINUTE " GROUP BY process" },
+	{ 0 },
+};
+
 const struct module system_module = {
 	.schema = schema,
+	.tables = tables,
 	.model = &system_model,
+	.totals = system_summarize,
 	.report_parts = report_parts,
 	.finding_rules = finding_rules,
 	.checkups = checkups,

@@ -7,7 +7,7 @@
 #include "analyze/gate/evidence.h"
 #include "analyze/gate/metric.h"
 #include "analyze/privacy/redact.h"
-#include "analyze/replay/model.h"
+#include "analyze/replay/totals.h"
 #include "analyze/report/findings.h"
 
 #include <math.h>
@@ -21,7 +21,6 @@ static const char schema[] = {
 
 struct toy {
 	int64_t last; /* the counter at the sample before, or UNKNOWN */
-	struct tally knocks;
 };
 
 static int toy_step(void *state, struct import *import, const struct step *step)
@@ -37,7 +36,6 @@ static int toy_step(void *state, struct import *import, const struct step *step)
 		       "INSERT INTO stored_toy_knocks (recording, t_ns, dt_ns, knocks) VALUES (?, ?, ?, ?)",
 		       INT(import->recording), INT(step->t_ns), INT(step->dt_ns),
 		       INT(now - toy->last));
-		tally_add(&toy->knocks, step->phase, now - toy->last, 0, step->dt_ns);
 	} else if (step->dt_ns) {
 		import_problem(import, SOURCE_TOY, "uncounted", step->t_ns, step->dt_ns,
 			       "The door's counter fell or could not be read.");
@@ -46,22 +44,31 @@ static int toy_step(void *state, struct import *import, const struct step *step)
 	return 0;
 }
 
-static int toy_finish(void *state, struct import *import)
-{
-	const struct toy *toy = state;
+static const struct table tables[] = { { "stored_toy_knocks", TABLE_INTERVALS }, { 0 } };
 
+static void toy_totals(struct import *import)
+{
+	struct tally knocks = { 0 };
+
+	for (const struct run_part *part = import->parts; part < import->parts + import->part_count;
+	     part++) {
+		sqlite3_stmt *sums = db_query(
+			import->db,
+			"SELECT total(knocks), total(dt_ns) FROM stored_toy_knocks"
+			" WHERE recording = ? AND t_ns >= ? AND t_ns < ?",
+			INT(import->recording), INT(part->span.from_ns), INT(part->span.to_ns));
+
+		while (db_next(import->db, sums))
+			tally_add(&knocks, part->phase, column_real(sums, 0), 0,
+				  column_int(sums, 1));
+	}
 	for (size_t row = 0; row < import->phase_count; row++) {
-		struct tally_sum sum = tally_get(&toy->knocks, row);
+		struct tally_sum sum = tally_get(&knocks, row);
 
 		summary_put(import, row, "door", "toy_knocks", sum.known_ns ? sum.amount : NAN,
 			    "knocks", (double)sum.known_ns / summary_span_ns(import, row));
 	}
-	return 0;
-}
-
-static void toy_free(void *state)
-{
-	tally_free(&((struct toy *)state)->knocks);
+	tally_free(&knocks);
 }
 
 static bool holds_amounts(const struct record *record)
@@ -73,8 +80,6 @@ static const struct model model = {
 	.holds_amounts = holds_amounts,
 	.size = sizeof(struct toy),
 	.step = toy_step,
-	.finish = toy_finish,
-	.free = toy_free,
 };
 
 /* What the report's part leaves for the rule. */
@@ -135,7 +140,9 @@ static const struct trace_query trace_queries[] = {
 
 const struct module toy_module = {
 	.schema = schema,
+	.tables = tables,
 	.model = &model,
+	.totals = toy_totals,
 	.report_parts = report_parts,
 	.finding_rules = finding_rules,
 	.problem_kinds = problem_kinds,

@@ -124,6 +124,12 @@ struct account {
 	struct tick_reading ticks; /* its latest drm-total-cycles, or UNKNOWN */
 	/* The sum of all rises of its counters, in mixed units. It only serves to rank holders. */
 	double work_so_far;
+	/*
+	 * What that was at the first reading. It starts from the counters' own values, so that two
+	 * replays which start at different times agree on it.
+	 */
+	double work_at_first;
+	char label[40]; /* for `problems`, such as "with client_id 7" */
 
 	/* The time up to which it is accounted for, and when the reading for that was taken. */
 	int64_t accounted_ns, accounted_read_ns;

@@ -96,6 +96,7 @@ void accounting_read(struct gpu *gpu, struct account *account, int64_t time_ns)
 	bool is_first = account_is_unread(account) || is_another_first;
 	struct engine_counters *counters;
 	int64_t ticks = UNKNOWN;
+	double shown = 0;
 
 	assert(account->presence == ACCOUNT_HELD);
 	account->read_ns = time_ns;
@@ -112,9 +113,19 @@ void accounting_read(struct gpu *gpu, struct account *account, int64_t time_ns)
 			engine_counters_start(counters, is_another_first && !gpu->step->carried);
 		else
 			account->work_so_far += engine_counters_read(counters, time_ns);
+		if (is_first)
+			shown += (double)MAX(
+				counters->first_reading[counters->first_reading[COUNTER_NS] ==
+									UNKNOWN
+								? COUNTER_CYCLES
+								: COUNTER_NS],
+				0);
 		if (ticks == UNKNOWN)
 			ticks = counters->values[FDINFO_TOTAL_CYCLES];
 	}
+	if (is_first && account->work_so_far == account->work_at_first)
+		account->work_at_first = MAX(shown, account->work_so_far);
+	account->work_so_far = MAX(account->work_so_far, shown);
 	if (ticks != UNKNOWN)
 		learn_tick_rate(gpu, account, ticks);
 }

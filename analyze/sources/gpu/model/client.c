@@ -1,5 +1,8 @@
 #include "analyze/sources/gpu/model/client.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 /*
  * A client can have no holder and then come back: its descriptor may be on its way through a
  * socket, or closed while a buffer is still mapped. If it comes back within this time, its counters
@@ -28,8 +31,12 @@ static void register_key(struct gpu *gpu, struct gpu_client *client)
 	int64_t id;
 
 	map_put(&gpu->clients_by_key, MAP_KEY(client->key), client);
+	/* Its number in the database would be wrong after a merge, so a text must not have that. */
+	snprintf(client->account.label, sizeof(client->account.label), "without an id");
 	if (drm_client_id(client) == UNKNOWN)
 		return;
+	snprintf(client->account.label, sizeof(client->account.label), "with client_id %" PRId64,
+		 drm_client_id(client));
 	id = db_int(gpu->import->db,
 		    "SELECT client FROM stored_gpu_clients"
 		    " WHERE recording = ? AND device = ? AND client_id = ? AND last_ns >= ?",

@@ -13,6 +13,9 @@ struct gpu_device *gpu_device_get(struct gpu *gpu, struct span name)
 		return device;
 	device = named_add(&gpu->devices, name, sizeof(*device));
 	device->id = gpu_id(gpu, ++gpu->devices_and_engines_made);
+	db_run(gpu->import->db,
+	       "INSERT INTO stored_gpu_device_ids (device_id, recording, device) VALUES (?, ?, ?)",
+	       INT(device->id), INT(gpu->import->recording), TEXT(device->name));
 	device->clock = (struct clock_level){ UNKNOWN, UNKNOWN };
 	device->media_hz = UNKNOWN;
 	device->load = (struct gpu_load){ device->name, device->driver, SOURCE_GPU };
@@ -91,8 +94,12 @@ static void read_node(struct gpu *gpu, const struct reading *reading, struct spa
 	struct span folder;
 
 	if (reading->record.kind == RECORD_GONE) {
-		if (device)
-			device->removed_ns = gpu->now_ns;
+		if (!device)
+			return;
+		device->removed_ns = gpu->now_ns;
+		db_run(gpu->import->db,
+		       "INSERT INTO stored_gpu_removals (recording, t_ns, device) VALUES (?, ?, ?)",
+		       INT(gpu->import->recording), INT(gpu->now_ns), TEXT(device->name));
 		return;
 	}
 	if (!reading->entry || !gpu_node_parse_name(name, &node))

@@ -92,8 +92,8 @@ static void store_holder(struct gpu *gpu, const struct gpu_holder *holder)
 	       INT(gpu->import->recording), INT(client->account.id), INT(process->pid),
 	       TEXT(process->comm), INT(holder->descriptor.fd), INT(holder->first_ns), INT(last_ns),
 	       TEXT(process->cgroup), INT(process->parent), INT(process->start_ns), INT(is_broker),
-	       REAL(holder->work_before), REAL(client->account.work_so_far), TEXT(container),
-	       TEXT(pod));
+	       REAL(MAX(holder->work_before, client->account.work_at_first)),
+	       REAL(client->account.work_so_far), TEXT(container), TEXT(pod));
 	free(container);
 	free(pod);
 	client->was_held = true;

@@ -5,7 +5,7 @@
 
 /*
  * Gives a device that counts its own busy time its rows, and lowers the coverage of whatever may
- * lack some unattributed load. This concerns the devices whose load is from @source. Call it once,
- * after gpu_unattributed_find(), when the clients' rows are in `summary`.
+ * lack some unattributed load. This concerns the devices whose load is from @source. Call it from
+ * a module's totals(), when the clients' rows are in `summary`.
  */
 void gpu_load_summarize(struct import *import, enum source_id source);

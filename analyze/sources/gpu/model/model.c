@@ -4,7 +4,6 @@
  */
 #include "analyze/sources/gpu/model/client.h"
 #include "analyze/sources/gpu/model/holder.h"
-#include "analyze/sources/gpu/model/load_summary.h"
 #include "analyze/sources/gpu/model/sensors.h"
 #include "analyze/sources/gpu/model/totals.h"
 #include "analyze/sources/gpu/model/unattributed.h"
@@ -182,9 +181,10 @@ static int gpu_finish(void *arg, struct import *import)
 	gpu_holders_finish(gpu);
 	close_all_rows(state, gpu->now_ns);
 	rows_flush(gpu->work_rows);
-	gpu_totals_finish(import, !state->visibility.only_pid);
+	if (state->visibility.only_pid)
+		import_set_flag(import, GPU_ONLY_PID);
+	gpu_totals_finish(import);
 	gpu_unattributed_find(import, SOURCE_GPU);
-	gpu_load_summarize(import, SOURCE_GPU);
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 #include "analyze/sources/gpu/model/problems.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 static const char *driver_name(const struct account *account)
@@ -44,9 +43,9 @@ void gpu_problem_unread(struct gpu *gpu, const struct account *account, int64_t 
 			 " (an idle %s client is seldom read, since a read wakes the GPU)",
 			 account->driver);
 	gpu_problem(gpu, "unread", from_ns, to_ns,
-		    "The work of client %" PRId64 " on %s is unknown, as it does not lie "
+		    "The work of a client %s on %s is unknown, as it does not lie "
 		    "between two usable readings%s.",
-		    account->id, account->device->name, hint);
+		    account->label, account->device->name, hint);
 }
 
 void gpu_problem_unknown_work(struct gpu *gpu, const struct account *account,
@@ -76,40 +75,40 @@ void gpu_problem_unknown_work(struct gpu *gpu, const struct account *account,
 		break;
 	case REASON_RESET:
 		gpu_problem(gpu, "counter_reset", from_ns, to_ns,
-			    "The %s counter of client %" PRId64 " on %s wrapped or restarted, "
+			    "The %s counter of a client %s on %s wrapped or restarted, "
 			    "so its work in this interval is unknown.",
-			    engine->name, account->id, device);
+			    engine->name, account->label, device);
 		break;
 	case REASON_FELL:
 		gpu_problem(gpu, "counter_reset", from_ns, to_ns,
-			    "The %s counter of client %" PRId64 " on %s fell and did not recover, "
+			    "The %s counter of a client %s on %s fell and did not recover, "
 			    "so its work is unknown. It restarted, or the readings are in the "
 			    "wrong order.",
-			    engine->name, account->id, device);
+			    engine->name, account->label, device);
 		break;
 	case REASON_UNREAD:
 		gpu_problem_unread(gpu, account, from_ns, to_ns);
 		break;
 	case REASON_BEFORE_FOUND:
 		gpu_problem(gpu, "found_late", from_ns, to_ns,
-			    "Client %" PRId64 " on %s had worked before it was found. That work is "
+			    "A client %s on %s had worked before it was found. That work is "
 			    "left out, as it may be older than the recording.",
-			    account->id, device);
+			    account->label, device);
 		break;
 	case REASON_AFTER_LAST_READING:
 		gpu_problem(
 			gpu, "closed", from_ns, to_ns,
-			"Client %" PRId64 " on %s closed while it was working, so any work "
+			"A client %s on %s closed while it was working, so any work "
 			"after its last reading is missing. To count all of it, let the program "
 			"wait for one interval before it exits.",
-			account->id, device);
+			account->label, device);
 		break;
 	case REASON_UNFINISHED_JOB:
 		gpu_problem(gpu, "unfinished_job", from_ns, to_ns,
-			    "Client %" PRId64 " on %s may have had a job running at its last "
+			    "A client %s on %s may have had a job running at its last "
 			    "reading, which %s counts only afterwards. To count it, record until "
 			    "the job has ended and the program has waited for one interval.",
-			    account->id, device, driver_name(account));
+			    account->label, device, driver_name(account));
 		break;
 	}
 }

@@ -1,22 +1,26 @@
 #include "analyze/sources/gpu/model/totals.h"
 
+#include "analyze/sources/gpu/model/load_summary.h"
 #include "analyze/sources/gpu/totals_between.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 /* Each file holds one statement, in which ?1 is the run's number (the column `recording`). */
-static const char name_users[] = {
+const char gpu_name_users[] = {
 #include "analyze/sources/gpu/model/queries/name_users.sql.inc"
 };
-static const char fill_minutes[] = {
-#include "analyze/sources/gpu/model/queries/fill_minutes.sql.inc"
+const char gpu_sum_minutes[] = {
+#include "analyze/sources/gpu/model/queries/sum_minutes.sql.inc"
 };
-static const char fill_engine_blocks[] = {
+const char gpu_fill_engine_blocks[] = {
 #include "analyze/sources/gpu/model/queries/fill_engine_blocks.sql.inc"
 };
-static const char revise_engine_blocks[] = {
+const char gpu_revise_engine_blocks[] = {
 #include "analyze/sources/gpu/model/queries/revise_engine_blocks.sql.inc"
+};
+static const char add_idle_engines[] = {
+#include "analyze/sources/gpu/model/queries/add_idle_engines.sql.inc"
 };
 static const char program_usage[] = {
 #include "analyze/sources/gpu/model/queries/program_usage.sql.inc"
@@ -247,20 +251,49 @@ static void fill_tables(struct gpu_summarizer *totals)
 		       "INSERT INTO stored_gpu_phases (recording, phase, sampled_ns) VALUES (?, ?, ?)",
 		       recording, INT((int64_t)row),
 		       INT(tally_get(&totals->sampled, row).known_ns));
-	db_run(import->db, name_users, recording);
-	db_run(import->db, fill_minutes, recording);
 	gpu_totals_store(import->db, import->recording, summary_span_ns(import, 0));
-	db_run(import->db, fill_engine_blocks, recording);
-	db_run(import->db, revise_engine_blocks, recording);
+	db_run(import->db, add_idle_engines, recording);
 }
 
-void gpu_totals_finish(struct import *import, bool all_clients)
+void gpu_totals_finish(struct import *import)
 {
+	struct value recording = INT(import->recording), from = INT(TIME_START), to = INT(TIME_END);
+	struct buffer fill_minutes = { 0 };
+
+	buffer_printf(
+		&fill_minutes,
+		"INSERT INTO stored_gpu_minutes (recording, t_ns, dt_ns, client, engine_id, busy_ns,"
+		" utilization, cycles, peak_share, peak)\n%s",
+		gpu_sum_minutes);
+	db_run(import->db, gpu_name_users, recording);
+	db_run(import->db, fill_minutes.data, recording, from, to);
+	db_run(import->db, add_idle_engines, recording);
+	db_run(import->db, gpu_fill_engine_blocks, recording, from, to);
+	db_run(import->db, gpu_revise_engine_blocks, recording, from, to);
+	buffer_free(&fill_minutes);
+}
+
+/* The phases are numbered anew whenever the run's rows have changed. */
+static void number_blocks(struct import *import)
+{
+	for (const struct run_part *part = import->parts; part < import->parts + import->part_count;
+	     part++)
+		db_run(import->db,
+		       "UPDATE stored_gpu_blocks SET phase = ?4"
+		       " WHERE recording = ?1 AND block_ns >= ?2 AND block_ns < ?3 AND phase <> ?4",
+		       INT(import->recording), INT(part->span.from_ns), INT(part->span.to_ns),
+		       INT((int64_t)part->phase));
+}
+
+void gpu_summarize(struct import *import)
+{
+	bool all_clients = !import_has_flag(import, GPU_ONLY_PID);
 	struct gpu_summarizer totals = {
 		.import = import,
 		.rows = allocate((import->phase_count + 1) * sizeof(*totals.rows)),
 	};
 
+	number_blocks(import);
 	load_blocks(&totals);
 	fill_tables(&totals);
 	summarize_usage(&totals, program_usage, &program_metrics);
@@ -272,6 +305,7 @@ void gpu_totals_finish(struct import *import, bool all_clients)
 			summarize_usage(&totals, device_usage, &device_cycles);
 	}
 	summarize_memory(&totals);
+	gpu_load_summarize(import, SOURCE_GPU);
 	free(totals.used_rows.items);
 	free(totals.blocks.items);
 	free(totals.rows);

@@ -1,10 +1,16 @@
-/*
- * What is computed once, at the end of a run, from the stored rows: each client's likeliest user,
- * the sums for each minute, gpu_totals and `summary`.
- */
+/* What is computed from the stored rows. */
 #pragma once
 
-#include "analyze/replay/model.h"
+#include "analyze/replay/totals.h"
 
-/* If the recorder did not look for @all_clients, as with -p, devices get no row in `summary`. */
-void gpu_totals_finish(struct import *import, bool all_clients);
+/* With this flag the recorder did not look for all clients, and devices get no row in `summary`. */
+#define GPU_ONLY_PID "gpu_only_pid"
+
+/* The files of queries/ that a cut or a merge runs too. */
+extern const char gpu_name_users[], gpu_sum_minutes[];
+extern const char gpu_fill_engine_blocks[], gpu_revise_engine_blocks[];
+
+/* At the end of a replay: each client's likeliest user, and the sums for each minute. */
+void gpu_totals_finish(struct import *import);
+/* The module's totals(): gpu_totals and `summary`. */
+void gpu_summarize(struct import *import);

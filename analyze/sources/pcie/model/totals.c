@@ -1,7 +1,6 @@
 #include "analyze/sources/pcie/model/totals.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The ways whose bytes flow to the device, and those whose bytes flow to the host. */
@@ -39,10 +38,7 @@ struct pcie_link_total {
 struct pcie_die_total {
 	const struct pcie_family *family;
 	int socket, die;
-	const char *len_mode; /* NULL if its counters count payload only */
 	struct pcie_minute minutes[PCIE_WAYS];
-	struct tally tallies[PCIE_WAYS];  /* amount: bytes; weight: rate times time */
-	struct tally measured[PCIE_WAYS]; /* amount: coverage times time */
 };
 
 static struct pcie_traffic add_up(const struct pcie_layout *layout, struct pcie_counter_range range,
@@ -228,26 +224,11 @@ static void add_die(struct pcie_totals *totals, const struct pcie_layout *layout
 {
 	struct pcie_die_total *die =
 		find_die(totals, layout->counters.items[range.first].meaning.unit);
-	double dt_ns = (double)step->dt_ns;
 
-	for (size_t i = range.first; i <= range.last; i++) {
-		const struct pcie_counter *counter = &layout->counters.items[i];
-
-		if (counter->record && counter->meaning.len_mode != PCIE_PAYLOAD)
-			die->len_mode = pcie_len_mode_name(counter->meaning.len_mode);
-	}
-	for (unsigned way = 0; way < PCIE_WAYS; way++) {
-		struct pcie_traffic traffic = add_up(layout, range, 1U << way, false);
-
-		if (!die->family->ways[way].direction)
-			continue;
-		minute_add(&die->minutes[way], step, traffic, 0);
-		if (isnan(traffic.bytes))
-			continue;
-		tally_add(&die->tallies[way], step->phase, traffic.bytes,
-			  traffic.bytes_per_s * dt_ns, step->dt_ns);
-		tally_add(&die->measured[way], step->phase, traffic.coverage * dt_ns, 0, 0);
-	}
+	for (unsigned way = 0; way < PCIE_WAYS; way++)
+		if (die->family->ways[way].direction)
+			minute_add(&die->minutes[way], step,
+				   add_up(layout, range, 1U << way, false), 0);
 }
 
 void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layout,
@@ -276,47 +257,14 @@ void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layou
 		add_die(totals, layout, layout->dies.items[i], step);
 }
 
-static void summarize(const struct pcie_die_total *die, unsigned way, struct import *import)
-{
-	char subject[64];
-
-	/*
-	 * The subject names any len_mode but payload, so that `diff` never compares bytes that
-	 * include packet headers with bytes that do not.
-	 */
-	snprintf(subject, sizeof(subject), "die%d/%s%s%s", die->die,
-		 die->family->ways[way].direction, die->len_mode ? "/" : "",
-		 die->len_mode ? die->len_mode : "");
-	for (size_t row = 0; row < import->phase_count; row++) {
-		struct tally_sum sum = tally_get(&die->tallies[way], row);
-		double known_ns = (double)sum.known_ns;
-		double coverage = tally_get(&die->measured[way], row).amount /
-				  (double)MAX(summary_span_ns(import, row), MAX(sum.known_ns, 1));
-
-		summary_put(import, row, subject, "pcie_bytes", sum.known_ns ? sum.amount : NAN,
-			    "bytes", coverage);
-		summary_put(import, row, subject, "pcie_bytes_per_s",
-			    sum.known_ns ? sum.weight / known_ns : NAN, "bytes/s", coverage);
-	}
-}
-
 void pcie_totals_finish(struct pcie_totals *totals, struct import *import)
 {
 	flush_links(totals, import);
 	flush_dies(totals, import);
-	for (size_t i = 0; i < totals->dies.count; i++)
-		for (unsigned way = 0; way < PCIE_WAYS; way++)
-			if (totals->dies.items[i].family->ways[way].direction)
-				summarize(&totals->dies.items[i], way, import);
 }
 
 void pcie_totals_free(struct pcie_totals *totals)
 {
-	for (size_t i = 0; i < totals->dies.count; i++)
-		for (unsigned way = 0; way < PCIE_WAYS; way++) {
-			tally_free(&totals->dies.items[i].tallies[way]);
-			tally_free(&totals->dies.items[i].measured[way]);
-		}
 	free(totals->dies.items);
 	free(totals->links.items);
 }

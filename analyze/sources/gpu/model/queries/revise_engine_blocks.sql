@@ -26,4 +26,4 @@ SET (known_ns, complete_ns, peak) = (
 			 CASE WHEN wholly_ns < b.known_ns THEN 0.0 END)
 	FROM lost CROSS JOIN stored_gpu_blocks k ON k.recording = ?1 AND k.block_ns = b.block_ns
 )
-WHERE recording = ?1 AND revised
+WHERE recording = ?1 AND block_ns >= ?2 AND block_ns < ?3 AND revised

@@ -1,0 +1,14 @@
+/*
+ * --keep: what is older than some time before the newest sample of its host is dropped. Runs are
+ * compared by their wall clocks as last set. A run without a clock, or with one that was never set,
+ * is compared only with itself.
+ */
+#pragma once
+
+#include "analyze/input/outline.h"
+
+/* Narrows the windows of @runs, which are about to be imported, so that little is replayed in vain.
+ */
+void keep_narrow(struct db *db, struct outlines *runs, int64_t keep_ns);
+/* Drops the old rows of every run in @db. */
+void keep_apply(struct db *db, int64_t keep_ns);

@@ -1,0 +1,214 @@
+"""--run, --host, --from and --to on each command; imports that add up; and --keep."""
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+from tests import planted
+from tests.planted import USAGE, busy_ns, usage_rows
+from tests.support import FIXTURES, SECOND, Case
+
+TOTAL = "SELECT sum(busy_ns) FROM gpu_totals"
+RUNS = "SELECT host, first_ns / 1e9, duration_ns / 1e9, complete FROM recordings"
+
+
+def total(start, end):
+    return sum(map(busy_ns, range(start, end)))
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute(sql).fetchall()
+
+
+class WindowCase(Case):
+    def run_of(self, seconds, number=1, host="board", later_s=0, events=None):
+        """A run that starts at 14:02 and later_s."""
+        text = planted.run_text(seconds, run=str(number) * 32, host=host, events=events)
+        for second in (0, seconds):
+            text = text.replace(planted.clock(second), planted.clock(second, later_s))
+        return planted.packed(self, text)
+
+    def piece(self, path, start, end):
+        piece = self.new_name(".pcrec")
+        self.an("cut", path, "--from", start, "--to", end, "-o", piece)
+        return piece
+
+    def both(self, *paths):
+        """The same runs as recordings and as a database."""
+        db = self.new_name(".db")
+        self.an("import", *paths, "-o", db)
+        return list(paths), [db]
+
+
+class Choosing(WindowCase):
+    def test_views_and_totals_hold_only_the_window(self):
+        for inputs in self.both(self.run_of(300)):
+            window = [*inputs, "--from", "70s", "--to", "14:04:10"]
+            self.assertEqual(self.rows(USAGE, *window), usage_rows(70, 130))
+            self.assertEqual(self.value(TOTAL, *window), total(70, 130))
+            self.assertEqual(self.rows(RUNS, *window), [("board", 70, 60, 1)])
+            for limit, status in (total(70, 130), 0), (total(70, 130) - 1, 1):
+                rule = self.write(f"SELECT * FROM gpu_totals WHERE busy_ns > {limit};")
+                self.an("check", rule, *window, status=status)
+
+    def test_a_window_between_samples_is_fully_covered(self):
+        for inputs in self.both(self.run_of(20)):
+            self.assertEqual(self.rows("SELECT busy_ns, coverage FROM gpu_totals", *inputs,
+                                       "--from", "2.5", "--to", "6.1"), [(total(3, 7), 1)])
+
+    def test_a_window_is_clamped_with_a_notice_unless_it_is_wholly_outside(self):
+        for inputs in self.both(self.piece(self.run_of(200), 50, 150)):
+            for window, notice, start, end in [
+                (["--from", "10", "--to", "60"], "starts at 50s", 50, 60),
+                (["--from", "-1h"], "starts at 50s", 50, 150),
+                (["--from", "140", "--to", "1h"], "ends at 150s", 140, 150),
+                (["--from", "01:00", "--to", "23:00"], "ends at 150s", 50, 150),
+                (["--from", "2026-02-01 14:03", "--to", "14:03"], "starts at 50s", 50, 60),
+            ]:
+                self.assertIn(notice, self.an("sql", USAGE, *inputs, *window).stderr)
+                self.assertEqual(self.rows(USAGE, *inputs, *window), usage_rows(start, end))
+            for window in ["--to", "40"], ["--from", "151"], ["--from", "15:00", "--to", "16:00"]:
+                self.assertRefused(self.an("sql", USAGE, *inputs, *window, status=2), "outside")
+
+    def test_the_options_choose_from_each_run(self):
+        runs = [self.run_of(100, 1, "web1"), self.run_of(30, 2, "web2", later_s=60),
+                self.run_of(100, 3, "db1", later_s=3600)]
+        numbered = RUNS.replace("host", "recording")
+        for inputs in self.both(*runs):
+            for options, rows in [
+                (["--from", "40", "--to", "50"], [(1, 40, 10, 1), (3, 40, 10, 1)]),
+                (["--from", "14:03:10", "--to", "14:03:20"], [(1, 70, 10, 1), (2, 10, 10, 1)]),
+                (["--host", "web*"], [(1, 0, 100, 1), (2, 0, 30, 1)]),
+                (["--host", "*1", "--from", "-5"], [(1, 95, 5, 1), (3, 95, 5, 1)]),
+                (["--run", "3"], [(3, 0, 100, 1)]),
+            ]:
+                self.assertEqual(self.rows(numbered, *inputs, *options), rows)
+                self.assertEqual(self.value(TOTAL, *inputs, *options),
+                                 sum(total(start, start + dt) for _, start, dt, _ in
+                                     [map(int, row) for row in rows]))
+                report = json.loads(self.an("report", "--json", *inputs, *options).stdout)
+                self.assertEqual(len(report["runs"]), len(rows))
+            self.assertRefused(self.an("report", *inputs, "--host", "x", status=2), "web2", "db1")
+        self.an("import", *runs, "--host", "db1", "--from", 10, "--to", 20, "-o", "part.db")
+        self.assertEqual(self.rows(RUNS, "part.db"), [("db1", 10, 10, 1)])
+
+    def test_a_user_s_own_views_see_the_window(self):
+        _, [db] = self.both(self.run_of(100))
+        with closing(sqlite3.connect(db)) as mine:
+            mine.execute("CREATE VIEW mine AS " + TOTAL)
+        self.assertEqual(self.value("SELECT * FROM mine", db, "--to", 9), total(0, 9))
+
+    def test_a_window_does_not_read_the_chunks_far_from_it(self):
+        """Only a chunk that is read shows that the body of its first piece is damaged."""
+        data = bytearray(self.run_of(600).read_bytes())
+        data[52 + 17 + 5] ^= 1
+        path = self.write(bytes(data))
+        self.an("sql", USAGE, path, status=3)
+        self.assertEqual(self.rows(USAGE, path, "--from", 400, "--to", 410), usage_rows(400, 410))
+
+    def test_work_is_known_only_for_a_phase_that_lies_in_the_window(self):
+        events = {10: '@mark phase "a"\n', 15: "@work work 3\n", 20: '@mark phase "b"\n',
+                  25: "@work work 4\n", 30: '@mark phase "c"\n', 35: "@work work 5\n"}
+        for inputs in self.both(self.run_of(50, events=events)):
+            self.assertEqual(self.rows("SELECT phase, dt_ns / 1e9, work FROM phases", *inputs,
+                                       "--from", 12, "--to", 40),
+                             [("a", 8, None), ("b", 10, 4), ("c", 10, None)])
+
+
+class Adding(WindowCase):
+    def setUp(self):
+        super().setUp()
+        self.path, self.db = self.run_of(1800), self.dir / "runs.db"
+
+    def add(self, start, end, *options):
+        return self.an("import", self.piece(self.path, start, end), "-o", self.db, *options)
+
+    def plant_marker(self, second):
+        """Changes a stored row, which stays so until its time is replayed again."""
+        with closing(sqlite3.connect(self.db)) as db, db:
+            db.execute(f"UPDATE stored_gpu_work SET busy_ns = 1 WHERE t_ns = {second * SECOND}")
+        return f"SELECT busy_ns FROM gpu_usage WHERE t_ns = {second * SECOND}"
+
+    def test_only_what_is_new_is_replayed_unless_all_is_forced(self):
+        self.add(0, 900)
+        marker = self.plant_marker(500)
+        self.add(100, 1500)
+        self.assertEqual(query(self.db, marker), [(1,)])
+        before = self.db.read_bytes()
+        self.add(100, 1500)
+        self.assertEqual(query(self.db, RUNS), [("board", 0, 1500, 1)])
+        self.assertEqual(self.db.read_bytes()[100:], before[100:])
+        self.add(100, 1500, "--force")
+        self.assertEqual(query(self.db, USAGE), usage_rows(0, 1500))
+
+    def test_a_hole_is_reported_until_it_is_filled(self):
+        self.add(0, 400)
+        self.add(1000, 1800)
+        self.assertEqual(query(self.db, "SELECT t_ns / 1e9, dt_ns / 1e9, kind FROM problems"),
+                         [(400, 600, "missing")])
+        self.assertEqual(query(self.db, RUNS), [("board", 0, 1800, 0)])
+        self.add(400, 1000)
+        self.assertEqual(query(self.db, "SELECT * FROM problems"), [])
+        self.assertEqual(query(self.db, RUNS), [("board", 0, 1800, 1)])
+        self.assertEqual(query(self.db, TOTAL), [(total(0, 1800),)])
+
+    def test_windows_laid_end_to_end_add_up(self):
+        for start, end in (500, 700), (700, 1111), (333, 500):
+            self.an("import", self.path, "--from", start, "--to", end, "-o", self.db)
+        self.assertEqual(query(self.db, USAGE), usage_rows(333, 1111))
+        self.assertEqual(query(self.db, RUNS), [("board", 333, 778, 1)])
+
+    def test_a_damaged_copy_does_not_replace_good_rows(self):
+        self.add(0, 1800)
+        data = bytearray(self.path.read_bytes())
+        for offset in range(len(data) // 2, len(data) // 2 + 200, 40):
+            damaged = data[:offset] + bytes([data[offset] ^ 1]) + data[offset + 1:]
+            self.an("import", self.write(bytes(damaged)), "-o", self.db, "--force", status=3)
+            self.assertEqual(query(self.db, USAGE), usage_rows(0, 1800))
+
+    def test_without_edges_nothing_is_doubled_and_what_is_left_out_is_named(self):
+        for start, rows in (400, usage_rows(0, 1800)), (630, None):
+            self.db = self.new_name(".db")
+            self.add(0, 630)
+            with closing(sqlite3.connect(self.db)) as db, db:
+                db.execute("DELETE FROM stored_edges")
+            done = self.add(start, 1800)
+            self.assertEqual("is left out" in done.stderr, not rows, done.stderr)
+            self.assertEqual(query(self.db, USAGE),
+                             rows or usage_rows(0, 630) + usage_rows(660, 1800))
+            self.assertEqual(query(self.db, "SELECT t_ns / 1e9, dt_ns / 1e9, kind FROM problems"),
+                             [] if rows else [(630, 30, "missing")])
+            self.assertEqual(query(self.db, TOTAL), query(self.db, TOTAL.replace("totals", "usage")))
+
+    def test_a_version_1_database_gives_the_windows_of_its_recording_and_can_be_added_to(self):
+        recording = FIXTURES / "format-v1.pcrec"
+        old = self.write(gzip.decompress((FIXTURES / "database-v1.db.gz").read_bytes()), ".db")
+        figures = ("SELECT phase, subject, metric, printf('%.9g', value) FROM summary "
+                   "WHERE metric IN ('gpu_busy_ns', 'duration_ns', 'pmu_count', 'mali_total')")
+        for window in ["--from", "1s"], ["--to", "1s"]:
+            self.assertEqual(self.rows(figures, old, *window),
+                             self.rows(figures, recording, *window))
+        self.an("import", recording, "-o", old)
+        self.assertEqual(self.rows(figures, old), self.rows(figures, recording))
+
+    def test_keep_drops_old_rows_and_the_file_stops_growing(self):
+        sizes = []
+        for end in range(200, 1801, 200):
+            self.add(max(end - 450, 0), end, "--keep", "330s")
+            self.assertEqual(query(self.db, USAGE), usage_rows(max(end - 330, 0), end))
+            self.assertEqual(query(self.db, TOTAL), [(total(max(end - 330, 0), end),)])
+            sizes.append(self.db.stat().st_size)
+        self.assertLessEqual(sizes[-1], sizes[3] + 2 * 4096)
+
+    def test_keep_counts_from_the_newest_sample_of_each_host(self):
+        runs = [self.run_of(100, 1, "a"), self.run_of(100, 2, "a", later_s=500),
+                self.run_of(100, 3, "a", later_s=1000), self.run_of(100, 4, "b"),
+                self.run_of(100, 5, "a", later_s=-planted.UNIX_START)]
+        self.an("import", runs[0], "-o", self.db)
+        for _ in range(2):
+            self.an("import", *runs, "-o", self.db, "--keep", "530s")
+            self.assertEqual(query(self.db, RUNS), [("a", 70, 30, 1), ("a", 0, 100, 1),
+                                                    ("b", 0, 100, 1), ("a", 0, 100, 1)])
+        self.assertRefused(self.an("import", *runs, "-o", self.db, "--keep", "x", status=2),
+                           "--keep")

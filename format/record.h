@@ -82,9 +82,9 @@ struct record {
 	struct span data;
 	int64_t time_ns; /* when the read ended, from the start of the run */
 	/*
-	 * A version number from the decoder. Two records with the same edition have the same kind
-	 * and data, so nobody needs to compare their bytes. 0 means "not known"; code that changes
-	 * a copy of a record must set it to 0.
+	 * A version number from the decoder (edition.h). Two records with the same edition have the
+	 * same kind, name and data, so nobody needs to compare their bytes. 0 means "not known";
+	 * code that changes a copy of a record must set it to 0.
 	 */
 	uint64_t edition;
 };

@@ -1,6 +1,7 @@
 #include "analyze/privacy/identifiers.h"
 
 #include "analyze/module.h"
+#include "format/edition.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -49,26 +50,48 @@ static bool take_after(struct span *text, const char *after, char end, struct sp
 	return true;
 }
 
-static void find_names(struct identifier_list *list, const struct record *record)
+/* Returns whether a record that differs only in the digits of its data might have other names. */
+static bool find_names(struct identifier_list *list, const struct record *record)
 {
 	const struct identifier *kind = list->kind;
-	bool in_name = kind->place == IN_PATH || kind->place == IS_PATH;
+	bool in_name = kind->place == IN_PATH || kind->place == IS_PATH, found = !kind->after;
 	struct span text = in_name ? span_of(record->name) : record->data, name;
 
 	if (!in_name && record_type(record->kind)->payload != PAYLOAD_BYTES)
-		return;
-	if (!kind->after && !fnmatch(kind->records, record->name, 0))
+		return false;
+	if (fnmatch(kind->records, record->name, 0))
+		return false;
+	if (!kind->after)
 		(kind->find ?: identifier_list_add)(list, text);
-	while (kind->after && take_after(&text, kind->after, in_name ? '/' : '\n', &name) &&
-	       !fnmatch(kind->records, record->name, 0))
+	for (; kind->after && take_after(&text, kind->after, in_name ? '/' : '\n', &name);
+	     found = true)
 		identifier_list_add(list, name);
+	return !in_name && (found || strpbrk(kind->after, "0123456789"));
 }
 
-void identifiers_find(struct identifiers *identifiers, unsigned source, const struct record *record)
+static bool search(struct identifiers *identifiers, unsigned source, const struct record *record)
 {
+	bool digits_matter = false;
+
 	for (size_t i = 0; i < identifiers->count; i++)
 		if (identifiers->items[i].source == source)
-			find_names(&identifiers->items[i], record);
+			digits_matter |= find_names(&identifiers->items[i], record);
+	return digits_matter;
+}
+
+void identifiers_find(struct identifiers *identifiers, const struct frame *frame)
+{
+	while (identifiers->searched[frame->source].count < frame->count)
+		*APPEND(identifiers->searched[frame->source]) = (struct searched_record){ 0 };
+	for (size_t i = 0; i < frame->count; i++) {
+		struct searched_record *last = &identifiers->searched[frame->source].items[i];
+		const struct record *record = &frame->records[i];
+
+		if (!editions_share_shape(last->edition, record->edition) ||
+		    (last->digits_matter && last->edition != record->edition))
+			last->digits_matter = search(identifiers, frame->source, record);
+		last->edition = record->edition;
+	}
 }
 
 void identifiers_free(struct identifiers *identifiers)
@@ -77,5 +100,7 @@ void identifiers_free(struct identifiers *identifiers)
 		map_free(&identifiers->items[i].seen, free);
 		free(identifiers->items[i].names.items);
 	}
+	for (size_t i = 0; i < SOURCE_LIMIT; i++)
+		free(identifiers->searched[i].items);
 	free(identifiers->items);
 }

@@ -34,13 +34,20 @@ struct identifier_list {
 	struct map seen;
 };
 
+/* What the last search of a record found. */
+struct searched_record {
+	uint64_t edition;
+	bool digits_matter; /* other digits in its data might give other names */
+};
+
 struct identifiers {
 	ARRAY(struct identifier_list);
+	/* By place in the frame, since a source reads its files in the same order each time. */
+	ARRAY(struct searched_record) searched[SOURCE_LIMIT];
 };
 
 /* Returns an empty list for each kind. */
 struct identifiers identifiers_new(void);
-void identifiers_find(struct identifiers *identifiers, unsigned source,
-		      const struct record *record);
+void identifiers_find(struct identifiers *identifiers, const struct frame *frame);
 void identifier_list_add(struct identifier_list *list, struct span name);
 void identifiers_free(struct identifiers *identifiers);

@@ -22,6 +22,8 @@ struct redact_rule {
 	/* If set, this is asked in place of matching @name, which then only marks the row as used.
 	 */
 	bool (*fits)(const char *name);
+	/* @rewrite judges each line alone, so it need only be given the lines that change. */
+	bool by_line;
 };
 
 #define KEEP_LINES(...) .lines = ((const char *const[]){ __VA_ARGS__, NULL })

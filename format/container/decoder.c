@@ -1,5 +1,7 @@
 #include "format/container/decoder.h"
 
+#include "format/edition.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -157,13 +159,20 @@ static int get_row(struct decoder *decoder, struct stream *stream, enum op op)
 	return in_place ? 0 : rebuild_text(stream, &decoder->scratch);
 }
 
-static int get_data(struct decoder *decoder, struct stream *stream, enum op op)
+static uint64_t next_edition(uint64_t edition, enum op op)
 {
 	/* not in the decoder, so that two chunks never use the same edition */
-	static _Thread_local uint64_t editions;
+	static _Thread_local uint64_t shapes;
 
+	if (op != OP_LITERAL && editions_share_shape(edition, edition + 1))
+		return edition + 1;
+	return ++shapes << EDITION_CHANGE_BITS;
+}
+
+static int get_data(struct decoder *decoder, struct stream *stream, enum op op)
+{
 	if (op != OP_SAME || !stream->edition)
-		stream->edition = ++editions;
+		stream->edition = next_edition(stream->edition, op);
 	switch (op) {
 	case OP_SAME:
 		return 0;

@@ -1,4 +1,4 @@
-"""Bytes stored, against the same data through zstd -3; and reading one minute of a day."""
+"""Bytes stored, against the same data through zstd -3; and reading a day, or a minute of it."""
 import itertools
 import random
 import re
@@ -93,7 +93,7 @@ def array_bytes(bench, work, samples, target):
     return Ratio(work, len(ours) / count, zstd_size(bench, b"".join(raw)) / count, "B", target)
 
 
-def one_minute(bench):
+def read_a_day(bench):
     seconds, day = bench.size(86400, quick=7200), bench.new_name(".pcrec")
     with open(day, "w") as output:
         bench.run_program(tool("synth_gpu"), "-d", seconds, stdout=output, timeout=600)
@@ -105,10 +105,14 @@ def one_minute(bench):
     whole = best("verify", day)
     yield Ratio("cut, one minute of a day", best("cut", day, "-o", "-", *minute), whole, "ms", 20)
     yield Ratio("info, one minute of a day", best("info", day, *minute), whole, "ms", 20)
+    yield Limit("info of the day, against verify", best("info", day) / whole, "x", target=2)
+    yield Limit("cut --redact of the day, against a plain cut",
+                best("cut", day, "-o", "-", "--redact") / best("cut", day, "-o", "-"), "x",
+                target=1.5)
 
 
 def run(bench):
     yield from fdinfo_bytes(bench)
     yield array_bytes(bench, "Bytes a sample, Mali dumps", mali_samples(random.Random(1)), 1.4)
     yield array_bytes(bench, "Bytes a sample, 48 counters", counter_samples(random.Random(1)), 2)
-    yield from one_minute(bench)
+    yield from read_a_day(bench)

@@ -51,6 +51,12 @@ class Info(Case):
             "files": "1 sample, 1 record, 3 B raw",
         }.items(), (info := self.info(NAMES)).items(), info)
 
+    def test_finds_a_name_that_comes_late_or_changes_only_in_its_digits(self):
+        lines = ["", "", "", *(f"drm-client-name: job{n}\n" for n in (8, 8, 9, 10))]
+        text = "".join(f"@sample {t}s\n@fdinfo 1 app\n{line}drm-engine-gfx: {t} ns\n"
+                       for t, line in enumerate(lines))
+        self.assertEqual(self.info(text)["client names"], "job8, job9, job10")
+
     def test_a_list_shows_500_names_and_says_if_there_are_more(self):
         for count, rest in (500, ""), (501, " and more, which pcap-an dump shows"):
             text = "@sample 0\n" + "".join(f"@fdinfo {n + 1} job{n}\n" for n in range(count))

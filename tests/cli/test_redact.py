@@ -1,10 +1,12 @@
 """cut --redact: no planted secret survives, and no figure changes."""
+import random
 import re
 import shlex
 import sqlite3
 from collections import Counter
 from contextlib import closing
 
+from tests import reference_reader
 from tests.gpu_tree import Gpu, Process
 from tests.perf_tree import FakePerf, add_cpus, add_pmu
 from tests.support import FIXTURES, REC, Case
@@ -130,6 +132,24 @@ class Redact(Case):
             [("process1", "client1", "/cgroup1/cgroup2"),
              ("process2", "client2", "/cgroup1/cgroup3"), ("process2", None, None)])
         self.assertIn(f"{NIC}/net/net1/statistics/rx_bytes", self.an("dump", redacted).stdout)
+
+    def test_a_text_is_redacted_alike_whatever_the_one_before_it_was(self):
+        """Only the lines that changed are rewritten, so they come, go and change at random."""
+        choices = [("drm-client-name: SECRET", "drm-client-name: client1"), ("SECRET", None),
+                   ("serial: 0", "serial: 0"), ("serial: 7", "serial: text1"),
+                   *((f"drm-engine-gfx: {n} ns",) * 2 for n in (9, 10, 100))]
+        rng, lines, text, expected = random.Random(1), [], "", []
+        for t in range(300):
+            at = rng.randint(0, len(lines))
+            lines[at:at + rng.randint(0, 2)] = rng.choices(choices, k=rng.randint(0, 2))
+            end, whole = rng.choice(["\n", "\n", "\r\n", "\r"]), [choices[2], *lines]
+            data = "".join(line + end for line, _ in whole).encode()
+            quoted = "".join(f"\\x{byte:02x}" for byte in data)
+            text += f'@sample {t}s gpu\n@file /proc/1/fdinfo/3 "{quoted}"\n'
+            expected.append("".join(copy + end for _, copy in whole if copy).encode())
+        frames = reference_reader.frames(self.redact(self.write(text)).read_bytes())
+        self.assertEqual([frame.records[0].data for frame in frames
+                          if frame.source == 1 and not frame.flags], expected)
 
     def test_a_live_recording_loses_its_secrets_and_keeps_its_figures(self):
         tree = self.tree()

@@ -29,6 +29,7 @@ static void count_frame(struct info *info, const struct frame *frame, const stru
 	struct source_count *count = &info->sources[frame->source];
 	bool inside = frame->t_ns >= window->from_ns || window->whole;
 
+	identifiers_find(&info->identifiers, frame);
 	count->samples += inside && !(frame->flags & FRAME_BETWEEN);
 	for (size_t i = 0; i < frame->count; i++) {
 		const struct record *record = &frame->records[i];
@@ -36,7 +37,6 @@ static void count_frame(struct info *info, const struct frame *frame, const stru
 		count->records += inside;
 		count->bytes += inside ? record->data.size : 0;
 		info->unknown_records += record->kind >= RECORD_KNOWN;
-		identifiers_find(&info->identifiers, frame->source, record);
 		if (frame->source != SOURCE_RUN)
 			continue;
 		need_memory(snapshot_apply(&info->run, record, NULL) >= 0);

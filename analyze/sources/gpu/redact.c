@@ -164,7 +164,8 @@ static bool is_sensor(const char *name)
 }
 
 const struct redact_rule gpu_redact_rules[] = {
-	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/fdinfo/" GLOB_NUMBER, rewrite_fdinfo },
+	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/fdinfo/" GLOB_NUMBER, rewrite_fdinfo,
+	  .by_line = true },
 	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/comm", rewrite_comm },
 	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/stat", rewrite_stat },
 	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/cgroup", rewrite_cgroup },

@@ -1,6 +1,6 @@
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
 
-#include "format/base/bytes.h"
+#include "format/base/compare.h"
 
 #include <stdlib.h>
 
@@ -41,21 +41,6 @@ void fdinfo_cache_load(struct fdinfo_cache *cache, struct span text)
 	}
 }
 
-static size_t common_prefix(struct span a, struct span b)
-{
-	size_t same = 0, limit = MIN(a.size, b.size);
-
-	for (; same + 8 <= limit; same += 8) {
-		uint64_t difference = load_le64(a.data + same) ^ load_le64(b.data + same);
-
-		if (difference)
-			return same + (size_t)__builtin_ctzll(difference) / 8;
-	}
-	while (same < limit && a.data[same] == b.data[same])
-		same++;
-	return same;
-}
-
 /*
  * Each round skips the lines in which @old and @text agree, and parses the value of the first line
  * in which they differ. Returns false if the difference is not in the value of a line with a
@@ -66,7 +51,7 @@ static bool find_changes(struct fdinfo_cache *cache, struct span old, struct spa
 	struct fdinfo_line *line = cache->lines.items, *end = line + cache->lines.count;
 
 	for (;; line++) {
-		size_t same = common_prefix(old, text), skipped = 0;
+		size_t same = span_common_prefix(old, text), skipped = 0;
 		struct fdinfo_change *change;
 		struct span value;
 

@@ -1,7 +1,8 @@
 """The baseline for importing: what a careful person would write in Python.
 
-Reads the output of `synth_gpu -t` from a file, parses every reading, and stores only the values
-that changed, in batches and without a journal.
+Reads the output of `synth_gpu -t` from a file. It compares each line with those of the client's
+last reading, splits only the lines that changed, and stores their values in batches and without a
+journal.
 """
 import sqlite3
 import sys
@@ -15,26 +16,29 @@ def main(text_path, db_path):
     db.executescript("""PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
                         CREATE TABLE changes (t_ns INTEGER, series INTEGER, value INTEGER);
                         CREATE TABLE series (series INTEGER PRIMARY KEY, pid INTEGER, key TEXT)""")
-    clients, rows = {}, []
+    clients, rows, lines = {}, [], set()
     with open(text_path) as text:
         for line in text:
+            if line in lines:
+                continue
             words = line.split()
             if words[0] == "@":
                 t_ns, pid = int(words[1]), int(words[2])
-                known = clients.setdefault(pid, {})
+                keys, lines = clients.get(pid) or clients.setdefault(pid, ({}, set()))
                 if len(rows) > 10000:
                     db.executemany(INSERT, rows)
                     rows.clear()
-            elif words[1].isdigit():
-                key = words[0]
-                value = int(words[1]) * (FACTORS[words[2]] if len(words) > 2 else 1)
-                state = known.get(key)
-                if not state:
-                    added = db.execute("INSERT INTO series VALUES (NULL, ?, ?)", (pid, key[:-1]))
-                    state = known[key] = [added.lastrowid, None]
-                if state[1] != value:
-                    state[1] = value
-                    rows.append((t_ns, state[0], value))
+                continue
+            state = keys.get(words[0])
+            if not state:
+                added = db.execute("INSERT INTO series VALUES (NULL, ?, ?)", (pid, words[0][:-1]))
+                state = keys[words[0]] = [added.lastrowid, None]
+            lines.discard(state[1])
+            lines.add(line)
+            state[1] = line
+            if words[1].isdigit():
+                factor = FACTORS[words[2]] if len(words) > 2 else 1
+                rows.append((t_ns, state[0], int(words[1]) * factor))
     db.executemany(INSERT, rows)
     db.commit()
 

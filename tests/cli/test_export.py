@@ -109,6 +109,20 @@ class Export(ReportCase):
         [events] = [trace.events[name] for name in trace.processes]
         self.assertEqual([value for _, value in events], [50, 0, None, 25, 0])
 
+    def test_an_engine_that_is_idle_for_minutes_keeps_its_work_and_its_unknown_time(self):
+        # It works in second 130, and its counter restarts in second 200.
+        counts = [9000] * 131 + [9500] * 70 + [0] * 200
+        path = self.write(str(one_client("i915", [busy(ms * MS) for ms in counts])))
+
+        def events(*window):
+            trace = self.trace(path, *window)
+            [found] = [trace.events[name] for name in trace.counters if name.endswith("busy")]
+            return [(t - found[0][0], value) for t, value in found]
+
+        self.assertEqual(events(), [(0, 0), (130, 50), (131, 0), (200, None), (201, 0), (400, 0)])
+        self.assertEqual(events("--from", "30s", "--to", "330s"),
+                         [(0, 0), (100, 50), (101, 0), (170, None), (171, 0), (300, 0)])
+
     def test_a_mali_ratio_without_a_value_is_exported_as_unknown(self):
         path = self.plant(self.empty(2), mali_metrics=[
             dict(t_ns=t * SECOND, dt_ns=SECOND, device="gpu0", metric="overdraw", value=value)

@@ -122,6 +122,10 @@ class Properties(GpuCase):
                 self.check_roll_ups()
 
     def check_roll_ups(self):
+        self.assertEqual(*(
+            self.ask("SELECT t_ns, client, engine, dt_ns, device, pid, comm, busy_ns, utilization "
+                     f"FROM {rows} ORDER BY 1, 2, 3")
+            for rows in ("gpu_work", "gpu_usage WHERE busy_ns > 0")))
         for view, key in (("gpu_usage", "client"), ("gpu_device_usage", "device")):
             self.assertEqual(
                 self.ask(f"SELECT t_ns / 60000000000, {key}, engine, dt_ns, busy_ns, "

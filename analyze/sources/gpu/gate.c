@@ -49,6 +49,7 @@ const struct comparison_queries gpu_comparing = {
 
 const struct evidence gpu_evidence[] = {
 	{ 100, "gpu_usage*", "gpu_busy_ns" },
+	{ 100, "gpu_work", "gpu_busy_ns" },
 	{ 100, "gpu_totals", "gpu_busy_ns" },
 	{ 100, "gpu_busy_ns", "gpu_busy_ns" },
 	/* One of Mali's metrics has this name too. */

@@ -211,6 +211,27 @@ FROM (
 		AND (p.busy_ns IS NOT NULL OR p.cycles IS NOT NULL)
 );
 
+CREATE VIEW gpu_work (
+	-- The rows of gpu_usage that have some busy time. It is several times faster.
+	recording,
+	t_ns,
+	dt_ns,
+	client,		-- As in gpu_clients
+	device,		-- The client's device
+	pid,		-- The process that most likely used the client
+	comm,		-- That process's name
+	engine,		-- As the driver names it
+	busy_ns,	-- Busy time [ns]
+	utilization	-- As in gpu_usage [1 = 100 %]
+) AS SELECT w.recording, w.t_ns, s.dt_ns, w.client, c.device, c.pid, c.comm, e.engine,
+	w.busy_ns, w.busy_ns / (s.dt_ns + w.extra_ns + 0.0)
+FROM stored_recordings r
+CROSS JOIN stored_gpu_work w ON w.recording = r.recording
+CROSS JOIN stored_samples s ON s.recording = w.recording AND s.source = 1 AND s.t_ns = +w.t_ns
+CROSS JOIN stored_gpu_clients c ON c.client = w.client
+CROSS JOIN stored_gpu_engines e ON e.engine_id = w.engine_id
+WHERE w.busy_ns > 0;
+
 CREATE VIEW gpu_usage_by_minute (
 	-- gpu_usage with a row for each minute of the run. It is much faster over long times.
 	recording,

@@ -13,11 +13,11 @@
 /* The whole minutes run from ?5 to ?6. SQLite adds them up, as the clients may be very many. */
 static const char main_user_query[] =
 	"SELECT coalesce(comm, '" UNNAMED_PROCESS "'), pid, total(load_ns) FROM ("
-	" SELECT comm, pid, utilization * dt_ns AS load_ns FROM gpu_usage" OF_ENGINE
+	" SELECT comm, pid, utilization * dt_ns AS load_ns FROM gpu_work" OF_ENGINE
 	" AND t_ns >= ?4 AND t_ns < ?5"
 	" UNION ALL SELECT comm, pid, utilization * dt_ns FROM gpu_usage_by_minute" OF_ENGINE
 	" AND t_ns >= ?5 AND t_ns < ?6"
-	" UNION ALL SELECT comm, pid, utilization * dt_ns FROM gpu_usage" OF_ENGINE
+	" UNION ALL SELECT comm, pid, utilization * dt_ns FROM gpu_work" OF_ENGINE
 	" AND t_ns >= ?6 AND t_ns < ?7"
 	") GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 1";
 

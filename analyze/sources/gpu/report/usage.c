@@ -28,7 +28,7 @@ static const char one_engine_query[] =
 	" FROM gpu_device_usage WHERE" IN_WINDOW "AND device = ?4 AND engine = ?5";
 
 static const struct track_query work_query = {
-	WORK_BY_SAMPLE "AND busy_ns > 0",
+	"SELECT t_ns, dt_ns, utilization AS value, client, engine FROM gpu_work WHERE" IN_WINDOW,
 	WORK_BY_MINUTE "AND busy_ns > 0",
 };
 

@@ -113,7 +113,8 @@ class Card:
             link = self.trained(t)
             self.write_link(run, self.port, *(DOWN if link == SILENT else link))
             self.write_link(run, self.address, *(SILENT if link == DOWN else link))
-            if link not in (DOWN, SILENT):
+            # The views leave out a link that lies inside a graphics card.
+            if link not in (DOWN, SILENT) and not (self.kind == "gpu" and self.behind):
                 run.planted.sets["links"].add((self.address, GT_PER_S[link[0]], link[1]))
         if is_new or self.errors:
             self.write_errors(run, self.address, t, self.errors)

@@ -82,7 +82,8 @@ class Gpu:
         self.celsius, self.joules, self.idle_s = 42, 1000, 0
 
     def allowed(self, share):
-        return [mhz for mhz in self.model.clocks if mhz <= share * self.top] or self.model.clocks[:1]
+        clocks = self.model.clocks
+        return [mhz for mhz in clocks if mhz <= share * self.top] or clocks[:1]
 
     def govern(self, t, dt, work, other_engines_work):
         """`work` is what the engines on the main clock are asked for, as a share of their peak."""

@@ -166,7 +166,8 @@ def frame_cap_at_a_low_clock(m, pick):
 
 @kind()
 def governor_follows_a_falling_load(m, pick):
-    game(m, desktop(m), work=ramp(0.1 * m.seconds, 0.9 * m.seconds, pick(0.6, 0.8), pick(0.1, 0.25)))
+    game(m, desktop(m), work=ramp(0.1 * m.seconds, 0.9 * m.seconds,
+                                  pick(0.6, 0.8), pick(0.1, 0.25)))
 
 
 @kind()
@@ -184,7 +185,8 @@ def warming_up(m, pick):
 @kind(120, 400, ("amdgpu",))
 def boost_clock_settles(m, pick):
     """A card gives up its last few per cent as it warms up. The game stays at its frame cap."""
-    game(m, desktop(m, target=0.6, ceiling=settle(1, pick(0.92, 0.96), 40)), work=scene(m, 0.6, 0.7))
+    game(m, desktop(m, target=0.6, ceiling=settle(1, pick(0.92, 0.96), 40)),
+         work=scene(m, 0.6, 0.7))
 
 
 @kind(drivers=("amdgpu",))
@@ -203,7 +205,8 @@ def power_flag_flickers(m, pick):
 @kind(drivers=(*INTEL, *SOCS))
 def power_saver_with_light_work(m, pick):
     """On battery, a profile lowers the highest clock. The work never needed that clock."""
-    game(m, desktop(m, setting=steps(1, (pick(0.2, 0.6) * m.seconds, 0.6))), work=scene(m, 0.1, 0.2))
+    game(m, desktop(m, setting=steps(1, (pick(0.2, 0.6) * m.seconds, 0.6))),
+         work=scene(m, 0.1, 0.2))
 
 
 @kind(drivers=SOCS)
@@ -298,7 +301,8 @@ def idle_model_is_parked(m, pick):
 def mapped_file_is_read(m, pick):
     """RSS rises with each page of a mapped film. The pages are clean, and so stay available."""
     read = ramp(0, m.seconds, 0, m.seconds * pick(1, 4) * MIB)
-    m.process("player", desktop(m), work=0.15, video=0.3, cpu=0.2, rss=lambda t: 200 * MIB + read(t))
+    m.process("player", desktop(m), work=0.15, video=0.3, cpu=0.2,
+              rss=lambda t: 200 * MIB + read(t))
     m.other_memory = lambda t: 0.15 * m.ram - read(t)
 
 
@@ -469,7 +473,8 @@ def cards_in_older_slots(m, pick):
     game(m, desktop(m, slot=(3, 8)))
     disk = m.card("nvme", slot=(3, m.rng.choice((2, 4))), to_host=wander(m.rng, 0, 6e8))
     m.log(2 - m.uptime_s, f"pci {disk.address}: {disk.capacity * 8e-9:.3f} Gb/s available PCIe "
-          f"bandwidth, limited by 8.0 GT/s PCIe x{disk.full[1]} link at {disk.port}", disk.address, 6)
+          f"bandwidth, limited by 8.0 GT/s PCIe x{disk.full[1]} link at {disk.port}",
+          disk.address, level=6)
 
 
 @kind()

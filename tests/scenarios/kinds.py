@@ -18,7 +18,8 @@ class Kinds(dict):
             def build(seed):
                 seconds = random.Random(f"length of {name} {seed}").uniform(shortest_s, longest_s)
                 driver = drivers[(zlib.crc32(name.encode()) + seed) % len(drivers)]
-                machine = Machine(f"{name} {seed}", seconds, driver)
+                # The recorder's default interval is slow to simulate, so each third seed has it.
+                machine = Machine(f"{name} {seed}", seconds, driver, None if seed % 3 else 100)
                 describe(machine, machine.rng.uniform)
                 return machine
             self[name] = build

@@ -22,7 +22,7 @@ from tests.support import MS, SECOND
 from tests.system_text import PAGE, killed, kmsg
 
 UNIX_START_S = 1_780_000_000
-SAMPLES_MOST = 700  # a longer recording gets a longer interval, which keeps the tests quick
+SAMPLES_MOST = 400  # a longer recording gets a longer interval, which keeps the tests quick
 
 
 class Machine:
@@ -30,7 +30,7 @@ class Machine:
         self.rng = rng = random.Random(seed)
         self.seconds, self.driver = round(seconds), driver
         intervals = [ms for ms in (100, 200, 500, 1000) if seconds * 1000 <= ms * SAMPLES_MOST]
-        self.interval_ns = (interval_ms or rng.choice(intervals or [2000])) * MS
+        self.interval_ns = (interval_ms or rng.choice(intervals or [1000, 2000])) * MS
         self.noise = rng.uniform(0.01, 0.08)  # the standard deviation of a rate, as a share of it
         self.old_kernel = driver != "panthor" and rng.random() < 0.5
         self.uptime_s = rng.randrange(5000, 900_000)

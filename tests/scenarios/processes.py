@@ -78,7 +78,7 @@ class Process:
             self.cpus += share
 
     def measure_memory(self, machine, t):
-        """Sets `sizes`, the bytes in each region. A client at work has a few short-lived buffers."""
+        """Sets `sizes`, the bytes in each region. A client at work has some transient buffers."""
         regions, size = self.gpu.model.regions, value(self.memory, t)
         if any(self.shares.values()):
             size *= 1 + machine.noise * machine.rng.random() / 10
@@ -144,7 +144,9 @@ class Process:
             return
         if not self.known:
             self.known = True
-            started_s = run.t_ns / 1e9 + max(self.start - t, -run.uptime_s / 2 - run.t_ns / 1e9)
+            # One that is new has worked all through the interval, so it started early in it.
+            started_s = ((run.t_ns - machine.interval_ns) / 1e9 + 0.02 if run.t_ns
+                         else max(self.start - t, -run.uptime_s / 2))
             self.start_ticks = round((run.uptime_s + started_s) * 100)
             run.process(self.pid, self.comm, started_s=run.uptime_s + started_s - BOOT_S)
             run.hold(self.pid, FD, gpu.node)
@@ -180,8 +182,8 @@ class Process:
         total, rss = sum(ticks), pages(value(self.rss, t))
         if self.system_last is None or total - self.system_last >= 10:
             self.threads_until = t + 10
-        if self.system_last is not None and not run.after_sleep:
-            run.planted.sums["cpu"][self.pid] += (total - self.system_last) / 100
+        if run.t_ns and not run.after_sleep:
+            run.planted.sums["cpu"][self.pid] += (total - (self.system_last or 0)) / 100
             run.planted.peak("rss", self.pid, rss)
         self.system_last = total
         run.describe(f"{folder}/comm", self.comm)

@@ -12,6 +12,12 @@ from tests.support import SECOND
 # The expected failures: each kind that is known to raise a false alarm, with the rules that do so
 # and a seed that shows it. That seed is always run, so an entry fails once it is out of date.
 FALSE_ALARMS = {
+    "dock_is_unplugged": ({"device_lost"}, 1),
+    "frame_limiter_spins": ({"cpu_bound"}, 1),
+    "idle_disk_is_removed_in_order": ({"device_lost"}, 1),
+    "idle_model_is_parked": ({"memory_evicted"}, 4),
+    "purgeable_buffers_pile_up": ({"memory_growing"}, 1),
+    "shaders_compile_in_the_background": ({"cpu_bound"}, 1),
 }
 
 

@@ -41,7 +41,7 @@ static const struct report_part report_parts[] = {
 
 /* The run's module has a rule of this name too, for the faults that other sources notice. */
 static const struct finding_rule finding_rules[] = {
-	{ 10, "device_fault", SEVERITY_FAULT, rule_logged_faults, 4 },
+	{ 10, "device_fault", SEVERITY_FAULT, rule_logged_faults, 4, "memory_growing gpu_stalled" },
 	{ 0 },
 };
 

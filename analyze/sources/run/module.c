@@ -20,7 +20,7 @@ static const char from_version_1[] = {
 static const struct migration migrations[] = { { 1, from_version_1 }, { 0 } };
 
 static const struct finding_rule finding_rules[] = {
-	{ 10, "device_fault", SEVERITY_FAULT, rule_device_fault, 3 },
+	{ 10, "device_fault", SEVERITY_FAULT, rule_device_fault, 3, "memory_growing gpu_stalled" },
 	{ 30, "unclean_restart", SEVERITY_FAULT, rule_unclean_restart, 1,
 	  "device_fault device_lost out_of_memory gpu_stalled" },
 	{ 900, "not_measured", SEVERITY_UNKNOWN, rule_not_measured, 6 },

@@ -148,13 +148,13 @@ static bool slows_down(const struct growth *growth, const struct rise *rise)
 	}
 }
 
-/* Whether the rise is at least twice as large as any lasting fall around it. */
-static bool is_kept(const struct growth *growth, const struct rise *rise)
+/* Whether the rise is at least twice as large as any lasting fall within @reach of it. */
+static bool is_kept(const struct growth *growth, const struct rise *rise, double reach)
 {
 	double length = length_of(rise), part = length / RISE_PARTS, top = 0, fall = 0;
-	double from = fmax(rise->from - 6 * length, 0);
+	double from = fmax(rise->from - reach, 0);
 	/* A process frees its buffers as it exits. */
-	double to = fmin(rise->to + 6 * length, growth->count - growth->history->ended * part);
+	double to = fmin(rise->to + reach, growth->count - growth->history->ended * part);
 
 	for (int i = 0; from + (i + 2) * part / 2 <= to; i++) {
 		double mean = mean_of(growth, from + i * part / 2, part);
@@ -262,8 +262,12 @@ static bool lasted_too_long(const struct growth *growth, const struct rise *rise
 
 static bool is_leak(const struct growth *growth, const struct rise *rise, struct point halt)
 {
+	/* A long life has many places where chance can make a rise, but only one end. */
+	bool is_last = goes_on(growth, rise) || ends_in_halt(growth, time_of(growth, rise), halt);
+	double reach = is_last ? 6 * length_of(rise) : growth->count;
+
 	return lasted_too_long(growth, rise, halt) && !slows_down(growth, rise) &&
-	       is_kept(growth, rise) && extremes_rise(growth, rise) &&
+	       is_kept(growth, rise, reach) && extremes_rise(growth, rise) &&
 	       !is_random_walk(growth, rise);
 }
 

@@ -99,8 +99,11 @@ static bool is_video_memory(const char *region)
 
 static void add_memory(struct process_history *history, sqlite3_stmt *row)
 {
-	int64_t t_ns = column_int(row, AT_T), end_ns = t_ns + column_int(row, AT_DT);
-	int64_t active = column_int(row, AT_ACTIVE), end_step = column_int(row, AT_END_STEP);
+	int64_t t_ns = MAX(column_int(row, AT_T), history->from_ns);
+	int64_t end_ns = MIN(column_int(row, AT_T) + column_int(row, AT_DT), history->to_ns);
+	int64_t end_step = MIN(column_int(row, AT_END_STEP),
+			       (history->to_ns - history->from_ns - 1) / history->step_ns + 1);
+	int64_t active = column_int(row, AT_ACTIVE);
 	double resident = column_real(row, AT_RESIDENT), video = 0, system = 0;
 	double held = isnan(resident) ? fmax(column_real(row, AT_TOTAL), 0) : resident;
 
@@ -112,7 +115,7 @@ static void add_memory(struct process_history *history, sqlite3_stmt *row)
 		add_pending(&history->pending_unshared, t_ns, end_ns);
 	while ((int64_t)history->memory.count < end_step)
 		*APPEND(history->memory) = (struct memory_step){ 0 };
-	for (int64_t i = column_int(row, AT_FIRST_STEP); i < end_step; i++) {
+	for (int64_t i = MAX(column_int(row, AT_FIRST_STEP), 0); i < end_step; i++) {
 		struct memory_step *step = &history->memory.items[i];
 
 		step->held += held;

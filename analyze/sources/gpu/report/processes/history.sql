@@ -18,26 +18,26 @@ WITH processes AS MATERIALIZED (
 	FROM gpu_clients WHERE recording = ?1 GROUP BY pid, device, comm
 	HAVING max(last_ns) - min(first_ns) >= ?4 AND from_ns < to_ns
 ), members AS MATERIALIZED (
-	SELECT client, process, from_ns, to_ns, step_ns,
+	SELECT client, process, from_ns, step_ns,
 		(SELECT engine FROM gpu_totals t WHERE t.recording = ?1 AND t.client = c.client
 		 ORDER BY busy_ns DESC LIMIT 1) AS main_engine
 	FROM gpu_clients c CROSS JOIN processes p
 	WHERE recording = ?1 AND c.pid IS p.pid AND c.device IS p.device AND c.comm IS p.comm
 ), levels AS (
-	SELECT *, max(t_ns - from_ns, 0) AS a, min(t_ns + dt_ns, to_ns) - from_ns AS b
+	SELECT *, t_ns - from_ns AS a, t_ns + dt_ns - from_ns AS b
 	FROM gpu_memory CROSS JOIN members USING (client)
-	WHERE recording = ?1 AND EXISTS (SELECT * FROM processes)
+	WHERE recording = ?1 AND t_ns < ?3 AND t_ns + dt_ns > ?2 AND EXISTS (SELECT * FROM processes)
 ), stepped AS (
 	SELECT *,
 		(a + (a / step_ns) * (a / step_ns) * 7919 % 1009 * (step_ns / 1009)) / step_ns AS first_step,
 		(b + (b / step_ns) * (b / step_ns) * 7919 % 1009 * (step_ns / 1009)) / step_ns AS end_step
-	FROM levels WHERE a < b
+	FROM levels
 )
 SELECT process, 0 AS kind, from_ns AS t_ns, to_ns - from_ns AS dt_ns,
 	step_ns, last_client, pid, comm, device, driver, NULL
 FROM processes
 UNION ALL
-SELECT process, 1, from_ns + a, b - a,
+SELECT process, 1, t_ns, dt_ns,
 	first_step, end_step, total_bytes, resident_bytes, shared_bytes, active_bytes, region
 FROM stepped WHERE first_step < end_step OR active_bytes > 0 AND dt_ns >= step_ns / 16
 UNION ALL

@@ -33,6 +33,12 @@ static double mean_of_minute(const struct series *minutes, size_t index)
 	return index < minutes->count ? minutes->items[index].value : NAN;
 }
 
+static bool may_end_steady_work(const struct series *minutes, size_t index)
+{
+	return minutes->items[index].value + fmax(mean_of_minute(minutes, index - 1), 0) >=
+	       WORKING_LEAST * STOP_LEAST_NS / NS_PER_MINUTE;
+}
+
 /* Marks the minutes that adjoin a long pause: the last with work, and those around the longest. */
 static void choose_edges(const struct series *minutes, bool *chosen)
 {
@@ -47,9 +53,9 @@ static void choose_edges(const struct series *minutes, bool *chosen)
 		}
 		last = i;
 	}
-	if (after)
+	if (after && may_end_steady_work(minutes, before))
 		chosen[before] = chosen[after] = true;
-	if (last != SIZE_MAX && minutes->items[last].peak >= WORKING_LEAST)
+	if (last != SIZE_MAX && may_end_steady_work(minutes, last))
 		chosen[last] = true;
 }
 

@@ -8,12 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/*
- * New frames change the rows up to a margin before them. Those are replaced in whole minutes, and
- * replaying them takes another margin.
- */
-#define EDGE_NS (MARGIN_NS + NS_PER_MINUTE + MARGIN_NS)
-
 struct time_set edges_held(struct db *db, int64_t recording)
 {
 	sqlite3_stmt *row = db_query(
@@ -35,6 +29,28 @@ bool edges_hole_is_open(struct db *db, int64_t recording, struct time_span hole)
 		return hole.to_ns > 0;
 	return db_int(db, "SELECT finished FROM stored_recordings WHERE recording = ?",
 		      INT(recording)) != 1;
+}
+
+int64_t edges_margin_ns(struct db *db, int64_t recording)
+{
+	int64_t interval_ns = db_int(db, "SELECT interval_ns FROM stored_recordings WHERE recording = ?", INT(recording));
+
+	return MARGIN_NS + MIN(MAX(interval_ns, 0), NS_PER_DAY);
+}
+
+struct time_span edges_reach(struct db *db, int64_t recording, struct time_span hole)
+{
+	struct time_span reach = span_widened(hole, edges_margin_ns(db, recording));
+	/* A source that seems stuck before the hole may turn out to have gone on. */
+	int64_t silent_ns = db_int(db,
+				   "SELECT min(to_ns) FROM stored_stretches s WHERE recording = ?1 AND source > 0"
+				   " AND to_ns BETWEEN ?2 AND ?3 AND NOT EXISTS (SELECT 1 FROM stored_stretches"
+				   "  WHERE recording = ?1 AND source = s.source AND from_ns BETWEEN s.to_ns + 1 AND ?3)",
+				   INT(recording), INT(reach.from_ns - LONGEST_STALL_NS), INT(hole.from_ns));
+
+	if (silent_ns != UNKNOWN)
+		reach.from_ns = MIN(reach.from_ns, silent_ns);
+	return reach;
 }
 
 bool edges_have(struct db *db, int64_t recording, struct chunk_info chunk)
@@ -77,17 +93,18 @@ static struct time_set find_edges(struct db *db, int64_t recording)
 {
 	struct time_set held = edges_held(db, recording), edges = { 0 };
 
-	for (size_t i = 0; i < held.count; i++) {
-		struct time_span span = held.items[i];
+	/* Rows are replaced in whole minutes, and replaying those takes another margin. */
+	for (size_t i = 0; i <= held.count; i++) {
+		struct time_span hole = time_set_hole(&held, i);
+		struct time_span near = span_widened(edges_reach(db, recording, hole),
+						     NS_PER_MINUTE + edges_margin_ns(db, recording));
 
-		if (edges_hole_is_open(db, recording, time_set_hole(&held, i)))
-			time_set_add(&edges, span_overlap(span, (struct time_span){
-									span.from_ns,
-									span.from_ns + EDGE_NS }));
-		if (edges_hole_is_open(db, recording, time_set_hole(&held, i + 1)))
-			time_set_add(&edges,
-				     span_overlap(span, (struct time_span){ span.to_ns - EDGE_NS,
-									    span.to_ns }));
+		if (!edges_hole_is_open(db, recording, hole))
+			continue;
+		if (i)
+			time_set_add(&edges, span_overlap(near, held.items[i - 1]));
+		if (i < held.count)
+			time_set_add(&edges, span_overlap(near, held.items[i]));
 	}
 	free(held.items);
 	return edges;

@@ -13,6 +13,10 @@
 struct time_set edges_held(struct db *db, int64_t recording);
 /* Whether the run may have more than is held in @hole. It has nothing before 0 or after its end. */
 bool edges_hole_is_open(struct db *db, int64_t recording, struct time_span hole);
+/* The run's margin. The interval that starts at its very end has to be read to its own end. */
+int64_t edges_margin_ns(struct db *db, int64_t recording);
+/* @hole and the time around it whose rows may change when it is filled. */
+struct time_span edges_reach(struct db *db, int64_t recording, struct time_span hole);
 /* Whether the database has kept this chunk, or more of it. */
 bool edges_have(struct db *db, int64_t recording, struct chunk_info chunk);
 /*

@@ -74,9 +74,9 @@ static void find_outdated(struct merge *merge, bool all_given)
 		if (!has_news_for(merge, hole))
 			continue;
 		if (span.from_ns == hole.from_ns)
-			span.from_ns = span_widened(hole, MARGIN_NS).from_ns;
+			span.from_ns = edges_reach(merge->db, merge->recording, hole).from_ns;
 		if (span.to_ns == hole.to_ns)
-			span.to_ns = span_widened(hole, MARGIN_NS).to_ns;
+			span.to_ns = edges_reach(merge->db, merge->recording, hole).to_ns;
 		time_set_add(&merge->outdated, span_in_minutes(span));
 	}
 	for (size_t i = 0; all_given && i < merge->given.count; i++)
@@ -96,7 +96,7 @@ static void lock_unreplayable(struct merge *merge)
 			     (struct time_span){ column_int(row, 0), column_int(row, 1) });
 	time_set_remove_all(&lacking, &at_hand);
 	for (size_t i = 0; i < lacking.count; i++) {
-		struct time_span near = span_in_minutes(span_widened(lacking.items[i], MARGIN_NS));
+		struct time_span near = span_in_minutes(span_widened(lacking.items[i], edges_margin_ns(merge->db, merge->recording)));
 
 		for (size_t j = 0; j < merge->held.count; j++)
 			time_set_add(&merge->locked,

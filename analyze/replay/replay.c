@@ -339,13 +339,29 @@ static int finish(struct replay *replay)
 	return r;
 }
 
+/* Whether the margin after the span has been read, and every interval that starts in the span. */
+static bool has_read_enough(const struct replay *replay, const struct frame *next)
+{
+	int64_t beyond_ns = next->t_ns - replay->span.to_ns - replay->import->interval_ns;
+
+	if (beyond_ns <= 0)
+		return false;
+	for (unsigned source = SOURCE_RUN + 1; source < SOURCE_KNOWN; source++)
+		if (replay->feeds[source].seen &&
+		    replay->feeds[source].frame_ns < replay->span.to_ns - MARGIN_NS)
+			return beyond_ns > LONGEST_STALL_NS;
+	return true;
+}
+
 static int replay_frames(struct replay *replay, struct reader *reader)
 {
 	struct frame frame;
 	int r;
 
-	reader_start(reader, replay->run, replay->span.from_ns, replay->span.to_ns);
+	reader_start(reader, replay->run, replay->span.from_ns, INT64_MAX);
 	while ((r = input_next(reader, replay->run, &frame)) > 0) {
+		if (replay->any_frame && has_read_enough(replay, &frame))
+			return 0;
 		replay->any_frame = true;
 		if (frame.source < SOURCE_KNOWN)
 			r = replay_frame(replay, &frame);

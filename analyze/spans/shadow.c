@@ -190,11 +190,11 @@ void spans_unstage(struct db *db)
 	db_reset_statements(db);
 	run_selected(&editor, "SELECT printf('DROP VIEW temp.\"%w\"', name) FROM temp.sqlite_master"
 			      " WHERE type = 'view'");
-	db_script(db, "PRAGMA legacy_alter_table = ON");
-	each_table(table, &editor) if (is_staged(table))
-		edit(&editor, ALL_TIME, "ALTER TABLE temp.%s RENAME TO new_%s", table->name,
-		     table->name);
-	db_script(db, "PRAGMA legacy_alter_table = OFF");
+	/* A copy is faster than ALTER TABLE, which parses the whole schema again for each table. */
+	each_table(table, &editor)
+		if (is_staged(table))
+			edit(&editor, ALL_TIME, "CREATE TEMP TABLE new_%s AS SELECT * FROM temp.%s; DROP TABLE temp.%s",
+			     table->name, table->name, table->name);
 	editor_close(&editor);
 }
 

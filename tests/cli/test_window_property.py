@@ -8,7 +8,7 @@ from contextlib import closing
 from tests import random_run
 from tests.pcie_replay import Replay, bursts, plant_traffic
 from tests.pcie_tree import NIC, SKYLAKE, PcieCase
-from tests.support import MS, REPO, SECOND
+from tests.support import REPO, SECOND
 
 SECONDS = 720
 NUMBER = r"\d[\d.]*(e[-+]\d+)?"
@@ -57,7 +57,7 @@ class Spans(PcieCase):
         text = random_run.run_text(seed, SECONDS, sources)
         self.path, self.whole = self.new_name(".pcrec"), self.new_name(".db")
         self.an("pack", self.write(text), "-o", "packed", "--force")
-        lost = random.Random(seed).randrange(100, SECONDS - 200)
+        self.lost = lost = random.Random(seed).randrange(100, SECONDS - 200)
         self.path.write_bytes(b"".join(
             self.an("cut", "packed", *window, "-o", "-", binary=True).stdout
             for window in (["--to", lost], ["--from", lost + 20 + 70 * (seed % 2)])))
@@ -109,10 +109,11 @@ class Spans(PcieCase):
         totals = ["summary", "gpu_totals", "gpu_usage_by_minute", "gpu_device_usage_by_minute",
                   "gpu_clients", "gpu_holders", "phases", "pmu_totals", "pcie_links_by_minute"]
         for rng in self.runs():
-            for length in (rng.choice((7, 100)), rng.choice((60, 400))):
-                start = rng.randrange(1, (SECONDS - length) * 4) * 250 * MS
-                start = start // (60 * SECOND) * 60 * SECOND if length == 60 else start
-                end = start + length * SECOND
+            minute, length = rng.randrange(1, 5) * 60, rng.choice((7, 60, 100, 400))
+            starts = (rng.randrange(1, (SECONDS - length) * 4) / 4,
+                      rng.choice((minute, minute - 0.25, self.lost + 5, self.lost + 5 - length)))
+            for start in (int(max(start, 1) * SECOND) for start in starts):
+                end = min(start + length * SECOND, (SECONDS - 1) * SECOND)
                 window = ["--from", f"{start}ns", "--to", f"{end}ns"]
                 with self.subTest(window=window):
                     expected = self.ask([self.expected_in(view, start, end) for view in views],

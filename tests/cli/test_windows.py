@@ -1,6 +1,7 @@
 """--run, --host, --from and --to on each command; imports that add up; and --keep."""
 import gzip
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -159,6 +160,24 @@ class Adding(WindowCase):
         self.assertEqual(query(self.db, USAGE), usage_rows(333, 1111))
         self.assertEqual(query(self.db, RUNS), [("board", 333, 778, 1)])
 
+    def test_an_interval_that_is_longer_than_the_margin_is_not_lost(self):
+        """The run's own frames go on while the source is sampled seldom, or is blocked."""
+        ticks = {t: f"@sample {t}s run\n{planted.clock(t)}" for t in range(10, 1800, 10) if t % 300}
+        for step, lost in (300, ()), (5, range(605, 900, 5)):
+            frames = re.split("(?=@sample )", planted.run_text(1800, step).removesuffix("@end\n"))
+            timed = [(int(re.match(r"@sample (\d+)", frame)[1]), frame) for frame in frames[1:]]
+            timed = [frame for frame in timed if frame[0] not in lost] + list(ticks.items())
+            timed.sort(key=lambda frame: frame[0])
+            self.path = planted.packed(self, frames[0] + "".join(text for _, text in timed)
+                                       + "@end\n")
+            self.db = self.new_name(".db")
+            self.assertEqual(self.rows(USAGE, self.path, "--from", 599, "--to", 601),
+                             usage_rows(600, 900, 300))
+            self.add(0, 880)
+            self.add(880, 1800)
+            for sql in USAGE, "SELECT * FROM problems":
+                self.assertEqual(query(self.db, sql), self.rows(sql, self.path))
+
     def test_a_damaged_copy_does_not_replace_good_rows(self):
         self.add(0, 1800)
         data = bytearray(self.path.read_bytes())
@@ -179,7 +198,7 @@ class Adding(WindowCase):
                              rows or usage_rows(0, 630) + usage_rows(660, 1800))
             self.assertEqual(query(self.db, "SELECT t_ns / 1e9, dt_ns / 1e9, kind FROM problems"),
                              [] if rows else [(630, 30, "missing")])
-            self.assertEqual(query(self.db, TOTAL), query(self.db, TOTAL.replace("totals", "usage")))
+            self.assertEqual(query(self.db, TOTAL), [(sum(row[2] for row in query(self.db, USAGE)),)])
 
     def test_a_version_1_database_gives_the_windows_of_its_recording_and_can_be_added_to(self):
         recording = FIXTURES / "format-v1.pcrec"

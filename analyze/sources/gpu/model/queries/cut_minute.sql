@@ -38,7 +38,7 @@ FROM kept WHERE recording = ?1 AND block_ns >= ?2 AND block_ns < ?3;
 -- Two spans may overlap, but their key does not let them start at the same time.
 UPDATE OR IGNORE stored_gpu_spans
 SET block_ns = start_ns, from_ns = start_ns + 1, to_ns = min(to_ns, stop_ns)
-FROM kept WHERE recording = ?1 AND block_ns >= ?2 AND block_ns < start_ns;
+FROM kept WHERE recording = ?1 AND block_ns >= ?2 AND block_ns < min(start_ns, ?3);
 
 INSERT INTO stored_gpu_engine_blocks (recording, block_ns, engine_id, revised, freq_hz, peak_freq_hz)
 WITH clocks AS MATERIALIZED (

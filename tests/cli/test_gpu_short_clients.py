@@ -187,7 +187,8 @@ class UnknownTime(GpuCase):
                 busy(ms * MS) | {"drm-active-memory": f"{active_kib} KiB",
                                  "drm-shared-memory": f"{shared_kib} KiB"}
                 for ms, active_kib in ((0, 0), (5, 8), (5, 0), (5, 8), (5, 8))]))
-            self.assertEqual(self.busy_by_sample(), [5 * MS, 0, 0, 0][:known_s] + [None] * (4 - known_s))
+            self.assertEqual(self.busy_by_sample(),
+                             [5 * MS, 0, 0, 0][:known_s] + [None] * (4 - known_s))
             self.assertCoverage(known_s / 4)
 
 

@@ -5,11 +5,14 @@ from unittest import mock
 from tests import rig
 from tests.support import Case
 
-# The last line is an ordinary benchmark that exits as soon as its work is done.
+# "single" is an ordinary benchmark that exits as soon as its work is done. The files stay in the
+# guest's memory until the end, since its clock would run on while it waits for the host's disk.
 SCRIPT = """
+cd /tmp
 pcap-rec {options} -o brief.pcrec -- short-clients 200 0 40 >brief
 pcap-rec {options} -o compiling.pcrec -- short-clients 200 300 30 >compiling
 pcap-rec {options} -o single.pcrec -- short-clients 1 0 2000 >single
+cp brief* compiling* single* /out
 """
 
 
@@ -20,7 +23,7 @@ def run_on_counted_time(name, script):
     counted = dataclasses.replace(machine, options=lambda scratch: [
         *machine.options(scratch), "-icount", "shift=1,sleep=off"])
     with mock.patch.dict(rig.MACHINES, {name: counted}):
-        return rig.run(name, script, timeout=900).out
+        return rig.run(name, script, timeout=1800).out
 
 
 class Suites:

@@ -34,6 +34,5 @@ struct look_budget {
 	int64_t paid_until_ns; /* the time by which the looks so far will have been earned */
 };
 
-/* Pays for a look that took @cost_ns of CPU. Returns the time before which there must be no other.
- */
+/* Pays for a look that took @cost_ns of CPU. Returns the earliest time for the next. */
 int64_t look_budget_spend(struct look_budget *budget, const struct source *source, int64_t cost_ns);

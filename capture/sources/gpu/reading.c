@@ -19,8 +19,7 @@
 
 #define FILE_SEARCH_TRIES 3
 
-/* Looks must not keep a device awake: we read a READ_SPARINGLY one only this soon after activity.
- */
+/* Looks must not keep a READ_SPARINGLY device awake, so they end this long after activity. */
 #define SPARING_LOOKS_NS NS_PER_S
 
 /* The error for a descriptor that is still open, but refers to a different client. */

@@ -141,8 +141,7 @@ struct account {
 	 */
 	int64_t single_read_from_ns, single_read_to_ns;
 
-	/* A first reading that showed work and was not credited: its time, and that work's length.
-	 */
+	/* A first reading that was not credited: its time, and how long its work took. */
 	int64_t uncredited_until_ns, uncredited_ns;
 	/* If its latest reading shows a job under way: since when they have. Else UNKNOWN. */
 	int64_t has_job_since_ns;

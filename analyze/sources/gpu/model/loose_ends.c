@@ -86,8 +86,7 @@ void loose_ends_mark(struct gpu *gpu, const struct account *account, int64_t sto
 
 	named_each(counters, &account->engines) {
 		int64_t job_ns = job_since_ns(counters, worked_ns);
-		/* A sample's reading stands for the sample's time, even if it came a little later.
-		 */
+		/* A sample's reading stands for the sample's time, even if it came later. */
 		int64_t from_ns = MIN(account->read_ns, account->read_frame_ns);
 
 		if (job_ns != UNKNOWN)

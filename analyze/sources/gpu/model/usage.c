@@ -242,9 +242,9 @@ static bool change_spans(struct gpu *gpu, const struct usage_writer *usage,
 #define KNOWN_SPANS                                                                               \
 	" recording = ?1 AND block_ns IN (SELECT block_ns FROM stored_gpu_blocks WHERE" IN_BLOCKS \
 	") AND client = ?2 AND engine_id = ?3 AND to_ns > ?4 AND busy_ns IS NOT NULL"
-#define INSERT_UNKNOWN                                                                              \
-	"INSERT OR IGNORE INTO stored_gpu_spans (recording, client, engine_id, capacity, block_ns," \
-	" from_ns, to_ns) SELECT ?1, ?2, ?3, ?6, block_ns, "
+#define INSERT_UNKNOWN                                                                    \
+	"INSERT OR IGNORE INTO stored_gpu_spans (recording, client, engine_id, capacity," \
+	" block_ns, from_ns, to_ns) SELECT ?1, ?2, ?3, ?6, block_ns, "
 
 void usage_add_unknown(struct gpu *gpu, const struct usage_writer *usage,
 		       const struct gpu_work *work)

@@ -52,14 +52,20 @@ $(BUILD)/%.a:
 
 $(BUILD)/pcap-rec: $(CAPTURE) $(BUILD)/libformat.a
 	$(call say,LD,$@)
-	$(Q)$(LINK) -o $@ $^ $(call libs,libzstd libdrm)
+	$(Q)$(LINK) -o $@ $^ $(call libs,libzstd libdrm) -ldl
 
 $(BUILD)/pcap-an: $(ANALYZE) $(BUILD)/libformat.a
 	$(call say,LD,$@)
 	$(Q)$(LINK) -o $@ $^ $(call libs,libzstd sqlite3)
 
 static: $(BUILD)/pcap-rec-static ## Build the recorder as one file to copy to a device
-$(BUILD)/pcap-rec-static: $(CAPTURE) $(BUILD)/libformat.a
+# A static program cannot load NVIDIA's library, so it gets a loader that says so.
+LOADER := capture/sources/nvidia/library
+$(BUILD)/$(LOADER)-static.o: $(LOADER).c $(BUILD)/$(LOADER).o
+	$(call say,CC,$<)
+	$(Q)$(CC) $(OUR_CPPFLAGS) -DSTATIC_RECORDER $(CPPFLAGS) $(OUR_CFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/pcap-rec-static: $(subst $(LOADER).o,$(LOADER)-static.o,$(CAPTURE)) $(BUILD)/libformat.a
 	$(call say,LD,$@)
 	$(Q)$(LINK) -static -s -o $@ $^ $(call libs,--static libzstd libdrm)
 

@@ -40,17 +40,19 @@ int recorder_list(const struct options *options, int root_fd)
 
 	for (size_t i = 0; (type = source_type_at(i)); i++) {
 		struct source source;
+		bool works;
 		int r;
 
 		source_init(&source, type, options, root_fd);
 		if ((type->flags & SOURCE_LISTED_ON_REQUEST) && !source.required)
 			continue;
 		r = source_start(&source);
-		print_status(source_name(type->id), r < 0 ? "no" : "yes", source.status.text);
-		if (r < 0) {
-			status = source.required ? STATUS_FAILED : status;
+		works = r >= 0 && !source.measures_nothing;
+		print_status(source_name(type->id), works ? "yes" : "no", source.status.text);
+		if (!works && source.required)
+			status = STATUS_FAILED;
+		if (r < 0)
 			continue;
-		}
 		if (type->list)
 			type->list(&source);
 		source_stop(&source);

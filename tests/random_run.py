@@ -73,6 +73,36 @@ def gpu_frames(rng, samples):
     return text[text.index("@sample 0ns gpu"):]
 
 
+def nvidia_frames(rng, samples):
+    """Processes come and go on one GPU, whose answers sometimes fail. Its link is slow enough for
+    one poll in each sample."""
+    address, text, pids, sent = "0000:19:00.0", "", [5000], 0
+    for sample in range(samples + 1):
+        text += f"@sample {sample * STEP}ns nvidia\n"
+        if not sample:
+            text += f"@note gpus/{address}\nstate: attached\n"
+            for name, value in ("speed", "2.5 GT/s"), ("width", 4):
+                text += f"@file /sys/bus/pci/devices/{address}/max_link_{name}\n{value}\n"
+        sent += rng.randrange(10**8)
+        answers = dict(pcie_bytes=[0, sent % 2**32, sample, 5], utilization=[0, 10 * len(pids), 0])
+        if rng.random() < 0.05:
+            answers["sm_clock"] = [0, rng.choice((900, 1980))]
+        if sample % 2 == 0:
+            text += "@note round\n"
+            if len(pids) < 4 and rng.random() < 0.05:
+                pids.append(5001 + sample)
+                text += f"@file /proc/{pids[-1]}/comm\ncuda{sample % 3}\n"
+            elif len(pids) > 1 and rng.random() < 0.05:
+                pids.pop(rng.randrange(1, len(pids)))
+            loads = [n for pid in pids for n in (pid, 0, rng.choice((0, 10, 15)), 0, 0, 0)]
+            answers |= dict(compute_processes=[0, *(n for pid in pids for n in (pid, pid, 0, 0))],
+                            graphics_processes=[0], mps_processes=[0], energy=[0, sample * 10**5],
+                            process_load=rng.choice([[0, *loads]] * 18 + [[6], [999]]))
+        text += "".join(f"@counts gpus/{address}/{call} {' '.join(map(str, words))}\n"
+                        for call, words in answers.items())
+    return text
+
+
 def run_frames(rng, samples):
     """Marks, work, and a clock that is set once."""
     set_at, text = rng.randrange(samples), ""

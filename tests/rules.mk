@@ -14,7 +14,7 @@ $(BUILD)/tests/unit/%.o: EXTRA_CPPFLAGS = $(shell $(PKG_CONFIG) --cflags cmocka 
 $(UNITS): %: %.o $(UNIT_SUPPORT) $(addprefix $(BUILD)/lib,analyze.a capture.a format.a)
 	$(call say,LD,$@)
 	$(Q)$(LINK) $(foreach f,malloc calloc realloc strdup strndup,-Wl,--wrap=$(f)) -o $@ $^ \
-		$(call libs,cmocka libzstd libdrm sqlite3)
+		$(call libs,cmocka libzstd libdrm sqlite3) -ldl
 
 # Companions of the tests: programs, and libraries to preload that stand in for the kernel.
 $(TOOLS): %: %.o $(BUILD)/libformat.a
@@ -40,7 +40,8 @@ test-kernel: test-programs ## Record on Debian's kernel drivers in QEMU
 
 FILES ?= $(call files,format capture analyze tests,*.[ch])
 # Kernel modules compile only against kernel headers; the rig builds them with warnings as errors.
-TIDY_FILES = $(filter-out tests/rig/modules/%,$(filter %.c,$(FILES)))
+# tests/nvidia needs NVIDIA's header.
+TIDY_FILES = $(filter-out tests/rig/modules/% tests/nvidia/%,$(filter %.c,$(FILES)))
 
 format: ## Format the C code (FILES=... for some of it)
 	$(Q)clang-format -i $(FILES)

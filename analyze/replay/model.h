@@ -81,6 +81,8 @@ struct model {
 	 * be older than the others, and does not say where the cut starts.
 	 */
 	bool is_slow;
+	/* Its finish() adds to another model's tables, so it comes before that of the others. */
+	bool finishes_first;
 	size_t size; /* of the state that the calls share, which starts zeroed */
 	/* Optional; called before the first step, and only if the run has this source. */
 	int (*start)(void *state, struct import *import);

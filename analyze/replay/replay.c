@@ -315,12 +315,22 @@ static struct time_span with_margins(const struct reader *reader, const struct r
 	return span;
 }
 
+static int finish_models(struct replay *replay, bool first)
+{
+	int r = 0;
+
+	for (struct feed *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++)
+		if (r >= 0 && feed->model && feed->model->finish &&
+		    feed->model->finishes_first == first)
+			r = feed->model->finish(feed->state, replay->import);
+	return r;
+}
+
 static int finish(struct replay *replay)
 {
 	const struct run_info *run = replay->run;
 	struct run_totals totals = { run_name(&run->run), run->ended,
 				     .complete = run->ended && !run->damaged && !replay->missing };
-	int r = 0;
 
 	rows_flush(replay->samples);
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
@@ -333,10 +343,7 @@ static int finish(struct replay *replay)
 	}
 	report_damage(replay);
 	run_finish(&replay->run_model, replay->import, &totals);
-	for (struct feed *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++)
-		if (r >= 0 && feed->model && feed->model->finish)
-			r = feed->model->finish(feed->state, replay->import);
-	return r;
+	return finish_models(replay, true) ?: finish_models(replay, false);
 }
 
 /* Whether the margin after the span has been read, and every interval that starts in the span. */

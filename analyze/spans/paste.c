@@ -25,7 +25,10 @@ static struct columns new_columns(struct paster *paster, const struct known_tabl
 	return editor_columns(&paster->editor, text(paster, "new_%s", table->name));
 }
 
-/* A subquery for the new rows of @table, with stored ids in place of new ones, except in @raw. */
+/*
+ * A subquery for the new rows of @table, with stored ids in place of new ones, except in @raw. An
+ * id of 0 that no subject has stays 0.
+ */
 static const char *mapped_rows(struct paster *paster, const struct known_table *table,
 			       const char *raw)
 {
@@ -41,7 +44,8 @@ static const char *mapped_rows(struct paster *paster, const struct known_table *
 			     "%s(SELECT stored FROM id_map WHERE subject = '%s' AND new = n.%s), ",
 			     lookups, subject->name, column);
 		if (*lookups)
-			column = text(paster, "coalesce(%sNULL) AS %s", lookups, column);
+			column = text(paster, "coalesce(%siif(n.%s = 0, 0, NULL)) AS %s", lookups,
+				      column, column);
 		list = text(paster, "%s%s%s", list, i ? ", " : "", column);
 	}
 	return text(paster, "(SELECT %s FROM new_%s n)", list, table->name);

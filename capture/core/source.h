@@ -73,6 +73,8 @@ struct source {
 	/* Set by the source. */
 	void *state;
 	struct error status;
+	/* It is open, but records only what cannot be measured and why. --list then says "no". */
+	bool measures_nothing;
 	/*
 	 * Unless 0, the longest time between two calls of sample(). If the interval is longer, the
 	 * sampler makes extra calls, with @between set.

@@ -13,6 +13,8 @@ static const struct driver_quirks driver_quirks[] = {
 	{ "msm_dpu", .gpu_folder = ADRENO, .credits_jobs_late = true },
 	{ "msm_mdp", .gpu_folder = ADRENO, .credits_jobs_late = true },
 	{ "mdp4", .gpu_folder = ADRENO, .credits_jobs_late = true },
+	{ "nvidia", .measured_by = SOURCE_NVIDIA },
+	{ "nvidia-drm", .measured_by = SOURCE_NVIDIA },
 	/* The first versions with counters had their switch in debugfs, as dri/N/profile. */
 	{ "panfrost", .profiling_value = 1, .prints_zero_while_off = true,
 	  .credits_jobs_late = true },

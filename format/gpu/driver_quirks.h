@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "format/base/span.h"
+#include "format/record.h"
 
 struct driver_quirks {
 	const char *driver; /* drm-driver in fdinfo, or DRIVER in the device's uevent */
@@ -45,6 +45,8 @@ struct driver_quirks {
 	/* The nodes belong to the display controller. The GPU is the device linked in this folder.
 	 */
 	const char *gpu_folder;
+	/* fdinfo tells nothing, but this other source does. 0 if there is none. */
+	enum source_id measured_by;
 };
 
 /* Never NULL: for a driver that is not in the table, every field is false, 0 or NULL. */

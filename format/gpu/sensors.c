@@ -187,6 +187,8 @@ enum engine_clock gpu_engine_clock(struct span driver, struct span engine)
 		{ "amdgpu", NULL, ENGINE_CLOCK_UNREAD },
 		{ "i915", "video", ENGINE_CLOCK_MEDIA },
 		{ "i915", "video-enhance", ENGINE_CLOCK_MEDIA },
+		{ "nvidia", "sm", ENGINE_CLOCK_MAIN },
+		{ "nvidia", NULL, ENGINE_CLOCK_UNREAD },
 		{ "xe", "vcs", ENGINE_CLOCK_MEDIA },
 		{ "xe", "vecs", ENGINE_CLOCK_MEDIA },
 	};

@@ -13,7 +13,7 @@ from tests.support import FIXTURES, REC, Case
 
 # The columns that may hold an alias. All other columns must stay the same.
 NAMES = {"title", "host", "boot_id", "run", "comm", "name", "cgroup", "phase", "subject", "label",
-         "labels", "event", "text", "typed", "detail"}
+         "labels", "event", "text", "typed", "detail", "container", "pod", "uuid"}
 # These are the maximum over all sources, so they can change when the -f files are left out.
 OF_ANY_SOURCE = {"samples", "missed"}
 NIC = "/sys/bus/pci/devices/0000:17:00.0"

@@ -72,7 +72,7 @@ class Spans(PcieCase):
     def runs(self):
         for seed in range(int(os.environ.get("SEEDS", 3))):
             sources = [random_run.gpu_frames, random_run.file_frames]
-            sources += [[], [random_run.pmu_frames, random_run.mali_frames],
+            sources += [[random_run.nvidia_frames], [random_run.pmu_frames, random_run.mali_frames],
                         [self.pcie_frames]][seed % 3]
             self.make(seed, *sources)
             yield random.Random(seed)
@@ -150,6 +150,7 @@ class Spans(PcieCase):
     def test_every_stored_table_is_described(self):
         for folder in (REPO / "analyze/sources").iterdir():
             code = "".join(path.read_text() for path in folder.glob("*.c"))
-            for table in re.findall(r"CREATE TABLE (\w+)", (folder / "schema.sql").read_text()):
+            schema = "".join(path.read_text() for path in folder.glob("schema.sql"))
+            for table in re.findall(r"CREATE TABLE (\w+)", schema):
                 self.assertTrue(re.search(rf'{{ "{table}",\s+TABLE_', code),
                                 f"{table} needs a row: see 'Windows' in docs/architecture.md")

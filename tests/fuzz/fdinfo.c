@@ -6,10 +6,12 @@
 #include "analyze/sources/files/decode.h"
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
 #include "format/gpu/cgroup.h"
+#include "format/gpu/kfd.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"
 #include "format/gpu/throttle.h"
+#include "format/nvidia/answers.h"
 
 #include <stdlib.h>
 
@@ -69,6 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	cgroup_owner_of(text);
 	process_parse_path(text, &pid, &part);
 	gpu_node_parse(text, &node);
+	kfd_parse_path(text, &(struct kfd_file){ 0 });
+	nvidia_process_size(text);
+	nvidia_parse_answer(text);
 	gpu_sensor_find(text, &name);
 	sensor_parse(text);
 	gpu_clock_list_highest(text, &(int64_t){ 0 });

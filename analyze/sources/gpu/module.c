@@ -99,6 +99,7 @@ static const struct phase_figure phase_figures[] = {
 
 static const struct identifier identifiers[] = {
 	{ 100, "GPUs", "/sys/dev/char/*/device", IN_LINES, "../../../" },
+	{ 100, "GPU serial numbers", "/sys/class/kfd/*/properties", IN_LINES, "unique_id " },
 	{ 100, "processes", "/proc/*/comm", IS_DATA },
 	{ 100, "cgroups", "/proc/*/cgroup", IN_LINES, ":/" },
 	{ 100, "client names", "/proc/*/fdinfo/*", IN_LINES, "drm-client-name:" },

@@ -4,6 +4,7 @@
 #include "analyze/base/memory.h"
 #include "format/gpu/cgroup.h"
 #include "format/gpu/fdinfo.h"
+#include "format/gpu/kfd.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"
 
@@ -26,14 +27,14 @@ void gpu_rewrite_process(struct rewriter *rewriter, struct span name)
 		rewrite_alias(rewriter, "process", name);
 }
 
-static void rewrite_comm(struct rewriter *rewriter, struct span text)
+void gpu_rewrite_comm(struct rewriter *rewriter, struct span text)
 {
 	gpu_rewrite_process(rewriter, process_parse_comm(text));
 	rewrite_add(rewriter, "\n");
 }
 
 /* Keeps the state, parent, flags, threads and start. Later fields hold addresses. */
-static void rewrite_stat(struct rewriter *rewriter, struct span text)
+void gpu_rewrite_stat(struct rewriter *rewriter, struct span text)
 {
 	static const char kept[] = "xx----x----------x-x";
 	struct process_stat stat;
@@ -76,7 +77,7 @@ static void add_pod(struct rewriter *rewriter, struct span pod)
 }
 
 /* Each level gets its own alias, so that the cgroups of one slice still share a prefix. */
-static void rewrite_cgroup(struct rewriter *rewriter, struct span text)
+void gpu_rewrite_cgroup(struct rewriter *rewriter, struct span text)
 {
 	struct cgroup_walk walk = { 0 };
 
@@ -166,9 +167,7 @@ static bool is_sensor(const char *name)
 const struct redact_rule gpu_redact_rules[] = {
 	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/fdinfo/" GLOB_NUMBER, rewrite_fdinfo,
 	  .by_line = true },
-	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/comm", rewrite_comm },
-	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/stat", rewrite_stat },
-	{ RECORD_FILE, "/proc/" GLOB_NUMBER "/cgroup", rewrite_cgroup },
+	GPU_PROCESS_REDACT_RULES,
 	{ RECORD_NOTE, "/proc/" GLOB_NUMBER "/fd/" GLOB_NUMBER, KEEP_LINES("rdev:", "file:") },
 	{ RECORD_NOTE, "scan", KEEP_LINES("unreadable", "hidden:", "only_pid:") },
 	{ RECORD_NOTE, "missed_opens", KEEP_LINES("count:", "from_ns:", "to_ns:") },
@@ -178,6 +177,10 @@ const struct redact_rule gpu_redact_rules[] = {
 	  KEEP_LINES("DRIVER=", "PCI_", "OF_COMPATIBLE_") },
 	{ RECORD_FILE, "/sys/dev/char/*/device/product_name" },
 	{ RECORD_LINK, "/sys/bus/platform/drivers/adreno/*" },
+	{ RECORD_FILE, KFD_PROCESSES GLOB_NUMBER "/@(vram|sdma)_" GLOB_NUMBER },
+	{ RECORD_FILE, KFD_PROCESSES GLOB_NUMBER "/stats_" GLOB_NUMBER "/evicted_ms" },
+	{ RECORD_FILE, KFD_NODES GLOB_NUMBER "/gpu_id" },
+	{ RECORD_FILE, KFD_NODES GLOB_NUMBER "/properties", KEEP_LINES("drm_render_minor ") },
 	{ RECORD_FILE, "/sys/*", .fits = is_sensor },
 	{ 0 },
 };

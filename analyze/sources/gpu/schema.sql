@@ -33,10 +33,10 @@ CREATE INDEX stored_gpu_device_ids_by_recording ON stored_gpu_device_ids (record
 CREATE TABLE stored_gpu_removals (recording INTEGER, t_ns INTEGER, device TEXT);
 
 -- Each engine of each device. No engine has the same id as a device, so that stored_gpu_clocks can
--- refer to either.
+-- refer to either. `estimated` is 1 if its busy time comes from sampled percentages.
 CREATE TABLE stored_gpu_engines (
 	engine_id INTEGER PRIMARY KEY, recording INTEGER,
-	device_id INTEGER, device TEXT, driver TEXT, engine TEXT
+	device_id INTEGER, device TEXT, driver TEXT, engine TEXT, estimated INTEGER
 );
 CREATE INDEX stored_gpu_engines_by_recording ON stored_gpu_engines (recording);
 
@@ -123,19 +123,21 @@ CREATE TABLE stored_gpu_keys (
 );
 
 CREATE TABLE stored_gpu_devices (
-	recording INTEGER, device TEXT, driver TEXT, model TEXT, PRIMARY KEY (recording, device)
+	recording INTEGER, device TEXT, driver TEXT, model TEXT, uuid TEXT,
+	PRIMARY KEY (recording, device)
 ) WITHOUT ROWID;
 
 CREATE VIEW gpu_devices (
-	-- Each GPU and NPU that has a render or accel node, whether or not it had a client.
+	-- Each GPU and NPU that has a render or accel node or NVIDIA's driver, whether or not it had a client.
 	recording,
 	device,		-- As in gpu_clients
 	driver,		-- The driver in sysfs
-	model		-- Its product name, or its vendor and PCI ids, or its first device-tree compatible
-) AS SELECT recording, device, driver, model FROM stored_gpu_devices;
+	model,		-- Its product name, or its vendor and PCI ids, or its first device-tree compatible
+	uuid		-- An NVIDIA GPU's UUID, as nvidia-smi -L prints it
+) AS SELECT recording, device, driver, model, uuid FROM stored_gpu_devices;
 
 CREATE VIEW gpu_clients (
-	-- One row for each open of a GPU or NPU, however many descriptors and processes shared it.
+	-- One row for each open of a GPU or NPU, however many descriptors and processes shared it. The source nvidia has one for each process and GPU.
 	recording,
 	client,		-- Its number in this database
 	device,		-- The last part of the device's sysfs path
@@ -160,7 +162,7 @@ CREATE VIEW gpu_holders (
 	client,		-- As in gpu_clients
 	pid,		-- The process that held it
 	comm,		-- That process's name; the latest, if it changed
-	fd,		-- The descriptor's number
+	fd,		-- The descriptor's number; NULL for a process that the source nvidia found
 	first_ns,	-- When it was first seen [ns]
 	last_ns,	-- When it was last seen [ns]
 	cgroup		-- That process's cgroup, as in gpu_clients
@@ -179,12 +181,15 @@ CREATE VIEW gpu_usage (
 	busy_ns,	-- Busy time; NULL if only cycles are known [ns]
 	utilization,	-- busy_ns / (time between the two reads x capacity) [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
-	peak_share	-- cycles, as a share of what the highest clock allows [1 = 100 %]
+	peak_share,	-- cycles, as a share of what the highest clock allows [1 = 100 %]
+	estimated	-- 1 if busy time comes from a sampled percentage, as NVIDIA's does
 ) AS SELECT recording, t_ns, dt_ns, client, device, pid, comm, engine,
 	busy_ns, busy_ns / full_ns, cycles,
-	CASE peak_hz WHEN 0 THEN busy_ns / full_ns ELSE cycles * 1e9 / (peak_hz * full_ns) END
+	CASE peak_hz WHEN 0 THEN busy_ns / full_ns ELSE cycles * 1e9 / (peak_hz * full_ns) END,
+	estimated IS 1
 FROM (
 	SELECT r.recording, s.t_ns, s.dt_ns, p.client, c.device, c.pid, c.comm, e.engine, p.peak_hz,
+		e.estimated,
 		CASE WHEN p.busy_ns > 0 THEN coalesce((
 			SELECT busy_ns FROM stored_gpu_work w
 			WHERE (w.recording, w.t_ns, w.engine_id, w.client) =
@@ -246,9 +251,10 @@ CREATE VIEW gpu_usage_by_minute (
 	utilization,	-- The mean over dt_ns [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	peak_share,	-- cycles, as a share of what the highest clock allows [1 = 100 %]
-	peak_utilization-- The highest utilization of one interval [1 = 100 %]
+	peak_utilization,-- The highest utilization of one interval [1 = 100 %]
+	estimated	-- 1 if busy time comes from a sampled percentage, as NVIDIA's does
 ) AS SELECT m.recording, t_ns, dt_ns, m.client, c.device, pid, comm, engine,
-	busy_ns, utilization, cycles, peak_share, peak
+	busy_ns, utilization, cycles, peak_share, peak, e.estimated IS 1
 FROM stored_gpu_minutes m
 CROSS JOIN stored_gpu_clients c ON c.client = m.client
 CROSS JOIN stored_gpu_engines e ON e.engine_id = m.engine_id;
@@ -271,9 +277,10 @@ CREATE VIEW gpu_totals (
 	coverage,	-- The share of the recording for which its work is known [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	capacity,	-- How many identical engines the name stands for
-	maxfreq_hz	-- The engine's highest clock, if the driver prints it [Hz]
+	maxfreq_hz,	-- The engine's highest clock, if the driver prints it [Hz]
+	estimated	-- 1 if busy time comes from a sampled percentage, as NVIDIA's does
 ) AS SELECT t.recording, t.client, c.device, c.pid, c.comm, e.engine,
-	t.busy_ns, t.utilization, t.coverage, t.cycles, t.capacity, t.maxfreq_hz
+	t.busy_ns, t.utilization, t.coverage, t.cycles, t.capacity, t.maxfreq_hz, e.estimated IS 1
 FROM stored_gpu_totals t
 CROSS JOIN stored_gpu_clients c ON c.client = t.client
 CROSS JOIN stored_gpu_engines e ON e.engine_id = t.engine_id;
@@ -457,5 +464,6 @@ CREATE VIEW gpu_unmeasured_devices (
 	-- The devices whose driver gave no busy time for some client, at some time in the run.
 	recording,
 	device,		-- As in gpu_clients
-	kind		-- The kind of the rows in problems that say why: profiling, old_format or no_usage
+	kind		-- The kind of the rows in problems that say why: profiling, old_format, no_usage,
+			-- not_measured or mig
 ) AS SELECT recording, device, kind FROM stored_gpu_unmeasured;

@@ -358,7 +358,8 @@ CREATE VIEW pcie_errors (
 	dt_ns,
 	address,	-- The function that reported them, which may be either end of a link
 	severity,	-- correctable, nonfatal or fatal
-	kind,		-- The kernel's name, such as RxErr, BadTLP or CmpltTO; other if it gave none
+	kind,		-- The kernel's name, such as RxErr, BadTLP or CmpltTO; other if it gave none. Replay
+			-- is an NVIDIA GPU's own count
 	count,		-- How many were new. One report can count under several kinds
 	label		-- As in pcie_devices. For a port it is that of the card on its link, if any
 ) AS SELECT * FROM stored_pcie_errors;

@@ -8,7 +8,9 @@
  *   reading.c           which client each holder belongs to, and the readings themselves
  *   clients.c           the lists of clients and holders, which the last two keep up to date
  *   pace.c, opens.c     when to look between samples, so that short-lived clients are not lost
+ *   kfd.c               what ROCm's driver adds about the processes that hold a GPU
  */
+#include "capture/sources/gpu/kfd.h"
 #include "capture/sources/gpu/opens.h"
 #include "capture/sources/gpu/reading.h"
 #include "capture/sources/gpu/scan.h"
@@ -45,6 +47,7 @@ struct gpu {
 	int64_t second_look_ns; /* 0: none is due */
 	int64_t command_look_ns;
 	struct opens opens;
+	struct kfd kfd;
 	struct look_budget budget;
 	int64_t poll_ns, poll_until_ns;
 	int64_t expected_ns; /* the present frame should have come by then */
@@ -166,6 +169,10 @@ static int read_frame(struct source *source, struct gpu *gpu)
 		r = discover(gpu, choose_effort(source, gpu));
 	if (!r)
 		r = hunt(source, gpu);
+	/* KFD's pids are the host's, so in another namespace they would name other processes. */
+	if (!r && !source->between && gpu->nodes.count &&
+	    (!gpu->table.hidden || !strcmp(gpu->table.hidden, "hidepid")))
+		r = kfd_read(&gpu->kfd, source);
 	if (r < 0)
 		return r;
 	settle_opens(source, gpu);
@@ -309,7 +316,8 @@ static void gpu_list(struct source *source)
 
 static bool gpu_is_requested(const struct options *options)
 {
-	return options->pid != 0;
+	/* NVIDIA's processes get their rows at this source's samples. */
+	return options->pid || options->required & SOURCE_BIT(SOURCE_NVIDIA);
 }
 
 const struct source_type gpu_source = {

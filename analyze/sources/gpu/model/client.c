@@ -1,5 +1,7 @@
 #include "analyze/sources/gpu/model/client.h"
 
+#include "analyze/replay/run.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -128,6 +130,15 @@ static bool may_have_worked(const struct gpu_client *client)
 	return client->has_drm_keys || !client->was_read || !named_count(&device->engines);
 }
 
+/* That source then has a client of its own for the process, and says what it could not measure. */
+static bool is_measured_elsewhere(const struct gpu *gpu, const struct gpu_client *client)
+{
+	enum source_id source = client->account.quirks->measured_by;
+	struct span status;
+
+	return source && !run_source_error(gpu->import->run, source, &status);
+}
+
 /* Reports what was wrong with the client's fdinfo throughout its life. */
 static void report_fdinfo_problems(struct gpu *gpu, const struct gpu_client *client)
 {
@@ -141,7 +152,7 @@ static void report_fdinfo_problems(struct gpu *gpu, const struct gpu_client *cli
 		gpu_problem_old_format(gpu, account);
 	else if (account->quirks->read_can_crash)
 		gpu_problem_never_read(gpu, account);
-	else if (may_have_worked(client))
+	else if (may_have_worked(client) && !is_measured_elsewhere(gpu, client))
 		gpu_problem_no_engines(gpu, account, client->has_drm_keys);
 }
 

@@ -10,6 +10,7 @@
  *   unattributed.c     finds the load that no client explains, at the end
  *   load_summary.c     adds what devices' own loads tell to `summary`
  *   visibility.c       follows which processes the recorder could not look into
+ *   kfd.c              adds what ROCm's driver tells of a process to that process's client
  *   holder.c           follows processes and descriptors, and finds the client of each fdinfo
  *   client_fdinfo.c    hands each line of a client's fdinfo to an engine, a region or a key
  *   client.c           creates clients, finds them again, and stores them when they are gone
@@ -67,6 +68,9 @@ struct gpu {
 	ARRAY(struct gpu_client *) clients;
 	/* The last numbers given out. Devices and engines are numbered together. */
 	int64_t clients_made, devices_and_engines_made, holders_made;
+
+	ARRAY(struct kfd_user *) kfd_users;
+	bool kfd_was_read; /* since the last sample */
 
 	struct rows *work_rows; /* inserts into stored_gpu_work */
 	struct buffer scratch;

@@ -448,6 +448,35 @@ void gpu_holders_end_frame(struct gpu *gpu)
 	gpu->processes_changed = false;
 }
 
+static int64_t largest_memory(const struct gpu_client *client)
+{
+	const struct memory_region *region;
+	int64_t bytes = 0;
+
+	named_each(region, &client->levels.regions)
+		for (size_t i = 0; i < COUNT_OF(region->values); i++)
+			bytes = MAX(bytes, region->values[i]);
+	return bytes;
+}
+
+struct gpu_client *gpu_process_client(const struct gpu *gpu, int pid,
+				      const struct gpu_device *device, int64_t id)
+{
+	const struct gpu_process *process = map_get(&gpu->processes, MAP_KEY(pid));
+	struct gpu_client *best = NULL;
+
+	for (struct gpu_holder *holder = process ? process->holders : NULL; holder;
+	     holder = holder->next) {
+		struct gpu_client *client = holder->client;
+
+		if (client && client->account.device == device &&
+		    (id == UNKNOWN || id == client->account.id) &&
+		    (!best || largest_memory(client) > largest_memory(best)))
+			best = client;
+	}
+	return best;
+}
+
 void gpu_holders_finish(struct gpu *gpu)
 {
 	struct gpu_holder *holder;

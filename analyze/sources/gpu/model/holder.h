@@ -14,12 +14,18 @@
  */
 #pragma once
 
-#include "analyze/sources/gpu/model/gpu.h"
+#include "analyze/sources/gpu/model/device.h"
 
 /* Takes a record whose name is under /proc. */
 void gpu_holders_read(struct gpu *gpu, const struct reading *reading);
 /* Call after all of a frame's records. It does what must not depend on their order. */
 void gpu_holders_end_frame(struct gpu *gpu);
+/*
+ * The client of @device that this process holds and whose number is @id. If @id is UNKNOWN, the one
+ * with the most memory. NULL if there is none.
+ */
+struct gpu_client *gpu_process_client(const struct gpu *gpu, int pid,
+				      const struct gpu_device *device, int64_t id);
 /* Stores every holder and takes it from its client, at the end of the recording. */
 void gpu_holders_finish(struct gpu *gpu);
 void gpu_holders_free(struct gpu *gpu);

@@ -4,6 +4,7 @@
  */
 #include "analyze/sources/gpu/model/client.h"
 #include "analyze/sources/gpu/model/holder.h"
+#include "analyze/sources/gpu/model/kfd.h"
 #include "analyze/sources/gpu/model/sensors.h"
 #include "analyze/sources/gpu/model/totals.h"
 #include "analyze/sources/gpu/model/unattributed.h"
@@ -113,6 +114,7 @@ static void close_all_rows(struct gpu_state *state, int64_t resume_ns)
 
 	gpu->now_ns = resume_ns;
 	gpu_clients_break(gpu, end_ns);
+	gpu_kfd_break(gpu, end_ns);
 	gpu_sensors_break(gpu, end_ns, resume_ns);
 	visibility_report(gpu, &state->visibility, end_ns, true);
 	end_block(state);
@@ -133,6 +135,8 @@ static void read_records(struct gpu_state *state, const struct step *step)
 			gpu_holders_read(gpu, reading);
 		else if (!strncmp(name, "/sys/dev/", 9))
 			gpu_devices_read(gpu, reading);
+		else if (!strncmp(name, "/sys/class/kfd/", 15))
+			gpu->kfd_was_read = true;
 		else if (!strncmp(name, "/sys/", 5))
 			gpu_sensors_read(gpu, reading);
 		else if (!strcmp(name, "scan"))
@@ -162,6 +166,7 @@ static int gpu_step(void *arg, struct import *import UNUSED, const struct step *
 	if (step->dt_ns)
 		add_interval(state, step);
 	gpu_clients_end_frame(gpu);
+	gpu_kfd_end_frame(gpu);
 	if (step->dt_ns)
 		gpu_devices_end_sample(gpu);
 	if (step->dt_ns || gpu->starting) {
@@ -193,6 +198,7 @@ static void gpu_free(void *arg)
 	struct gpu_state *state = arg;
 	struct gpu *gpu = &state->gpu;
 
+	gpu_kfd_free(gpu);
 	gpu_holders_free(gpu);
 	gpu_clients_free(gpu);
 	sensors_free(&gpu->sensors);

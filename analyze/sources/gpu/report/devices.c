@@ -147,6 +147,11 @@ void gpu_name_devices(struct gathering *g)
 		buffer_printf(&text, " and %zu more", count - DEVICES_NAMED);
 	if (count)
 		report_fact(g->report, "GPU%s: %s.", plural(count), buffer_text(&text));
+	if (db_int(g->db,
+		   "SELECT 1 FROM gpu_totals WHERE recording = ? AND estimated AND busy_ns > 0",
+		   INT(g->report->window.recording)) == 1)
+		report_fact(g->report,
+			    "Busy times are estimates, from the driver's sampled percentages.");
 	buffer_free(&text);
 	buffer_free(&about);
 }

@@ -89,7 +89,9 @@ void pcie_gather_estimate(struct gathering *g)
 		   WINDOW_OF(report)) > 0)
 		return;
 	tracks = tracks_read(report, g->db, &estimate_query);
-	if (!tracks.count)
+	/* With -s nvidia alone there are bytes, but no devices to put them on dies. */
+	if (!tracks.count || db_int(g->db, "SELECT 1 FROM pcie_devices WHERE recording = ?",
+				    INT(report->window.recording)) != 1)
 		return;
 	section = report_section(report, "pcie_estimate", "PCIe by die, estimated", columns);
 	section->note = "No PMU counted this traffic. These are the mean rates of the devices that "

@@ -1,0 +1,18 @@
+/*
+ * What ROCm's kernel driver, KFD, tells of each process in sysfs: its video memory, the time of its
+ * copy engines, and the time for which its queues were evicted. format/gpu/kfd.h has the names.
+ */
+#pragma once
+
+#include "capture/core/source.h"
+
+/* Starts as { 0 }. */
+struct kfd {
+	int64_t next_ns;
+};
+
+/*
+ * Call in each sample, after the holders are known. It reads once a second and at marks, and only
+ * of processes that hold a GPU. Returns 0 or -ENOMEM.
+ */
+int kfd_read(struct kfd *kfd, struct source *source);

@@ -160,7 +160,7 @@ static bool extend(const char *pattern, struct span text, struct log_match *matc
 		if (letter && (!take_placeholder(letter, literal, &rest, &taken) ||
 			       !keep_placeholder(letter, taken, &longer)))
 			return false;
-		if (rest.size < literal.size || memcmp(rest.data, literal.data, literal.size) != 0)
+		if (!span_equal((struct span){ rest.data, MIN(rest.size, literal.size) }, literal))
 			return false;
 		span_skip(&rest, literal.size);
 		pattern += literal.size;
@@ -172,7 +172,7 @@ static bool extend(const char *pattern, struct span text, struct log_match *matc
 
 bool log_message_find(struct span text, struct log_match *match)
 {
-	for (size_t i = 0; text.size && i < COUNT_OF(messages); i++) {
+	for (size_t i = 0; text.data && i < COUNT_OF(messages); i++) {
 		*match = (struct log_match){ &messages[i], i, { text.data, 0 } };
 		if (!extend(messages[i].pattern, text, match))
 			continue;

@@ -86,7 +86,8 @@ static struct incident *find_or_open(struct incidents *incidents, struct import 
 	}
 	if (incidents->count == OPEN_MOST)
 		close_incident(incidents, import, 0);
-	incident = *APPEND(*incidents) = allocate(sizeof(*incident));
+	incident = allocate(sizeof(*incident));
+	*APPEND(*incidents) = incident;
 	incident->event = (struct kernel_event){ logged->t_ns, .before_ns = logged->before_ns,
 						 .kind = kind, .fault = fault, .basis = "log" };
 	incident->first_ns = incident->last_ns = logged->line.time_ns;
@@ -97,10 +98,10 @@ static struct incident *find_or_open(struct incidents *incidents, struct import 
 /* The matched words, without the "DRIVER DEVICE: " before them and a bracket that stays open. */
 static void quote(struct buffer *detail, const struct logged *logged)
 {
-	struct span text = logged->match.text, rest = text, word;
+	struct span text = logged->match.text, rest = text, driver, device;
 
-	if (span_next_word(&rest, &word) && span_next_word(&rest, &word) &&
-	    span_eat_suffix(&word, ":") && span_equal(word, logged->device))
+	if (span_next_word(&rest, &driver) && span_next_word(&rest, &device) &&
+	    span_eat_suffix(&device, ":") && span_equal(device, logged->device))
 		text = span_trim(rest);
 	while (text.size && strchr(",:( ", text.data[text.size - 1]))
 		text.size--;

@@ -1,4 +1,4 @@
-"""A made-up server with switches, which a test changes while the recorder runs on a stepped clock."""
+"""A made-up server with switches, which a test changes while a stepped recorder runs."""
 import os
 import struct
 

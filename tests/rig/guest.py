@@ -17,7 +17,8 @@ from .machines import COMMON_OPTIONS, MACHINES, QEMU
 HERE = Path(__file__).resolve().parent
 SHARE_MODULES = ["9p", "9pnet_virtio"]
 DISK_MODULES = ["virtio_blk", "crc32c_generic", "ext4"]
-KERNEL_OPTIONS = "quiet panic=-1 mitigations=off cryptomgr.notests"
+# On a busy host the kernel can find its timer too slow, and would then panic.
+KERNEL_OPTIONS = "quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check"
 
 
 class GuestError(AssertionError):

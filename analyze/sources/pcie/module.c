@@ -54,8 +54,9 @@ static const struct finding_rule finding_rules[] = {
 #define HAS_LINKS "SELECT 1 FROM pcie_devices WHERE recording = ?1 AND root_port IS NOT NULL"
 #define LINKS_WERE_READ \
 	"SELECT 1 FROM pcie_link_states WHERE recording = ?1 AND (max_width OR state = 'down')"
-#define ERRORS_WERE_COUNTED \
-	"SELECT 1 FROM pcie_link_states WHERE recording = ?1 GROUP BY recording HAVING min(errors_counted)"
+#define ERRORS_WERE_COUNTED                                   \
+	"SELECT 1 FROM pcie_link_states WHERE recording = ?1" \
+	" GROUP BY recording HAVING min(errors_counted)"
 
 static const struct checkup checkups[] = {
 	{ 190, "PCIe links",

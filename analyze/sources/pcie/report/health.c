@@ -54,16 +54,17 @@ static void tell_degraded(struct gathering *g, const struct link *link)
 
 	finding->title =
 		report_text(report, "The link of %s ran below its capability", link->title);
-	finding->detail = report_text(
-		report,
-		"It %s %s, of %s: %s in place of %s. %s Check the seating, any riser or cable, and %s.",
-		dropped ? "dropped to" : "ran at", pci_link_name(link->shown).text,
-		pci_link_name(link->max).text,
-		humanize_figure(AS_BANDWIDTH, pci_link_bytes_per_s(link->shown)).text,
-		humanize_figure(AS_BANDWIDTH, pci_link_bytes_per_s(link->max)).text,
-		locate(g, link),
-		dropped ? "the card's temperature"
-			: "the slot's wiring and settings in the firmware");
+	finding->detail =
+		report_text(report,
+			    "It %s %s, of %s: %s in place of %s. %s Check the seating, any riser "
+			    "or cable, and %s.",
+			    dropped ? "dropped to" : "ran at", pci_link_name(link->shown).text,
+			    pci_link_name(link->max).text,
+			    humanize_figure(AS_BANDWIDTH, pci_link_bytes_per_s(link->shown)).text,
+			    humanize_figure(AS_BANDWIDTH, pci_link_bytes_per_s(link->max)).text,
+			    locate(g, link),
+			    dropped ? "the card's temperature"
+				    : "the slot's wiring and settings in the firmware");
 }
 
 /* A run that version 1 imported has no link states, only a verdict for each function of a card. */
@@ -131,7 +132,8 @@ void rule_link_errors(struct gathering *g)
 	struct report *report = g->report;
 	sqlite3_stmt *row = db_query(
 		g->db,
-		"SELECT address, max(label), min(t_ns), max(t_ns + dt_ns), sum(count), max(severity <> 'correctable') AS grave"
+		"SELECT address, max(label), min(t_ns), max(t_ns + dt_ns), "
+		"sum(count), max(severity <> 'correctable') AS grave"
 		" FROM (SELECT *, sum(count) OVER (PARTITION BY address ORDER BY t_ns"
 		"  RANGE 60000000000 PRECEDING) AS recent FROM pcie_errors WHERE" OVER_WINDOW ")"
 		" GROUP BY address HAVING grave OR max(recent) >= ?4",
@@ -153,8 +155,10 @@ void rule_link_errors(struct gathering *g)
 		finding->detail = report_text(
 			report, "The kernel counted %s. %s", list_errors(g, address),
 			column_int(row, 5)
-				? "An error that is not correctable can lose data; the kernel's log says what became of the device."
-				: "The link corrected them, but so many point to a poor signal: check the seating, any riser or cable, and the link's power saving (ASPM).");
+				? "An error that is not correctable can lose data; the kernel's log "
+				  "says what became of the device."
+				: "The link corrected them, but so many point to a poor signal: check "
+				  "the seating, any riser or cable, and the link's power saving (ASPM).");
 	}
 }
 
@@ -172,10 +176,11 @@ static void tell_removed(struct gathering *g)
 	while (db_next(g->db, row)) {
 		const char *address = gather_text(g, row, 0), *slot = column_text(row, 4);
 		int64_t t_ns = column_int(row, 2), others = column_int(row, 3);
-		int64_t back_ns = db_int(
-			g->db,
-			"SELECT min(t_ns) FROM pcie_device_changes WHERE recording = ? AND address = ? AND t_ns > ? AND change = 'added'",
-			INT(report->window.recording), TEXT(address), INT(t_ns));
+		int64_t back_ns =
+			db_int(g->db,
+			       "SELECT min(t_ns) FROM pcie_device_changes WHERE recording = ? AND "
+			       "address = ? AND t_ns > ? AND change = 'added'",
+			       INT(report->window.recording), TEXT(address), INT(t_ns));
 		bool came_back = back_ns != UNKNOWN && back_ns <= report->window.to_ns;
 		struct finding *finding = finding_add(
 			g, address, t_ns, (came_back ? back_ns : report->window.to_ns) - t_ns);
@@ -185,7 +190,8 @@ static void tell_removed(struct gathering *g)
 			others ? report_text(report, ", with %" PRId64 " more", others) : "");
 		finding->detail = report_text(
 			report,
-			"The kernel removed %s%s%s, and %s. Unless someone unplugged it, look in the kernel's log, and check its power and seating.",
+			"The kernel removed %s%s%s, and %s. Unless someone unplugged it, "
+			"look in the kernel's log, and check its power and seating.",
 			others ? column_text(row, 5) : "it", *slot ? " from slot " : "", slot,
 			came_back ? "found it again later" : "it did not come back");
 	}
@@ -200,7 +206,8 @@ static bool is_told_otherwise(struct gathering *g, const struct link *link)
 	    above->to_ns >= link->down.to_ns)
 		return true;
 	return db_int(g->db,
-		      "SELECT count(*) FROM pcie_device_changes WHERE recording = ? AND lost AND address = ? AND t_ns BETWEEN ? AND ?",
+		      "SELECT count(*) FROM pcie_device_changes WHERE recording = ? AND "
+		      "lost AND address = ? AND t_ns BETWEEN ? AND ?",
 		      INT(g->report->window.recording), TEXT(link->endpoint),
 		      INT(link->down.from_ns),
 		      INT(MIN(link->down.from_ns + SAME_LOSS_NS, g->report->window.to_ns))) > 0;
@@ -222,7 +229,8 @@ void rule_device_lost(struct gathering *g)
 		finding->title = report_text(report, "The link of %s went down", link->title);
 		finding->detail = report_text(
 			report,
-			"The device stopped answering, and %s. %s Look in the kernel's log, and check its power, cooling and seating.",
+			"The device stopped answering, and %s. %s Look in the kernel's log, "
+			"and check its power, cooling and seating.",
 			strcmp(link->state, "down") ? "came back later" : "did not come back",
 			locate(g, link));
 	}

@@ -22,10 +22,10 @@ static struct finding *add_full(struct gathering *g, const char *subject,
 
 static const char *explain_ceiling(struct gathering *g, const struct full_flow *full)
 {
-	if (isnan(full->ceiling))
-		return " Packet headers need 5 to 25 %, so that is at or near its limit.";
 	if (!full->traffic->is_own && !strcmp(pcie_report(g)->len_mode, "both"))
 		return " That includes the packets' headers.";
+	if (!full->traffic->link || isnan(full->ceiling))
+		return " Packet headers need 5 to 25 %, so that is at or near its limit.";
 	return report_text(g->report, " Packets of %u bytes allow at most %.0f %%.",
 			   full->traffic->link->max_payload, 100 * full->ceiling);
 }
@@ -38,7 +38,8 @@ static const char *doubt_network(const struct pcie_report *pcie, const struct li
 
 	if (!card || !card->is_network || card->line_bytes_per_s > 0)
 		return "";
-	return " The card's line rate was not recorded, so its network port may be the limit instead.";
+	return " The card's line rate was not recorded, so its network port may be "
+	       "the limit instead.";
 }
 
 /* For a switch's uplink, a sentence on the device behind it that moved the most. */
@@ -118,7 +119,8 @@ void rule_network_saturated(struct gathering *g)
 			full->flow == TO_HOST ? "receiving" : "sending");
 		finding->detail = report_text(
 			report,
-			"It moved %s, %s of %g Gbit/s. Its network port was the limit, and a faster PCIe link would not help.%s",
+			"It moved %s, %s of %g Gbit/s. Its network port was the limit, and a "
+			"faster PCIe link would not help.%s",
 			humanize_figure(AS_BANDWIDTH, full->bytes_per_s).text,
 			share_text(full->bytes_per_s / full->ceiling), full->ceiling * 8 / 1e9,
 			repeats_text(g, &full->found));

@@ -327,11 +327,11 @@ static void describe_links(const struct pcie_report *pcie, struct buffer *text)
 		excused++;
 	}
 	if (slow)
-		buffer_printf(
-			text,
-			" The link of %s stayed at %s, of %s. It may be saving power: record under load to tell.",
-			slow->title, pci_link_name(slow->shown).text,
-			pci_link_name(slow->max).text);
+		buffer_printf(text,
+			      " The link of %s stayed at %s, of %s. It may be saving power: record "
+			      "under load to tell.",
+			      slow->title, pci_link_name(slow->shown).text,
+			      pci_link_name(slow->max).text);
 	if (excused > 1)
 		buffer_printf(text, " The same holds for %zu more.", excused - 1);
 	if (emulated)
@@ -372,9 +372,9 @@ static const char *write_note(const struct tree *tree)
 	if (pcie->dies.count)
 		describe_pmus(tree->g, &text);
 	else
-		buffer_printf(
-			&text,
-			"No PCIe PMU was recorded, so rates are the devices' own counts. The traffic of a device with no rate is not measured.");
+		buffer_printf(&text,
+			      "No PCIe PMU was recorded, so rates are the devices' own counts. The "
+			      "traffic of a device with no rate is not measured.");
 	if (pcie->dies.count && has_column(tree->section, AT_BASIS, "devices"))
 		buffer_printf(&text, " Disks and network cards show their own counts.");
 	if (has_summed_switch(pcie))
@@ -383,9 +383,9 @@ static const char *write_note(const struct tree *tree)
 		buffer_printf(&text,
 			      " Used is the share of a link's capacity, in its fuller direction.");
 	if (has_column(tree->section, AT_LEVEL, "bypass"))
-		buffer_printf(
-			&text,
-			" What devices counted beyond their port did not reach memory, as when it went from one device to another.");
+		buffer_printf(&text,
+			      " What devices counted beyond their port did not reach memory, as "
+			      "when it went from one device to another.");
 	describe_links(pcie, &text);
 	note = report_text(tree->g->report, "%s", buffer_text(&text));
 	buffer_free(&text);

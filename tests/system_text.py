@@ -26,7 +26,8 @@ def killed(pid, comm):
 def task_stat(pid, comm, user=0, system=0, threads=1, start=100, rss=0):
     """/proc/PID/stat. Fields 26 to 28 are addresses."""
     return (f"{pid} ({comm}) R 1 {pid} {pid} 0 -1 4194304 0 0 0 0 {user} {system} 0 0 20 0 "
-            f"{threads} 0 {start} 9999 {rss} 18446744073709551615" + " 94558033920001" * 3 + " 0" * 24 + "\n")
+            f"{threads} 0 {start} 9999 {rss} 18446744073709551615"
+            + " 94558033920001" * 3 + " 0" * 24 + "\n")
 
 
 class Machine(Recording):

@@ -106,8 +106,11 @@ class Incidents(ReportCase):
         machine = Machine().seconds(3)
         machine.lines.append("@sample 2500ms log between")
         machine.add("file", "/dev/kmsg", kmsg(1, 1002.5, TIMEOUT))
-        self.assertEqual(self.faults(self.text(machine)),
-                         [("device_fault", "fault", 2, f"GPU {MALI} hung and was reset")])
+        path = self.text(machine)
+        for source in path, self.database(path):
+            for window in [], ["--from", "1s"]:
+                self.assertEqual(self.faults(source, *window),
+                                 [("device_fault", "fault", 2, f"GPU {MALI} hung and was reset")])
 
     def test_many_hangs_make_a_few_findings_that_count_the_rest(self):
         found = [f for f in self.findings(self.text(Machine().seconds(25, log=[TIMEOUT])))

@@ -23,8 +23,9 @@ class Recorded(ReportCase):
 
     def plant_second(self, t):
         """The CPUs are a quarter busy, and the rest is idle or waits for I/O."""
-        self.root.file("proc/stat", f"cpu  {40 * t} 0 {10 * t} {100 * t} {50 * t} 0 0 0 {40 * t} 0\n"
-                                    "cpu0 1 1 1 1\nintr 123456\n")
+        self.root.file("proc/stat",
+                       f"cpu  {40 * t} 0 {10 * t} {100 * t} {50 * t} 0 0 0 {40 * t} 0\n"
+                       "cpu0 1 1 1 1\nintr 123456\n")
         self.root.file("proc/meminfo", f"MemTotal:  4096 kB\nMemFree: 123456 kB\n"
                                        f"MemAvailable:  {2048 - 1024 * (t > 1)} kB\n")
         self.root.file("proc/pressure/memory", f"some avg10=1.23 avg60=0.00 total={100_000 * t}\n"
@@ -51,7 +52,8 @@ class Recorded(ReportCase):
                 ("memory_available", 0, 2, 2 * MIB, "bytes"),
                 ("memory_available", 2, 1, MIB, "bytes"), ("memory_total", 0, 3, 4 * MIB, "bytes"),
                 ("pressure_memory", 0, 3, 10, "%"), ("pressure_memory_full", 0, 3, 0, "%"),
-                ("temperature/acpitz", 0, 3, 41.5, "C"), ("temperature/acpitz#1", 0, 3, 41.501, "C")])
+                ("temperature/acpitz", 0, 3, 41.5, "C"),
+                ("temperature/acpitz#1", 0, 3, 41.501, "C")])
         self.assertIn("system       4 samples", self.an("info", path).stdout)
         self.assertNotIn("123456", self.an("dump", path).stdout)
         self.assertEqual(self.value("SELECT missed FROM recordings", path), 0)
@@ -86,7 +88,8 @@ class Recorded(ReportCase):
         self.assertEqual(
             self.rows("SELECT t_ns, pid, comm, cpu_ns, busiest_thread_share, rss_bytes "
                       "FROM process_usage ORDER BY 1, 2", path),
-            [(0, 10, "a) b", SECOND, 0.8, 101 * PAGE), (SECOND, 10, "a) b", SECOND, 0.8, 102 * PAGE),
+            [(0, 10, "a) b", SECOND, 0.8, 101 * PAGE),
+             (SECOND, 10, "a) b", SECOND, 0.8, 102 * PAGE),
              (SECOND, 30, "late", 400 * MS, 0.4, 7 * PAGE)])
         self.assertNotRegex(self.an("dump", path).stdout, "bystander|94558033920001")
         self.an("cut", path, "--redact", "-o", "redacted.pcrec")

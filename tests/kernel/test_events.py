@@ -114,8 +114,8 @@ class BadDay(Case):
         self.assertLess(abs(self.uptime_ns("cut") - at_ns), 5 * SECOND)
 
     def test_the_service_s_options_give_busy_time_on_a_gpu_that_appears_later(self):
-        self.assertGreater(self.value("SELECT sum(busy_ns) FROM gpu_totals WHERE comm = 'mali-jobs'",
-                                      self.ring), SECOND)
+        query = "SELECT sum(busy_ns) FROM gpu_totals WHERE comm = 'mali-jobs'"
+        self.assertGreater(self.value(query, self.ring), SECOND)
 
     def test_an_overrun_of_the_log_is_a_gap_and_the_next_hang_is_still_seen(self):
         flood = self.out / "second/flood.pcrec"

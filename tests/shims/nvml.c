@@ -7,6 +7,9 @@
  * A NUMBER of -1 hangs for good, and any other negative one makes the call take that many
  * microseconds.
  *
+ * After the KEY `frozen`, it skips the file and those failures, so that a benchmark sees little of
+ * it.
+ *
  * Results are written at byte offsets, so that they do not depend on the recorder's structures.
  */
 #include <pthread.h>
@@ -49,7 +52,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct line lines[MAX_LINES];
 static size_t line_count;
 static struct gpu gpus[2 * MAX_GPUS], everything = { "*" };
-static bool started;
+static bool started, frozen;
 
 static const struct line *find(const struct gpu *gpu, const char *key)
 {
@@ -77,7 +80,7 @@ static void load(void)
 	size_t size = 0;
 	FILE *file;
 
-	if (number(&everything, "frozen") || stat(path, &now) || now.st_ino == loaded.st_ino)
+	if (!path || stat(path, &now) || now.st_ino == loaded.st_ino)
 		return;
 	loaded = now;
 	file = fopen(path, "re");
@@ -92,6 +95,7 @@ static void load(void)
 	}
 	free(text);
 	fclose(file);
+	frozen = number(&everything, "frozen");
 }
 
 static void log_call(const char *what, const char *address)
@@ -109,11 +113,14 @@ static int enter(const struct gpu *gpu, const char *function)
 {
 	int64_t status;
 
+	if (frozen)
+		return OK;
 	pthread_mutex_lock(&lock);
 	load();
 	status = number(gpu, function) ?: gpu == &everything ? 0 : number(gpu, "all");
-	while (status == -1)
-		pause();
+	if (status == -1)
+		for (;;)
+			pause();
 	if (status < 0)
 		usleep(-status);
 	pthread_mutex_unlock(&lock);

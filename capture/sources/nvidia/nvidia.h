@@ -53,8 +53,10 @@ struct nvidia {
 	int64_t walk_ns; /* when the next walk over /proc may come */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): @gpu is the name of a new variable */
 #define each_gpu(gpu, nvidia) \
 	for (struct nvidia_gpu *gpu = (nvidia)->gpus; gpu < (nvidia)->gpus + (nvidia)->count; gpu++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* attach.c. Brings each GPU's state up to date, and waits up to @wait_ns for NVML to start. */
 void nvidia_tend(struct nvidia *nvidia, int64_t wait_ns);

@@ -1,7 +1,5 @@
 #include "capture/sources/nvidia/nvidia.h"
 
-#include <stdio.h>
-
 /* A call whose result is one 32-bit number. */
 struct number_query {
 	const char *name;
@@ -24,7 +22,8 @@ struct answer_name answer_name(const struct nvidia_gpu *gpu, const char *call)
 {
 	struct answer_name name;
 
-	snprintf(name.text, sizeof(name.text), NVIDIA_GPUS "%s/%s", gpu->name.text, call);
+	/* Every poll needs a name, and snprintf() would be a large part of its cost. */
+	stpcpy(stpcpy(stpcpy(stpcpy(name.text, NVIDIA_GPUS), gpu->name.text), "/"), call);
 	return name;
 }
 

@@ -7,7 +7,7 @@ import math
 import random
 
 from tests.gpu_text import Recording
-from tests.planted_report import MIB, ReportCase, at
+from tests.planted_report import ReportCase, at
 from tests.support import SECOND
 
 RULES = ("memory_growing", "memory_evicted", "gpu_stalled", "work_stopped")
@@ -214,6 +214,10 @@ class Pauses(ProcessCase):
         findings = self.judge(dict(game=dict(busy=during(0, 30, 0.4), active=64)), 60,
                               status=during(35, 99, "suspended", "active"))
         self.assertEqual(set(findings), {("work_stopped", "game")})
+
+    def test_stalls_count_as_checked_only_where_the_driver_tells_active_buffers(self):
+        for program, key in ((dict(active=0), "checked"), (dict(vram=1), "not_checked")):
+            self.assertIn("GPU stalls", self.report(self.write(planted(dict(a=program), 3)))[key])
 
     def test_steady_work_that_stops_is_a_note(self):
         programs = dict(

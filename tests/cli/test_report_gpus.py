@@ -57,7 +57,8 @@ class Devices(ReportCase):
             recording.sample()
         report = self.report(self.write(str(recording)))
         for section in ("gpu_engines", "gpu_processes"):
-            self.assertEqual([(row["device"], row["engine"]) for row in report["sections"][section]],
+            rows = report["sections"][section]
+            self.assertEqual([(row["device"], row["engine"]) for row in rows],
                              [(name, engine) for name in shares for engine in "ab"])
         self.assertEqual([timeline["group"] for timeline in report["timelines"]],
                          [f"GPU {name} (testgpu)" for name in shares for _ in range(4)])
@@ -68,7 +69,8 @@ class Namesakes(ReportCase):
         path = self.gpu([Client(pid, "tab", {"gfx": 0.05}, 10 * MIB) for pid in range(20, 26)]
                         + [Client(pid, "pair", {"gfx": 0.1}) for pid in (10, 11)], 10)
         self.assertRegex(self.an(path).stdout,
-                         r"tab +6 pids +gfx +30.0 % +30.0 % +60.0 MiB +3 s\n +pair +10 .*\n +pair +11 ")
+                         r"tab +6 pids +gfx +30.0 % +30.0 % +60.0 MiB +3 s\n"
+                         r" +pair +10 .*\n +pair +11 ")
         page = self.an("report", path, "--html", "-").stdout
         self.assertEqual(len(re.findall("GPU use by process", page)), 1)
         self.assertIn(">6 pids<", page)
@@ -90,6 +92,6 @@ class Namesakes(ReportCase):
         path = self.database(self.write(str(recording)))
         self.assertEqual(self.sql("SELECT sum(busy_ns) AS ns FROM gpu_usage", path),
                          [dict(ns=200 * 4 * MS)])
-        [row] = self.sql("SELECT max(clients) AS most FROM (SELECT count(DISTINCT client) AS clients"
-                         " FROM stored_gpu_spans GROUP BY block_ns)", path)
+        [row] = self.sql("SELECT max(clients) AS most FROM (SELECT count(DISTINCT client)"
+                         " AS clients FROM stored_gpu_spans GROUP BY block_ns)", path)
         self.assertLess(row["most"], 12)

@@ -67,10 +67,12 @@ static const struct checkup checkups[] = {
 	  " WHERE recording = ?1 AND device IS NOT NULL AND name IN ('frequency', 'gt1_frequency')), NULL)" },
 	{ 120, "GPU memory",
 	  "SELECT max(reports GLOB '*memory') FROM gpu_clients WHERE recording = ?1" },
+	/* Every GPU with clients must give both busy time and active buffers. */
 	{ 130, "GPU stalls",
-	  "SELECT iif(" HAS_GPU ", EXISTS (SELECT * FROM gpu_memory CROSS JOIN gpu_totals"
-	  " USING (recording, client) WHERE recording = ?1 AND active_bytes IS NOT NULL"
-	  " AND busy_ns IS NOT NULL), NULL)" },
+	  "SELECT iif(" HAS_GPU ", NOT EXISTS (SELECT device FROM gpu_clients"
+	  " WHERE recording = ?1 AND reports <> 'nothing'"
+	  " EXCEPT SELECT device FROM gpu_memory WHERE recording = ?1 AND active_bytes IS NOT NULL)"
+	  " AND NOT EXISTS (SELECT * FROM gpu_unmeasured_devices WHERE recording = ?1), NULL)" },
 	{ 0 },
 };
 

@@ -54,8 +54,8 @@ enum {
 	GROUPINGS
 };
 
-/* Loops over the groupings in which @client has an owner. */
-#define each_grouping(by, client)              \
+/* Loops, with the variable `by`, over the groupings in which @client has an owner. */
+#define each_grouping(client)                  \
 	for (int by = 0; by < GROUPINGS; by++) \
 		if ((client)->owners[by])
 
@@ -258,8 +258,7 @@ static void add_work(struct usage_reader *reader, const struct reported_client *
 		return;
 	unknown_ns = unknown_time(reader, client, engine, work);
 	known_ns = series_known_ns(engine->sampled) - unknown_ns;
-	each_grouping(by, client)
-	{
+	each_grouping(client) {
 		struct use *use = find_use(reader, by, client->owners[by], engine);
 
 		client->owners[by]->worked = true;
@@ -280,7 +279,8 @@ static void add_total(struct usage_reader *reader, const struct reported_client 
 	struct client_total *total;
 
 	reader->has_unknown_time |= isnan(busy_ns) || !(column_real(row, 4) > 0.999999);
-	each_grouping(by, client) client->owners[by]->known |= !isnan(busy_ns);
+	each_grouping(client)
+		client->owners[by]->known |= !isnan(busy_ns);
 	if (!(busy_ns > 0))
 		return;
 	total = find(reader, sizeof(*total), "total %s/%s", column_text(row, 0),
@@ -385,7 +385,7 @@ static void read_memory(struct usage_reader *reader)
 		/* A level that the last reading left alone adds to those that it changed. */
 		end_ns += is_latest && end_ns == client->last_ns;
 		t_ns = MAX(t_ns, window->from_ns);
-		each_grouping(by, client)
+		each_grouping(client)
 			add_level(client->owners[by]->memory,
 				  (struct point){ t_ns, end_ns - t_ns, column_real(row, 3) });
 	}

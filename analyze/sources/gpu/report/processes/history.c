@@ -115,6 +115,8 @@ static void add_memory(struct process_history *history, sqlite3_stmt *row)
 		add_pending(&history->pending_unshared, t_ns, end_ns);
 	while ((int64_t)history->memory.count < end_step)
 		*APPEND(history->memory) = (struct memory_step){ 0 };
+	if (!history->memory.items)
+		return;
 	for (int64_t i = MAX(column_int(row, AT_FIRST_STEP), 0); i < end_step; i++) {
 		struct memory_step *step = &history->memory.items[i];
 
@@ -168,13 +170,8 @@ static void add_minute(struct process_history *history, sqlite3_stmt *row)
 	}
 }
 
-static void finish_history(struct process_history *history,
-			   void (*judge)(const struct process_history *history))
+static void history_free(struct process_history *history)
 {
-	if (!history->g)
-		return;
-	fill_gaps(history);
-	judge(history);
 	free(history->comm);
 	free(history->device);
 	free(history->driver);
@@ -188,23 +185,21 @@ void histories_read(struct gathering *g, void (*judge)(const struct process_hist
 {
 	sqlite3_stmt *row = db_query(g->db, history_sql, WINDOW_OF(g->report), INT(LIFE_LEAST_NS),
 				     INT(STEPS_MOST));
-	struct process_history history = { 0 };
+	bool more = db_next(g->db, row);
 
-	while (db_next(g->db, row)) {
-		switch ((enum row_kind)column_int(row, AT_KIND)) {
-		case ROW_PROCESS:
-			finish_history(&history, judge);
-			history = start_history(g, row);
-			break;
-		case ROW_MEMORY:
-			add_memory(&history, row);
-			break;
-		case ROW_WORK:
-			add_minute(&history, row);
-			break;
+	while (more) {
+		struct process_history history = start_history(g, row);
+
+		while ((more = db_next(g->db, row)) && column_int(row, AT_KIND) != ROW_PROCESS) {
+			if (column_int(row, AT_KIND) == ROW_MEMORY)
+				add_memory(&history, row);
+			else
+				add_minute(&history, row);
 		}
+		fill_gaps(&history);
+		judge(&history);
+		history_free(&history);
 	}
-	finish_history(&history, judge);
 }
 
 void history_read_samples(const struct process_history *history, int64_t from_ns, int64_t to_ns,

@@ -91,7 +91,6 @@ int snapshot_apply(struct snapshot *snapshot, const struct record *record, struc
 {
 	struct span name = span_of(record->name);
 	struct entry *entry;
-	int r;
 
 	if (stored)
 		*stored = NULL;
@@ -104,6 +103,13 @@ int snapshot_apply(struct snapshot *snapshot, const struct record *record, struc
 		return -ENOMEM;
 	if (stored)
 		*stored = entry;
+	return snapshot_update(snapshot, entry, record);
+}
+
+int snapshot_update(struct snapshot *snapshot, struct entry *entry, const struct record *record)
+{
+	int r;
+
 	entry->time_ns = record->time_ns;
 	if (record->edition && entry->edition == record->edition)
 		return 0;

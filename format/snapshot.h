@@ -32,6 +32,8 @@ struct snapshot {
  * it is set to the record's entry, or to NULL if the record was not stored.
  */
 int snapshot_apply(struct snapshot *snapshot, const struct record *record, struct entry **stored);
+/* The same for a lasting record whose @entry the caller has kept, which saves finding it. */
+int snapshot_update(struct snapshot *snapshot, struct entry *entry, const struct record *record);
 void snapshot_free(struct snapshot *snapshot);
 
 /* An entry stays at its address until its name is gone. */

@@ -1,20 +1,34 @@
+#include "analyze/db/backlog.h"
 #include "analyze/db/sqlite.h"
 
 #include <stdlib.h>
 
 #define ROWS_PER_STATEMENT 64
 
+/* A statement that inserts a fixed number of rows. */
+struct inserter {
+	sqlite3_stmt *statement;
+	size_t columns, rows;
+	int64_t *bound; /* the values that it was last given, which SQLite keeps */
+};
+
 struct rows {
 	struct db *db;
-	sqlite3_stmt *many, *one;
+	struct inserter many, one;
 	size_t columns, count;
+	bool sorts;
+	int64_t values[];
+};
+
+struct insertion {
+	const struct inserter *inserter;
 	int64_t values[];
 };
 
 /* OR FAIL spares SQLite a journal for each statement; a failure undoes the whole import anyway. */
-static sqlite3_stmt *prepare_insert(struct rows *rows, const char *table, size_t count)
+static struct inserter prepare_insert(struct rows *rows, const char *table, size_t count)
 {
-	sqlite3_stmt *statement = NULL;
+	struct inserter inserter = { NULL, rows->columns, count };
 	struct buffer sql = { 0 };
 	int code = SQLITE_ERROR;
 
@@ -23,11 +37,15 @@ static sqlite3_stmt *prepare_insert(struct rows *rows, const char *table, size_t
 		buffer_printf(&sql, i % rows->columns ? ",?" : "),(?");
 	buffer_printf(&sql, ")");
 	if (!rows->db->failed)
-		code = sqlite3_prepare_v2(rows->db->handle, sql.data, -1, &statement, NULL);
+		code = sqlite3_prepare_v2(rows->db->handle, sql.data, -1, &inserter.statement,
+					  NULL);
 	if (code != SQLITE_OK)
 		db_fail(rows->db, code);
 	buffer_free(&sql);
-	return statement;
+	inserter.bound = allocate((count * rows->columns + 1) * sizeof(*inserter.bound));
+	for (size_t i = 0; i < count * rows->columns; i++)
+		inserter.bound[i] = UNKNOWN;
+	return inserter;
 }
 
 struct rows *rows_new(struct db *db, const char *table)
@@ -44,33 +62,75 @@ struct rows *rows_new(struct db *db, const char *table)
 	return rows;
 }
 
-static void insert(struct rows *rows, sqlite3_stmt *statement, const int64_t *values, size_t count)
+struct rows *rows_new_sorting(struct db *db, const char *table)
 {
-	if (!statement)
-		return;
-	for (size_t i = 0; i < count * rows->columns; i++) {
-		if (values[i] == UNKNOWN)
-			sqlite3_bind_null(statement, (int)i + 1);
+	struct rows *rows = rows_new(db, table);
+
+	rows->sorts = true;
+	return rows;
+}
+
+static int write_insertion(void *data)
+{
+	const struct insertion *insertion = data;
+	const struct inserter *inserter = insertion->inserter;
+	size_t count = inserter->rows * inserter->columns;
+	int64_t *bound = inserter->bound;
+
+	for (size_t i = 0; i < count; i++) {
+		if (insertion->values[i] == bound[i])
+			continue;
+		bound[i] = insertion->values[i];
+		if (bound[i] == UNKNOWN)
+			sqlite3_bind_null(inserter->statement, (int)i + 1);
 		else
-			sqlite3_bind_int64(statement, (int)i + 1, values[i]);
+			sqlite3_bind_int64(inserter->statement, (int)i + 1, bound[i]);
 	}
-	db_finish(rows->db, statement);
-	sqlite3_reset(statement);
+	sqlite3_step(inserter->statement);
+	return sqlite3_reset(inserter->statement);
+}
+
+static void insert(struct db *db, const struct inserter *inserter, const int64_t *values)
+{
+	size_t size = inserter->rows * inserter->columns * sizeof(*values);
+	struct insertion *insertion;
+
+	if (db->failed)
+		return;
+	insertion = backlog_add(db->backlog, write_insertion, sizeof(*insertion) + size);
+	insertion->inserter = inserter;
+	memcpy(insertion->values, values, size);
+}
+
+static bool comes_before(const int64_t *a, const int64_t *b, size_t columns)
+{
+	for (size_t i = 0; i < columns; i++)
+		if (a[i] != b[i])
+			return a[i] < b[i];
+	return false;
 }
 
 void rows_add(struct rows *rows, const int64_t *values)
 {
-	memcpy(rows->values + rows->count * rows->columns, values, rows->columns * sizeof(*values));
+	size_t columns = rows->columns;
+	int64_t *end = rows->values + rows->count * columns, *place = end;
+
+	while (rows->sorts && place > rows->values &&
+	       comes_before(values, place - columns, columns))
+		place -= columns;
+	if (place < end)
+		memmove(place + columns, place, (end - place) * sizeof(*values));
+	memcpy(place, values, columns * sizeof(*values));
 	if (++rows->count < ROWS_PER_STATEMENT)
 		return;
-	insert(rows, rows->many, rows->values, rows->count);
+	insert(rows->db, &rows->many, rows->values);
 	rows->count = 0;
 }
 
 void rows_flush(struct rows *rows)
 {
 	for (size_t i = 0; i < rows->count; i++)
-		insert(rows, rows->one, rows->values + i * rows->columns, 1);
+		insert(rows->db, &rows->one, rows->values + i * rows->columns);
 	rows->count = 0;
 }
 
@@ -78,7 +138,10 @@ void rows_free(struct rows *rows)
 {
 	if (!rows)
 		return;
-	sqlite3_finalize(rows->many);
-	sqlite3_finalize(rows->one);
+	db_catch_up(rows->db);
+	sqlite3_finalize(rows->many.statement);
+	sqlite3_finalize(rows->one.statement);
+	free(rows->many.bound);
+	free(rows->one.bound);
 	free(rows);
 }

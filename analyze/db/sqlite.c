@@ -1,6 +1,7 @@
 #include "analyze/db/sqlite.h"
 
 #include "analyze/base/message.h"
+#include "analyze/db/backlog.h"
 #include "format/base/escape.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 
 #define BUSY_WAIT_MS 30000
 #define SORTER_LEAST_PAGES 64
+#define LATER_VALUES_MOST 16
 
 struct cached_statement {
 	sqlite3_stmt *statement;
@@ -44,6 +46,7 @@ int db_open(struct db *db, const char *path, int flags)
 	int code;
 
 	*db = (struct db){ .name = *path ? path : "the temporary database" };
+	db->backlog = backlog_new();
 	/* Otherwise "file:x" and ":memory:" would not be the files of those names. */
 	buffer_printf(&db->scratch, "%s%s", *path && *path != '/' ? "./" : "", path);
 	code = sqlite3_open_v2(db->scratch.data, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL);
@@ -65,15 +68,47 @@ static void free_cached(void *pointer)
 
 void db_close(struct db *db)
 {
+	backlog_free(db->backlog);
+	db->backlog = NULL;
 	map_free(&db->statements, free_cached);
 	buffer_free(&db->scratch);
 	sqlite3_close_v2(db->handle);
 	db->handle = NULL;
 }
 
+void db_abandon(struct db *db)
+{
+	backlog_free(db->backlog);
+	db->backlog = NULL;
+	sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+}
+
+void db_catch_up(struct db *db)
+{
+	int code = db->backlog ? backlog_finish(db->backlog) : SQLITE_OK;
+
+	if (code != SQLITE_OK)
+		db_fail(db, code);
+}
+
+void db_hand_over(struct db *db)
+{
+	int code = backlog_hand_over(db->backlog);
+
+	if (code != SQLITE_OK)
+		db_fail(db, code);
+}
+
+/* Whether the connection can be used. This must come before each use. */
+static bool is_ready(struct db *db)
+{
+	db_catch_up(db);
+	return !db->failed;
+}
+
 int db_script(struct db *db, const char *sql)
 {
-	int code = db->failed ? SQLITE_ERROR : sqlite3_exec(db->handle, sql, NULL, NULL, NULL);
+	int code = is_ready(db) ? sqlite3_exec(db->handle, sql, NULL, NULL, NULL) : SQLITE_ERROR;
 
 	return code == SQLITE_OK ? 0 : db_fail(db, code);
 }
@@ -102,7 +137,7 @@ void db_tune_for_queries(struct db *db)
 	int code;
 
 	/* A short replay needs no temporary file, so it works on a device whose disk is full. */
-	if (db->failed || !has_outgrown_cache(db))
+	if (!is_ready(db) || !has_outgrown_cache(db))
 		return;
 	/* The cache can only give up pages that are written. */
 	code = sqlite3_db_cacheflush(db->handle);
@@ -153,7 +188,7 @@ static int bind_value(struct db *db, sqlite3_stmt *statement, int place, const s
 sqlite3_stmt *db_query_values(struct db *db, const char *sql, const struct value *values)
 {
 	sqlite3_stmt *statement = NULL;
-	int code = db->failed ? SQLITE_ERROR : prepare(db, sql, &statement);
+	int code = is_ready(db) ? prepare(db, sql, &statement) : SQLITE_ERROR;
 
 	for (int i = 0; code == SQLITE_OK && values[i].type; i++)
 		code = bind_value(db, statement, i + 1, &values[i]);
@@ -163,11 +198,97 @@ sqlite3_stmt *db_query_values(struct db *db, const char *sql, const struct value
 	return NULL;
 }
 
+/* A statement in the backlog. The bytes of its texts and blobs follow its values. */
+struct later_run {
+	sqlite3_stmt *statement;
+	size_t count;
+	struct later_value {
+		int type;
+		union {
+			int64_t integer;
+			double real;
+			size_t size;
+		};
+	} values[];
+};
+
+static int write_later_run(void *data)
+{
+	const struct later_run *run = data;
+	const char *bytes = (const char *)&run->values[run->count];
+	sqlite3_stmt *statement = run->statement;
+	int code = SQLITE_OK;
+
+	sqlite3_reset(statement);
+	for (int place = 1; place <= (int)run->count && code == SQLITE_OK; place++) {
+		const struct later_value *value = &run->values[place - 1];
+
+		if (value->type == SQLITE_INTEGER)
+			code = sqlite3_bind_int64(statement, place, value->integer);
+		else if (value->type == SQLITE_FLOAT)
+			code = sqlite3_bind_double(statement, place, value->real);
+		else if (value->type == SQLITE_TEXT)
+			code = sqlite3_bind_text(statement, place, bytes, (int)value->size,
+						 SQLITE_STATIC);
+		else if (value->type == SQLITE_BLOB)
+			code = sqlite3_bind_blob64(statement, place, bytes, value->size,
+						   SQLITE_STATIC);
+		else
+			code = sqlite3_bind_null(statement, place);
+		if (value->type == SQLITE_TEXT || value->type == SQLITE_BLOB)
+			bytes += value->size;
+	}
+	if (code != SQLITE_OK)
+		return code;
+	sqlite3_step(statement);
+	return sqlite3_reset(statement);
+}
+
+/* Appends the bytes of a text or a blob to @bytes. */
+static struct later_value keep_value(const struct value *value, struct buffer *bytes)
+{
+	size_t before = bytes->size;
+
+	if (value->type == SQLITE_INTEGER && value->integer != UNKNOWN)
+		return (struct later_value){ SQLITE_INTEGER, .integer = value->integer };
+	if (value->type == SQLITE_FLOAT)
+		return (struct later_value){ SQLITE_FLOAT, .real = value->real };
+	if (!value->bytes.data)
+		return (struct later_value){ SQLITE_NULL };
+	if (value->type == SQLITE_BLOB)
+		buffer_add(bytes, value->bytes.data, value->bytes.size);
+	else
+		escape_invalid(bytes, value->bytes);
+	return (struct later_value){ value->type, .size = bytes->size - before };
+}
+
+void db_run_values_later(struct db *db, const char *sql, const struct value *values)
+{
+	struct cached_statement *cached = map_get(&db->statements, span_of(sql));
+	struct later_value kept[LATER_VALUES_MOST];
+	struct later_run *run;
+	size_t count = 0;
+
+	buffer_clear(&db->scratch);
+	for (; values[count].type && count < COUNT_OF(kept); count++)
+		kept[count] = keep_value(&values[count], &db->scratch);
+	/* Preparing a statement needs the connection. */
+	if (!cached || values[count].type || db->failed) {
+		db_finish(db, db_query_values(db, sql, values));
+		return;
+	}
+	run = backlog_add(db->backlog, write_later_run,
+			  sizeof(*run) + count * sizeof(*kept) + db->scratch.size);
+	*run = (struct later_run){ cached->statement, count };
+	memcpy(run->values, kept, count * sizeof(*kept));
+	memcpy(&run->values[count], buffer_text(&db->scratch), db->scratch.size);
+}
+
 int64_t db_script_values(struct db *db, const char *sql, const struct value *values)
 {
 	int64_t first = UNKNOWN;
 
-	while (!db->failed && *sql) {
+	while (is_ready(db) && *sql) {
 		sqlite3_stmt *statement = NULL;
 		int code = sqlite3_prepare_v2(db->handle, sql, -1, &statement, &sql);
 		int count = sqlite3_bind_parameter_count(statement);
@@ -187,13 +308,14 @@ void db_reset_statements(struct db *db)
 {
 	struct cached_statement *cached;
 
+	db_catch_up(db);
 	for (size_t cursor = 0; (cached = map_next(&db->statements, &cursor));)
 		sqlite3_reset(cached->statement);
 }
 
 bool db_next(struct db *db, sqlite3_stmt *statement)
 {
-	int code = statement && !db->failed ? sqlite3_step(statement) : SQLITE_DONE;
+	int code = statement && is_ready(db) ? sqlite3_step(statement) : SQLITE_DONE;
 
 	if (code != SQLITE_ROW && code != SQLITE_DONE)
 		db_fail(db, code);

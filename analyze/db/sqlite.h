@@ -16,6 +16,7 @@ struct db {
 	bool failed;
 	struct map statements;
 	struct buffer scratch;
+	struct backlog *backlog;
 };
 
 struct value {
@@ -78,6 +79,22 @@ int64_t db_script_values(struct db *db, const char *sql, const struct value *val
 /* Ends every loop over a query's rows. SQLite drops no table while one is open. */
 void db_reset_statements(struct db *db);
 
+/*
+ * As db_run(), for statements that a model runs often. The statement waits in a backlog
+ * (backlog.h), and a failure shows in @failed later. Its values are copied.
+ */
+#define db_run_later(db, ...) db_run_values_later(db, DB_ARGUMENTS(__VA_ARGS__, { 0 }))
+void db_run_values_later(struct db *db, const char *sql, const struct value *values);
+/*
+ * Lets a second thread work on the backlog until the next call that needs the connection. Until
+ * then, the caller must not use @handle itself, nor read a column of a query.
+ */
+void db_hand_over(struct db *db);
+/* Does the whole backlog. The other functions here do that by themselves. */
+void db_catch_up(struct db *db);
+/* For an exit: stops the second thread, drops the backlog, and undoes the transaction. */
+void db_abandon(struct db *db);
+
 /* @values ends with one of type 0. */
 sqlite3_stmt *db_query_values(struct db *db, const char *sql, const struct value *values);
 /* Steps to the next row. False at the end, on failure and for NULL. */
@@ -96,7 +113,12 @@ struct rows;
 
 /* Each row has a value for every column of @table, in order. */
 struct rows *rows_new(struct db *db, const char *table);
+/*
+ * For a table whose key is its first columns, if rows come slightly out of that order. SQLite need
+ * not search for the place of a row that comes last.
+ */
+struct rows *rows_new_sorting(struct db *db, const char *table);
 void rows_add(struct rows *rows, const int64_t *values);
-/* Rows are in the table only after this. */
+/* A query sees all the rows only after this. */
 void rows_flush(struct rows *rows);
 void rows_free(struct rows *rows);

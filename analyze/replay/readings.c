@@ -1,5 +1,7 @@
 #include "analyze/replay/readings.h"
 
+#include "format/edition.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -8,6 +10,16 @@ static void apply(struct readings *readings, struct snapshot *snapshot, const st
 	struct reading *reading = &readings->items[readings->count];
 	int changed;
 
+	/* A source reads the same names in the same order each time, which saves finding them. */
+	if (readings->count < readings->reusable && reading->entry &&
+	    editions_share_shape(reading->record.edition, record->edition)) {
+		changed = snapshot_update(snapshot, reading->entry, record);
+		need_memory(changed >= 0);
+		reading->record = *record;
+		reading->changed = changed;
+		readings->count++;
+		return;
+	}
 	if (record->kind >= RECORD_KNOWN) {
 		readings->unknown_kind = (int)record->kind;
 		return;
@@ -17,6 +29,7 @@ static void apply(struct readings *readings, struct snapshot *snapshot, const st
 	if (record->kind == RECORD_GONE) {
 		const struct entry *entry = snapshot_get(snapshot, record->name);
 
+		readings->reusable = 0;
 		if (!entry)
 			return;
 		reading->user = entry->user;
@@ -67,6 +80,7 @@ int readings_apply(struct readings *readings, struct snapshot *snapshot, const s
 	struct record_list *vanished = &readings->vanished;
 	const struct record *gone;
 
+	readings->reusable = readings->any_gone ? 0 : readings->count;
 	readings->count = readings->unknown_kind = readings->any_gone = 0;
 	record_list_clear(vanished);
 	if (frame->flags & FRAME_CARRIED)

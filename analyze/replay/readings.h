@@ -3,11 +3,12 @@
 
 #include "analyze/replay/model.h"
 
-/* Starts as { 0 }. */
+/* Starts as { 0 }. One serves one snapshot, which nothing else may change. */
 struct readings {
 	ARRAY(struct reading);
 	struct record_list vanished; /* names that a carried frame no longer has */
 	bool any_gone;
+	size_t reusable;  /* how many items of the frame before still have a valid entry */
 	int unknown_kind; /* of a record that was left out; 0 if none was */
 };
 

@@ -42,6 +42,7 @@ struct feed {
 	const struct model *model;
 	void *state;
 	struct snapshot snapshot;
+	struct readings readings;
 	bool seen;
 	int64_t stretch_ns, frame_ns; /* where its unbroken stretch starts, and its last frame */
 	int64_t sample_ns;	      /* its last sample; -1 before the first */
@@ -61,7 +62,6 @@ struct replay {
 			   */
 	struct run_model run_model;
 	struct feed feeds[SOURCE_KNOWN];
-	struct readings readings;
 	struct rows *samples;
 };
 
@@ -174,14 +174,14 @@ static int replay_frame(struct replay *replay, const struct frame *frame)
 	struct step step = { &feed->snapshot, .now_ns = frame->t_ns, .t_ns = frame->t_ns,
 			     .between = frame->flags & FRAME_BETWEEN,
 			     .carried = frame->flags & FRAME_CARRIED };
-	int r = readings_apply(&replay->readings, &feed->snapshot, frame);
+	int r = readings_apply(&feed->readings, &feed->snapshot, frame);
 
 	if (r < 0)
 		return r;
-	if (replay->readings.unknown_kind)
-		note_unknown(replay, "kind", replay->readings.unknown_kind);
-	step.readings = replay->readings.items;
-	step.count = replay->readings.count;
+	if (feed->readings.unknown_kind)
+		note_unknown(replay, "kind", feed->readings.unknown_kind);
+	step.readings = feed->readings.items;
+	step.count = feed->readings.count;
 
 	if (!feed->seen) {
 		feed->stretch_ns = frame->t_ns;
@@ -374,6 +374,7 @@ static int replay_frames(struct replay *replay, struct reader *reader)
 			r = replay_frame(replay, &frame);
 		else
 			note_unknown(replay, "source", frame.source);
+		db_hand_over(replay->import->db);
 		if (r < 0 || replay->import->db->failed)
 			return r < 0 ? r : -EIO;
 		if (replay_interrupted)
@@ -389,10 +390,11 @@ static void free_replay(struct replay *replay)
 			feed->model->free(feed->state);
 		free(feed->state);
 	}
-	for (size_t i = 0; i < SOURCE_KNOWN; i++)
+	for (size_t i = 0; i < SOURCE_KNOWN; i++) {
 		snapshot_free(&replay->feeds[i].snapshot);
+		readings_free(&replay->feeds[i].readings);
+	}
 	run_free(&replay->run_model);
-	readings_free(&replay->readings);
 	rows_free(replay->samples);
 }
 

@@ -46,9 +46,10 @@ static void read_clock(struct run_model *model, struct import *import, const str
 	struct clock_reading clock;
 
 	if (clock_parse(record, &clock) && clock_log_add(&model->clock, &clock))
-		db_run(import->db,
-		       "INSERT INTO stored_recorder_cpu (recording, t_ns, cpu_ns) VALUES (?, ?, ?)",
-		       INT(import->recording), INT(clock.t_ns), INT(clock.cpu_ns));
+		db_run_later(
+			import->db,
+			"INSERT INTO stored_recorder_cpu (recording, t_ns, cpu_ns) VALUES (?, ?, ?)",
+			INT(import->recording), INT(clock.t_ns), INT(clock.cpu_ns));
 }
 
 static void read_mark(struct run_model *model, struct import *import, const struct step *step,

@@ -69,13 +69,14 @@ static void put_row(const struct sensor_state *sensor, struct import *import, in
 			       end_ns - sensor->since_ns, "%s could not be read: %s.",
 			       buffer_text(&sensor->path), strerror(sensor->error));
 	else if (value.type)
-		db_run(import->db,
-		       "INSERT INTO stored_sensors (recording, t_ns, dt_ns, device, name, value, "
-		       "unit, label) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
-		       INT(import->recording), INT(sensor->since_ns),
-		       INT(end_ns - sensor->since_ns), TEXT(sensor->device),
-		       TEXT(buffer_text(&sensor->name)), value, TEXT(sensor->unit),
-		       TEXT(buffer_text(&sensor->word)));
+		db_run_later(
+			import->db,
+			"INSERT INTO stored_sensors (recording, t_ns, dt_ns, device, name, value, "
+			"unit, label) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''))",
+			INT(import->recording), INT(sensor->since_ns),
+			INT(end_ns - sensor->since_ns), TEXT(sensor->device),
+			TEXT(buffer_text(&sensor->name)), value, TEXT(sensor->unit),
+			TEXT(buffer_text(&sensor->word)));
 }
 
 void sensors_set(struct sensors *sensors, struct import *import, const char *path,

@@ -120,6 +120,11 @@ static bool parse_amount(struct fdinfo_field *field)
 
 	if (!take_number(&unit, &field->value))
 		return false;
+	/* Nearly all the values that change are busy times. */
+	if (quantity == QUANTITY_TIME && unit.size == 3 && !memcmp(unit.data, " ns", 3)) {
+		field->unit = span_of(base_units[QUANTITY_TIME]);
+		return true;
+	}
 	field->unit = unit = span_trim(unit);
 	if (!unit.size) {
 		if (quantity != QUANTITY_ANY)

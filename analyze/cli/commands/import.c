@@ -36,7 +36,7 @@ static struct db *unfinished;
 static void roll_back_unfinished(void)
 {
 	if (unfinished)
-		sqlite3_exec(unfinished->handle, "ROLLBACK", NULL, NULL, NULL);
+		db_abandon(unfinished);
 }
 
 static int import_into_existing(const char *path, struct import_job *job)

@@ -195,12 +195,13 @@ static void close_minute(struct mali_store *store, size_t index)
 	struct mali_minute *minute = &metric->minute;
 
 	if (minute->dt_ns)
-		db_run(import->db,
-		       "INSERT INTO stored_mali_minutes (gpu, metric, t_ns, recording, dt_ns, "
-		       "numerator, denominator, peak) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-		       INT(store->gpu), TEXT(mali_metrics[index].name), INT(minute->t_ns),
-		       INT(import->recording), INT(minute->dt_ns), REAL(minute->numerator),
-		       REAL(minute->denominator / metric->divisor), REAL(minute->peak));
+		db_run_later(
+			import->db,
+			"INSERT INTO stored_mali_minutes (gpu, metric, t_ns, recording, dt_ns, "
+			"numerator, denominator, peak) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+			INT(store->gpu), TEXT(mali_metrics[index].name), INT(minute->t_ns),
+			INT(import->recording), INT(minute->dt_ns), REAL(minute->numerator),
+			REAL(minute->denominator / metric->divisor), REAL(minute->peak));
 	minute->dt_ns = 0;
 }
 

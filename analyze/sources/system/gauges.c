@@ -35,14 +35,15 @@ static void end_minute(struct import *import, struct gauge *gauge)
 {
 	if (!gauge->has_minute)
 		return;
-	db_run(import->db,
-	       "INSERT INTO stored_system_minutes (recording, gauge, t_ns, dt_ns, mean, least, peak)"
-	       " VALUES (?, ?, ?, ?, ?, ?, ?)",
-	       INT(import->recording), INT(gauge->id), INT(gauge->minute.t_ns),
-	       INT(gauge->minute.dt_ns),
-	       REAL(gauge->minute.dt_ns ? gauge->minute.area / (double)gauge->minute.dt_ns
-					: (double)gauge->minute.peak),
-	       INT(gauge->minute.least), INT(gauge->minute.peak));
+	db_run_later(
+		import->db,
+		"INSERT INTO stored_system_minutes (recording, gauge, t_ns, dt_ns, mean, least, peak)"
+		" VALUES (?, ?, ?, ?, ?, ?, ?)",
+		INT(import->recording), INT(gauge->id), INT(gauge->minute.t_ns),
+		INT(gauge->minute.dt_ns),
+		REAL(gauge->minute.dt_ns ? gauge->minute.area / (double)gauge->minute.dt_ns
+					 : (double)gauge->minute.peak),
+		INT(gauge->minute.least), INT(gauge->minute.peak));
 	gauge->has_minute = false;
 }
 

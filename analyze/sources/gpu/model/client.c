@@ -171,22 +171,23 @@ static void client_store(struct gpu *gpu, const struct gpu_client *client)
 	const struct engine_counters *counters;
 	struct db *db = gpu->import->db;
 
-	db_run(db,
-	       "INSERT INTO stored_gpu_clients"
-	       " (client, recording, device, driver, client_id, name, first_ns, last_ns, reports)"
-	       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-	       " ON CONFLICT DO UPDATE SET last_ns = excluded.last_ns",
-	       INT(account->id), INT(gpu->import->recording), TEXT(account->device->name),
-	       TEXT(account->driver), INT(drm_client_id(client)), TEXT(client->name),
-	       INT(account->first_ns), INT(account->last_ns), TEXT(what_it_reports(client)));
+	db_run_later(
+		db,
+		"INSERT INTO stored_gpu_clients"
+		" (client, recording, device, driver, client_id, name, first_ns, last_ns, reports)"
+		" VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+		" ON CONFLICT DO UPDATE SET last_ns = excluded.last_ns",
+		INT(account->id), INT(gpu->import->recording), TEXT(account->device->name),
+		TEXT(account->driver), INT(drm_client_id(client)), TEXT(client->name),
+		INT(account->first_ns), INT(account->last_ns), TEXT(what_it_reports(client)));
 	named_each(counters, &account->engines)
-		db_run(db,
-		       "INSERT OR IGNORE INTO stored_gpu_totals"
-		       " (recording, client, engine_id, capacity, maxfreq_hz, coverage)"
-		       " VALUES (?, ?, ?, ?, ?, 0)",
-		       INT(gpu->import->recording), INT(account->id),
-		       INT(counters->usage.engine->id), INT(counters->capacity),
-		       INT(counters->values[FDINFO_MAXFREQ]));
+		db_run_later(db,
+			     "INSERT OR IGNORE INTO stored_gpu_totals"
+			     " (recording, client, engine_id, capacity, maxfreq_hz, coverage)"
+			     " VALUES (?, ?, ?, ?, ?, 0)",
+			     INT(gpu->import->recording), INT(account->id),
+			     INT(counters->usage.engine->id), INT(counters->capacity),
+			     INT(counters->values[FDINFO_MAXFREQ]));
 }
 
 /* Stores and frees a client that has no holder. */

@@ -13,9 +13,10 @@ struct gpu_device *gpu_device_get(struct gpu *gpu, struct span name)
 		return device;
 	device = named_add(&gpu->devices, name, sizeof(*device));
 	device->id = gpu_id(gpu, ++gpu->devices_and_engines_made);
-	db_run(gpu->import->db,
-	       "INSERT INTO stored_gpu_device_ids (device_id, recording, device) VALUES (?, ?, ?)",
-	       INT(device->id), INT(gpu->import->recording), TEXT(device->name));
+	db_run_later(
+		gpu->import->db,
+		"INSERT INTO stored_gpu_device_ids (device_id, recording, device) VALUES (?, ?, ?)",
+		INT(device->id), INT(gpu->import->recording), TEXT(device->name));
 	device->clock = (struct clock_level){ UNKNOWN, UNKNOWN };
 	device->media_hz = UNKNOWN;
 	device->load = (struct gpu_load){ device->name, device->driver, SOURCE_GPU };
@@ -42,10 +43,10 @@ struct gpu_device *gpu_device_of_node(struct gpu *gpu, struct gpu_node node)
 static void store_clock(struct gpu *gpu, int64_t id, struct clock_level *clock, int64_t t_ns)
 {
 	if (clock->hz != clock->stored_hz)
-		db_run(gpu->import->db,
-		       "INSERT OR REPLACE INTO stored_gpu_clocks (recording, id, t_ns, hz)"
-		       " VALUES (?, ?, ?, ?)",
-		       INT(gpu->import->recording), INT(id), INT(t_ns), INT(clock->hz));
+		db_run_later(gpu->import->db,
+			     "INSERT OR REPLACE INTO stored_gpu_clocks (recording, id, t_ns, hz)"
+			     " VALUES (?, ?, ?, ?)",
+			     INT(gpu->import->recording), INT(id), INT(t_ns), INT(clock->hz));
 	clock->stored_hz = clock->hz;
 }
 
@@ -77,12 +78,12 @@ struct gpu_engine *gpu_engine_get(struct gpu *gpu, struct gpu_device *device, co
 		store_clock(gpu, engine->id, &engine->clock, gpu->import->first_ns);
 		engine->clock.hz = UNKNOWN;
 	}
-	db_run(gpu->import->db,
-	       "INSERT INTO stored_gpu_engines"
-	       " (engine_id, recording, device_id, device, driver, engine)"
-	       " VALUES (?, ?, ?, ?, ?, ?)",
-	       INT(engine->id), INT(gpu->import->recording), INT(device->id), TEXT(device->name),
-	       TEXT(driver), SPAN(name));
+	db_run_later(gpu->import->db,
+		     "INSERT INTO stored_gpu_engines"
+		     " (engine_id, recording, device_id, device, driver, engine)"
+		     " VALUES (?, ?, ?, ?, ?, ?)",
+		     INT(engine->id), INT(gpu->import->recording), INT(device->id),
+		     TEXT(device->name), TEXT(driver), SPAN(name));
 	return engine;
 }
 
@@ -97,9 +98,10 @@ static void read_node(struct gpu *gpu, const struct reading *reading, struct spa
 		if (!device)
 			return;
 		device->removed_ns = gpu->now_ns;
-		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_removals (recording, t_ns, device) VALUES (?, ?, ?)",
-		       INT(gpu->import->recording), INT(gpu->now_ns), TEXT(device->name));
+		db_run_later(
+			gpu->import->db,
+			"INSERT INTO stored_gpu_removals (recording, t_ns, device) VALUES (?, ?, ?)",
+			INT(gpu->import->recording), INT(gpu->now_ns), TEXT(device->name));
 		return;
 	}
 	if (!reading->entry || !gpu_node_parse_name(name, &node))
@@ -198,17 +200,18 @@ void gpu_devices_end_block(struct gpu *gpu, int64_t block_ns)
 
 	named_each(device, &gpu->devices) {
 		named_each(engine, &device->engines) {
-			db_run(gpu->import->db,
-			       "INSERT INTO stored_gpu_engine_blocks"
-			       " (recording, block_ns, engine_id, peak, freq_hz, peak_freq_hz)"
-			       " VALUES (?, ?, ?, ?4, ?5, ?6)"
-			       " ON CONFLICT DO UPDATE SET peak = ?4, freq_hz = ?5, peak_freq_hz = ?6",
-			       INT(gpu->import->recording), INT(block_ns), INT(engine->id),
-			       REAL(engine->peak_utilization),
-			       REAL(engine->clock_known_ns
-					    ? engine->hz_times_ns / (double)engine->clock_known_ns
-					    : NAN),
-			       INT(engine->peak_hz ?: UNKNOWN));
+			db_run_later(
+				gpu->import->db,
+				"INSERT INTO stored_gpu_engine_blocks"
+				" (recording, block_ns, engine_id, peak, freq_hz, peak_freq_hz)"
+				" VALUES (?, ?, ?, ?4, ?5, ?6)"
+				" ON CONFLICT DO UPDATE SET peak = ?4, freq_hz = ?5, peak_freq_hz = ?6",
+				INT(gpu->import->recording), INT(block_ns), INT(engine->id),
+				REAL(engine->peak_utilization),
+				REAL(engine->clock_known_ns
+					     ? engine->hz_times_ns / (double)engine->clock_known_ns
+					     : NAN),
+				INT(engine->peak_hz ?: UNKNOWN));
 			engine->peak_utilization = engine->hz_times_ns = 0;
 			engine->clock_known_ns = engine->peak_hz = 0;
 		}
@@ -218,10 +221,11 @@ void gpu_devices_end_block(struct gpu *gpu, int64_t block_ns)
 void gpu_engine_mark_revised(struct gpu *gpu, struct gpu_engine *engine, int64_t block_ns)
 {
 	if (engine->revised_block_ns != block_ns)
-		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_engine_blocks (recording, block_ns, engine_id, revised)"
-		       " VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET revised = 1",
-		       INT(gpu->import->recording), INT(block_ns), INT(engine->id));
+		db_run_later(
+			gpu->import->db,
+			"INSERT INTO stored_gpu_engine_blocks (recording, block_ns, engine_id, revised)"
+			" VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET revised = 1",
+			INT(gpu->import->recording), INT(block_ns), INT(engine->id));
 	engine->revised_block_ns = block_ns;
 }
 

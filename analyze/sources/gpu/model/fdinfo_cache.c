@@ -31,7 +31,7 @@ void fdinfo_cache_load(struct fdinfo_cache *cache, struct span text)
 	ARRAY_RESERVE(cache->lines, count);
 	ARRAY_RESERVE(cache->changes, count);
 	buffer_set(&cache->text, text);
-	cache->lines.count = cache->changes.count = 0;
+	cache->lines.count = cache->changes.count = cache->quiet_lines = cache->quiet_size = 0;
 	while (text.size) {
 		struct fdinfo_change *change = &cache->changes.items[cache->changes.count];
 
@@ -49,7 +49,13 @@ void fdinfo_cache_load(struct fdinfo_cache *cache, struct span text)
 static bool find_changes(struct fdinfo_cache *cache, struct span old, struct span text)
 {
 	struct fdinfo_line *line = cache->lines.items, *end = line + cache->lines.count;
+	const char *start = text.data;
 
+	if (cache->quiet_size <= text.size && !memcmp(old.data, text.data, cache->quiet_size)) {
+		line += cache->quiet_lines;
+		span_skip(&old, cache->quiet_size);
+		span_skip(&text, cache->quiet_size);
+	}
 	for (;; line++) {
 		size_t same = span_common_prefix(old, text), skipped = 0;
 		struct fdinfo_change *change;
@@ -61,6 +67,10 @@ static bool find_changes(struct fdinfo_cache *cache, struct span old, struct spa
 			skipped += line->size;
 		if (line == end || !line->target || same - skipped < line->key_size)
 			return false;
+		if (!cache->changes.count) {
+			cache->quiet_lines = line - cache->lines.items;
+			cache->quiet_size = text.data + skipped - start;
+		}
 		span_skip(&old, skipped + line->size);
 		span_skip(&text, skipped + line->key_size);
 		line->size = line->key_size + text.size;

@@ -29,6 +29,9 @@ struct fdinfo_cache {
 	struct buffer text;
 	ARRAY(struct fdinfo_line) lines;
 	ARRAY(struct fdinfo_change) changes; /* the result of the last load or patch */
+	/* The lines before the last patch's first change. They are likely to stay the same again.
+	 */
+	size_t quiet_lines, quiet_size;
 };
 
 /* Parses all of @text, and lists each of its fields in @changes. */

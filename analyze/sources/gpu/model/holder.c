@@ -85,15 +85,16 @@ static void store_holder(struct gpu *gpu, const struct gpu_holder *holder)
 	char *pod = owner.pod.size ? cgroup_pod_id(owner.pod) : NULL;
 
 	need_memory(pod || !owner.pod.size);
-	db_run(gpu->import->db,
-	       "INSERT INTO stored_gpu_holders (recording, client, pid, comm, fd, first_ns, last_ns,"
-	       " cgroup, parent, start_ns, is_broker, work_from, work_to, container, pod)"
-	       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       INT(gpu->import->recording), INT(client->account.id), INT(process->pid),
-	       TEXT(process->comm), INT(holder->descriptor.fd), INT(holder->first_ns), INT(last_ns),
-	       TEXT(process->cgroup), INT(process->parent), INT(process->start_ns), INT(is_broker),
-	       REAL(MAX(holder->work_before, client->account.work_at_first)),
-	       REAL(client->account.work_so_far), TEXT(container), TEXT(pod));
+	db_run_later(
+		gpu->import->db,
+		"INSERT INTO stored_gpu_holders (recording, client, pid, comm, fd, first_ns, last_ns,"
+		" cgroup, parent, start_ns, is_broker, work_from, work_to, container, pod)"
+		" VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		INT(gpu->import->recording), INT(client->account.id), INT(process->pid),
+		TEXT(process->comm), INT(holder->descriptor.fd), INT(holder->first_ns),
+		INT(last_ns), TEXT(process->cgroup), INT(process->parent), INT(process->start_ns),
+		INT(is_broker), REAL(MAX(holder->work_before, client->account.work_at_first)),
+		REAL(client->account.work_so_far), TEXT(container), TEXT(pod));
 	free(container);
 	free(pod);
 	client->was_held = true;

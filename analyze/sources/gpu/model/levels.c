@@ -60,14 +60,15 @@ static void region_store(struct gpu *gpu, int64_t client, const struct memory_re
 	const int64_t *values = region->open_values;
 
 	if (region->open_since_ns != UNKNOWN)
-		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_memory (recording, t_ns, dt_ns, client, region,"
-		       " total_bytes, resident_bytes, shared_bytes, active_bytes, purgeable_bytes,"
-		       " is_last) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		       INT(gpu->import->recording), INT(region->open_since_ns),
-		       INT(end_ns - region->open_since_ns), INT(client), TEXT(region->name),
-		       INT(values[0]), INT(values[1]), INT(values[2]), INT(values[3]),
-		       INT(values[4]), INT(is_last));
+		db_run_later(
+			gpu->import->db,
+			"INSERT INTO stored_gpu_memory (recording, t_ns, dt_ns, client, region,"
+			" total_bytes, resident_bytes, shared_bytes, active_bytes, purgeable_bytes,"
+			" is_last) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			INT(gpu->import->recording), INT(region->open_since_ns),
+			INT(end_ns - region->open_since_ns), INT(client), TEXT(region->name),
+			INT(values[0]), INT(values[1]), INT(values[2]), INT(values[3]),
+			INT(values[4]), INT(is_last));
 }
 
 static void key_store(struct gpu *gpu, int64_t client, const struct other_key *key, int64_t end_ns)
@@ -75,13 +76,14 @@ static void key_store(struct gpu *gpu, int64_t client, const struct other_key *k
 	struct fdinfo_field field;
 
 	if (fdinfo_parse_line(buffer_span(&key->open_line), &field))
-		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_keys (recording, t_ns, dt_ns, client, key, value, unit)"
-		       " VALUES (?, ?, ?, ?, ?, ?, ?)",
-		       INT(gpu->import->recording), INT(key->open_since_ns),
-		       INT(end_ns - key->open_since_ns), INT(client), SPAN(field.key),
-		       field.valid ? INT(field.value) : SPAN(field.text),
-		       field.valid && field.unit.size ? SPAN(field.unit) : TEXT(NULL));
+		db_run_later(
+			gpu->import->db,
+			"INSERT INTO stored_gpu_keys (recording, t_ns, dt_ns, client, key, value, unit)"
+			" VALUES (?, ?, ?, ?, ?, ?, ?)",
+			INT(gpu->import->recording), INT(key->open_since_ns),
+			INT(end_ns - key->open_since_ns), INT(client), SPAN(field.key),
+			field.valid ? INT(field.value) : SPAN(field.text),
+			field.valid && field.unit.size ? SPAN(field.unit) : TEXT(NULL));
 }
 
 static void region_store_change(struct gpu *gpu, int64_t client, struct memory_region *region)

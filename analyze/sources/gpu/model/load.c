@@ -3,13 +3,14 @@
 void gpu_load_flush(struct gpu_load *load, struct import *import)
 {
 	if (load->dt_ns > 0)
-		db_run(import->db,
-		       "INSERT OR IGNORE INTO stored_gpu_load"
-		       " (recording, device, t_ns, dt_ns, utilization, driver, source, counted)"
-		       " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-		       INT(import->recording), TEXT(load->device), INT(load->t_ns),
-		       INT(load->dt_ns), REAL(load->utilization), TEXT(load->driver),
-		       INT(load->source), INT(load->counted));
+		db_run_later(
+			import->db,
+			"INSERT OR IGNORE INTO stored_gpu_load"
+			" (recording, device, t_ns, dt_ns, utilization, driver, source, counted)"
+			" VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+			INT(import->recording), TEXT(load->device), INT(load->t_ns),
+			INT(load->dt_ns), REAL(load->utilization), TEXT(load->driver),
+			INT(load->source), INT(load->counted));
 	load->dt_ns = 0;
 }
 

@@ -36,7 +36,7 @@ static int gpu_start(void *arg, struct import *import)
 
 	state->block_ns = UNKNOWN;
 	state->gpu.import = import;
-	state->gpu.work_rows = rows_new(import->db, "stored_gpu_work");
+	state->gpu.work_rows = rows_new_sorting(import->db, "stored_gpu_work");
 	return 0;
 }
 
@@ -46,12 +46,13 @@ static void end_block(struct gpu_state *state)
 
 	if (state->block_ns == UNKNOWN)
 		return;
-	db_run(gpu->import->db,
-	       "UPDATE stored_gpu_blocks SET end_ns = ?1, whole = whole * ?2, has_own = has_own * ?2"
-	       " WHERE recording = ? AND block_ns = ?",
-	       INT(gpu->sample_ns),
-	       REAL(1 - (double)state->missed_ns / (double)(gpu->sample_ns - state->block_ns)),
-	       INT(gpu->import->recording), INT(state->block_ns));
+	db_run_later(
+		gpu->import->db,
+		"UPDATE stored_gpu_blocks SET end_ns = ?1, whole = whole * ?2, has_own = has_own * ?2"
+		" WHERE recording = ? AND block_ns = ?",
+		INT(gpu->sample_ns),
+		REAL(1 - (double)state->missed_ns / (double)(gpu->sample_ns - state->block_ns)),
+		INT(gpu->import->recording), INT(state->block_ns));
 	state->missed_ns = 0;
 	gpu_devices_end_block(gpu, state->block_ns);
 	state->block_ns = UNKNOWN;
@@ -92,11 +93,12 @@ static void add_interval(struct gpu_state *state, const struct step *step)
 		state->clients_made = gpu->clients_made;
 		state->machine_visible = machine_visible;
 		state->job_visible = job_visible;
-		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_blocks (recording, block_ns, phase, whole, has_own)"
-		       " VALUES (?, ?, ?, ?, ?)",
-		       INT(gpu->import->recording), INT(step->t_ns), INT((int64_t)step->phase),
-		       INT(machine_visible), INT(job_visible));
+		db_run_later(
+			gpu->import->db,
+			"INSERT INTO stored_gpu_blocks (recording, block_ns, phase, whole, has_own)"
+			" VALUES (?, ?, ?, ?, ?)",
+			INT(gpu->import->recording), INT(step->t_ns), INT((int64_t)step->phase),
+			INT(machine_visible), INT(job_visible));
 		sample_history_trim(&gpu->history, MIN(step->t_ns - HISTORY_NS,
 						       gpu_clients_pending_since_ns(gpu)));
 	}

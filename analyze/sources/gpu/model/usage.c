@@ -20,14 +20,15 @@ void usage_flush(struct gpu *gpu, struct usage_writer *usage)
 
 	if (span->from_ns == span->to_ns)
 		return;
-	db_run(gpu->import->db,
-	       "INSERT INTO stored_gpu_spans (recording, block_ns, client, engine_id, from_ns, to_ns,"
-	       " busy_ns, cycles, peak, capacity, peak_hz) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	       INT(gpu->import->recording), INT(usage->block_ns), INT(usage->account->id),
-	       INT(usage->engine->id), INT(span->from_ns), INT(span->to_ns), INT(span->busy_ns),
-	       INT(span->cycles), REAL(usage->peak_utilization),
-	       REAL((double)span->capacity * MAX(length_ns + usage->stretch_ns, 1) / length_ns),
-	       INT(span->peak_hz));
+	db_run_later(
+		gpu->import->db,
+		"INSERT INTO stored_gpu_spans (recording, block_ns, client, engine_id, from_ns, to_ns,"
+		" busy_ns, cycles, peak, capacity, peak_hz) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		INT(gpu->import->recording), INT(usage->block_ns), INT(usage->account->id),
+		INT(usage->engine->id), INT(span->from_ns), INT(span->to_ns), INT(span->busy_ns),
+		INT(span->cycles), REAL(usage->peak_utilization),
+		REAL((double)span->capacity * MAX(length_ns + usage->stretch_ns, 1) / length_ns),
+		INT(span->peak_hz));
 	gpu_problem_unknown_work(gpu, usage->account, usage->engine, span->unknown_reason,
 				 span->from_ns, span->to_ns);
 	span->from_ns = span->to_ns = -1;

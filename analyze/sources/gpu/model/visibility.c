@@ -56,9 +56,10 @@ int64_t visibility_store_missed(struct gpu *gpu, struct visibility *visibility)
 	int64_t ns = MIN(visibility->missed_ns, step->dt_ns);
 
 	if (ns)
-		db_run(gpu->import->db,
-		       "INSERT INTO stored_gpu_missed_opens (recording, t_ns, dt_ns) VALUES (?, ?, ?)",
-		       INT(gpu->import->recording), INT(step->t_ns), INT(step->dt_ns));
+		db_run_later(
+			gpu->import->db,
+			"INSERT INTO stored_gpu_missed_opens (recording, t_ns, dt_ns) VALUES (?, ?, ?)",
+			INT(gpu->import->recording), INT(step->t_ns), INT(step->dt_ns));
 	visibility->missed_ns -= ns;
 	return ns;
 }

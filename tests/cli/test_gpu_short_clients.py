@@ -106,6 +106,22 @@ class Looks(GpuCase):
         self.load(self.cut("--from", "300ms"))
         self.assertEqual(self.problems(), [])
 
+    def test_events_that_are_read_late_for_clients_that_a_sample_saw_are_no_missed_open(self):
+        fd = self.open_node()
+        old = Process(self.root, 10).open(3, self.gpu, self.gpu.fdinfo(10, busy(0)))
+        self.start_recorder()
+        self.recorder.step(99 * MS)
+        old.exit()
+        Process(self.root, 11).open(3, self.gpu, self.gpu.fdinfo(11, busy(0)))
+        self.recorder.step(MS)
+        os.close(fd)
+        self.addCleanup(os.close, self.open_node())
+        self.recorder.jump(30 * MS)
+        self.recorder.step(100 * MS)
+        self.finish()
+        self.assertEqual(self.column("SELECT pid FROM gpu_clients ORDER BY 1"), [10, 11])
+        self.assertEqual(self.problems(), [])
+
 
 class UnknownTime(GpuCase):
     def assertCoverage(self, expected):

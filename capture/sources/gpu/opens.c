@@ -8,8 +8,8 @@
 #define HUNT_TRIES 6
 /* Each new open prolongs a hunt. After this long, we give up on the earlier ones. */
 #define HUNT_MAX_NS (64 * NS_PER_MS)
-/* The kernel reports a close within this time of taking away the descriptor. */
-#define CLOSE_DELAY_NS (20 * NS_PER_MS)
+/* An event comes within this time of the frame that saw its client come or go. */
+#define REPORT_DELAY_NS (20 * NS_PER_MS)
 /* It takes the recorder a moment to hear of an open. */
 #define WAKE_DELAY_NS NS_PER_MS
 
@@ -29,16 +29,17 @@ int64_t opens_next_look_ns(const struct opens *opens)
 	return opens->unfound ? opens->retry_ns : FOREVER;
 }
 
-static int unexplained_closes(struct opens *opens, int64_t t_ns, const struct open_counts *counts)
+/* How many of @events belong neither to one of @clients nor to an @early one. */
+static int unexplained(struct unreported *early, int events, int clients, int64_t since_ns,
+		       int64_t t_ns)
 {
-	int closes = counts->closes - counts->lost;
-
-	if (t_ns - opens->lost_ns <= CLOSE_DELAY_NS)
-		closes -= opens->lost_early;
-	if (counts->lost)
-		opens->lost_ns = t_ns;
-	opens->lost_early = MAX(-closes, 0);
-	return MAX(closes, 0);
+	events -= clients;
+	if (since_ns - early->seen_ns <= REPORT_DELAY_NS)
+		events -= early->count;
+	if (clients)
+		early->seen_ns = t_ns;
+	early->count = MAX(-events, 0);
+	return MAX(events, 0);
 }
 
 static void end_hunt(struct opens *opens, struct source *source)
@@ -57,7 +58,7 @@ static void end_hunt(struct opens *opens, struct source *source)
 void opens_settle(struct opens *opens, struct source *source, struct open_counts counts)
 {
 	int64_t t_ns = source->t_ns;
-	int closes = unexplained_closes(opens, t_ns, &counts);
+	int closes = unexplained(&opens->lost, counts.closes, counts.lost, counts.since_ns, t_ns);
 	bool looked = opens_look_is_due(opens, source, counts.opens);
 
 	if (!opens->unfound) {
@@ -68,7 +69,8 @@ void opens_settle(struct opens *opens, struct source *source, struct open_counts
 		opens->hunt_ns = t_ns;
 		opens->tries = 0;
 	}
-	opens->unfound = MAX(opens->unfound + counts.opens - counts.found, 0);
+	opens->unfound = unexplained(&opens->found, opens->unfound + counts.opens, counts.found,
+				     counts.since_ns, t_ns);
 	opens->closed = MIN(opens->closed + closes, opens->unfound);
 	if (closes)
 		opens->closed_ns = now_ns() - source->start_ns;

@@ -15,7 +15,13 @@
 struct open_counts {
 	int opens, closes; /* of nodes */
 	int found, lost;   /* clients */
-	int64_t since_ns;  /* none of those opens came before this */
+	int64_t since_ns;  /* none of those events came before this */
+};
+
+/* Clients that we saw come, or go, before we had read the event that tells of it. */
+struct unreported {
+	int count;
+	int64_t seen_ns;
 };
 
 /* Starts as { 0 }. */
@@ -29,9 +35,7 @@ struct opens {
 	int64_t retry_ns;  /* the next look of the hunt */
 	int tries;
 
-	/* Clients that we found gone before their close was reported, and when. */
-	int lost_early;
-	int64_t lost_ns;
+	struct unreported found, lost;
 	int64_t missed_until_ns;
 };
 

@@ -65,6 +65,16 @@ class Looks(GpuCase):
         # Of all the looks, only the first and the last reading take up room.
         self.assertEqual(len(recording.readings("/proc/10/fdinfo/3")), 2)
 
+    def test_an_open_by_an_old_process_is_found_within_a_few_ms(self):
+        process = Process(self.root, 10)
+        self.start_recorder()
+        self.recorder.step(110 * MS)
+        process.open(3, self.gpu, self.gpu.fdinfo(10, busy(0)))
+        self.addCleanup(os.close, self.open_node())
+        self.recorder.step(20 * MS)
+        self.finish()
+        self.assertLess(self.column("SELECT first_ns FROM gpu_clients")[0], 113 * MS)
+
     def test_an_old_client_is_read_often_once_it_starts_to_work(self):
         process = Process(self.root, 10).open(3, self.gpu, self.gpu.fdinfo(10, busy(0)))
         self.start_recorder()

@@ -74,9 +74,11 @@ void opens_settle(struct opens *opens, struct source *source, struct open_counts
 	opens->closed = MIN(opens->closed + closes, opens->unfound);
 	if (closes)
 		opens->closed_ns = now_ns() - source->start_ns;
-	if (looked)
-		opens->retry_ns = MAX(opens->hunt_ns + (PACE_FASTEST_NS << opens->tries++),
+	if (looked) {
+		opens->retry_ns = MAX(opens->hunt_ns + (PACE_FASTEST_NS << opens->tries),
 				      t_ns + PACE_FASTEST_NS);
+		opens->tries++;
+	}
 	if (opens->closed == opens->unfound || opens->tries == HUNT_TRIES || source->last) {
 		end_hunt(opens, source);
 	} else if (counts.opens && t_ns - opens->began_ns > HUNT_MAX_NS) {

@@ -3,9 +3,10 @@ import random
 import re
 
 from tests import mali, perf_text
-from tests.gpu_text import Recording
+from tests.gpu_text import Recording, quoted
 from tests.planted import UNIX_START
 from tests.support import MS, SECOND
+from tests.system_text import TIMEOUT, kmsg
 
 STEP = SECOND // 2
 XE_HZ = 19_200_000
@@ -149,7 +150,27 @@ def file_frames(rng, samples):
                    for sample in range(samples + 1))
 
 
-def run_text(seed, seconds, sources=(gpu_frames, pmu_frames, mali_frames, file_frames)):
+def system_frames(rng, samples):
+    """Memory, CPU time, a process that is replaced now and then, and hangs in the kernel's log."""
+    text, ticks, available, pid = "", 0, 2_000_000, 500
+    for second in range(samples * STEP // SECOND + 1):
+        ticks += rng.randrange(100)
+        available += 4096 * (rng.random() < 0.1)
+        text += (f"@sample {second * SECOND}ns system\n@note machine\npage_size: 4096\n"
+                 f"@file /proc/meminfo\nMemTotal: 4000000 kB\nMemAvailable: {available} kB\n"
+                 f"@file /proc/stat\ncpu {ticks} 0 0 {200 * second - ticks} 0 0 0 0 0 0\n")
+        if second and rng.random() < 0.01:
+            text += "".join(f"@gone /proc/{pid}/{name}\n" for name in ("comm", "stat", "task"))
+            pid += 1
+        text += (f"@file /proc/{pid}/comm\ngame\n@note /proc/{pid}/task\n{pid}: {ticks} 0\n"
+                 f"@note /proc/{pid}/stat\nstart: {pid}\nuser: {ticks}\nsystem: 0\nthreads: 1\n"
+                 f"rss: {available // 64}\n@sample {second * SECOND}ns log\n")
+        if second and rng.random() < 0.02:
+            text += f"@file /dev/kmsg\n{quoted(kmsg(second, 1000 + second, TIMEOUT))}\n"
+    return text
+
+
+def run_text(seed, seconds, sources):
     """The text form. The machine is suspended once, which leaves a gap in every source."""
     rng, samples = random.Random(seed), seconds * SECOND // STEP
     slept_at = rng.randrange(samples) * STEP

@@ -35,18 +35,26 @@ static bool visit_once(struct folder_listing *listing, const struct stat *folder
 	return true;
 }
 
+/* A ring's directory may hold anything else, such as crash dumps, and that is no fault. */
+static bool is_input(const char *path, bool in_ring)
+{
+	uint64_t sequence;
+
+	if (ring_name_parse(RING_SEGMENT, basename(path), &sequence) ||
+	    ring_name_parse(RING_SAVED, basename(path), &sequence))
+		return true;
+	return in_ring ? file_type_at(path) == FILE_RECORDING : file_type_at(path) != FILE_DATABASE;
+}
+
 static void list_entry(struct folder_listing *listing, const char *path, bool in_ring)
 {
-	struct span name = span_of(path);
-	bool is_recording = span_eat_suffix(&name, ".pcrec");
 	struct stat status;
 	/* A link that leads nowhere is listed, so that the failure to open it is reported. */
 	mode_t type = stat(path, &status) < 0 ? S_IFREG : status.st_mode;
 
 	if (S_ISDIR(type))
 		folder_list(listing, path);
-	else if (S_ISREG(type) &&
-		 (is_recording || (!in_ring && file_type_at(path) != FILE_DATABASE)))
+	else if (S_ISREG(type) && is_input(path, in_ring))
 		*APPEND(listing->paths) = path;
 }
 

@@ -14,7 +14,7 @@ struct folder_listing {
 
 /*
  * Lists the regular files in @folder and below it. Left out are hidden files, such as those that
- * rsync is still copying, our own databases, and in a ring's directory all but *.pcrec.
+ * rsync is still copying, our own databases, and in a ring's directory all that is no recording.
  */
 void folder_list(struct folder_listing *listing, const char *folder);
 void folder_listing_free(struct folder_listing *listing);

@@ -60,7 +60,7 @@ void cut_run_settle(struct db *db, int64_t recording)
 {
 	db_run(db, report_holes, INT(recording));
 	db_run(db,
-	       "UPDATE stored_recordings SET complete = ended AND NOT EXISTS (SELECT 1 FROM stored_problems"
+	       "UPDATE stored_recordings SET complete = ended IS 1 AND NOT EXISTS (SELECT 1 FROM stored_problems"
 	       " WHERE recording = ?1 AND kind IN ('missing', 'damage')) WHERE recording = ?1",
 	       INT(recording));
 	totals_compute(db, recording);

@@ -33,7 +33,9 @@ bool edges_hole_is_open(struct db *db, int64_t recording, struct time_span hole)
 
 int64_t edges_margin_ns(struct db *db, int64_t recording)
 {
-	int64_t interval_ns = db_int(db, "SELECT interval_ns FROM stored_recordings WHERE recording = ?", INT(recording));
+	int64_t interval_ns =
+		db_int(db, "SELECT interval_ns FROM stored_recordings WHERE recording = ?",
+		       INT(recording));
 
 	return MARGIN_NS + MIN(MAX(interval_ns, 0), NS_PER_DAY);
 }
@@ -42,11 +44,12 @@ struct time_span edges_reach(struct db *db, int64_t recording, struct time_span 
 {
 	struct time_span reach = span_widened(hole, edges_margin_ns(db, recording));
 	/* A source that seems stuck before the hole may turn out to have gone on. */
-	int64_t silent_ns = db_int(db,
-				   "SELECT min(to_ns) FROM stored_stretches s WHERE recording = ?1 AND source > 0"
-				   " AND to_ns BETWEEN ?2 AND ?3 AND NOT EXISTS (SELECT 1 FROM stored_stretches"
-				   "  WHERE recording = ?1 AND source = s.source AND from_ns BETWEEN s.to_ns + 1 AND ?3)",
-				   INT(recording), INT(reach.from_ns - LONGEST_STALL_NS), INT(hole.from_ns));
+	int64_t silent_ns = db_int(
+		db,
+		"SELECT min(to_ns) FROM stored_stretches s WHERE recording = ?1 AND source > 0"
+		" AND to_ns BETWEEN ?2 AND ?3 AND NOT EXISTS (SELECT 1 FROM stored_stretches"
+		"  WHERE recording = ?1 AND source = s.source AND from_ns BETWEEN s.to_ns + 1 AND ?3)",
+		INT(recording), INT(reach.from_ns - LONGEST_STALL_NS), INT(hole.from_ns));
 
 	if (silent_ns != UNKNOWN)
 		reach.from_ns = MIN(reach.from_ns, silent_ns);
@@ -96,8 +99,9 @@ static struct time_set find_edges(struct db *db, int64_t recording)
 	/* Rows are replaced in whole minutes, and replaying those takes another margin. */
 	for (size_t i = 0; i <= held.count; i++) {
 		struct time_span hole = time_set_hole(&held, i);
-		struct time_span near = span_widened(edges_reach(db, recording, hole),
-						     NS_PER_MINUTE + edges_margin_ns(db, recording));
+		struct time_span near =
+			span_widened(edges_reach(db, recording, hole),
+				     NS_PER_MINUTE + edges_margin_ns(db, recording));
 
 		if (!edges_hole_is_open(db, recording, hole))
 			continue;

@@ -96,7 +96,8 @@ static void lock_unreplayable(struct merge *merge)
 			     (struct time_span){ column_int(row, 0), column_int(row, 1) });
 	time_set_remove_all(&lacking, &at_hand);
 	for (size_t i = 0; i < lacking.count; i++) {
-		struct time_span near = span_in_minutes(span_widened(lacking.items[i], edges_margin_ns(merge->db, merge->recording)));
+		struct time_span near = span_in_minutes(span_widened(
+			lacking.items[i], edges_margin_ns(merge->db, merge->recording)));
 
 		for (size_t j = 0; j < merge->held.count; j++)
 			time_set_add(&merge->locked,

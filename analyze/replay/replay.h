@@ -12,7 +12,8 @@ extern volatile sig_atomic_t replay_interrupted;
 
 /* No model looks further back or ahead than this. */
 #define MARGIN_NS NS_PER_MINUTE
-/* A margin also reaches to a source's next sample, if a blocked read delays that by at most this. */
+/* A margin also reaches to a source's next sample, if a blocked read delays that by at most this.
+ */
 #define LONGEST_STALL_NS (10 * NS_PER_MINUTE)
 
 /*

@@ -191,10 +191,10 @@ void spans_unstage(struct db *db)
 	run_selected(&editor, "SELECT printf('DROP VIEW temp.\"%w\"', name) FROM temp.sqlite_master"
 			      " WHERE type = 'view'");
 	/* A copy is faster than ALTER TABLE, which parses the whole schema again for each table. */
-	each_table(table, &editor)
-		if (is_staged(table))
-			edit(&editor, ALL_TIME, "CREATE TEMP TABLE new_%s AS SELECT * FROM temp.%s; DROP TABLE temp.%s",
-			     table->name, table->name, table->name);
+	each_table(table, &editor) if (is_staged(table))
+		edit(&editor, ALL_TIME,
+		     "CREATE TEMP TABLE new_%s AS SELECT * FROM temp.%s; DROP TABLE temp.%s",
+		     table->name, table->name, table->name);
 	editor_close(&editor);
 }
 

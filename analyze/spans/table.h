@@ -75,6 +75,9 @@ struct table {
 	/* Parts. @first is a column of @parent, and @last an expression on its row, named `p`. */
 	const char *parent, *first, *last;
 
-	/* Statements to run when the run has lost rows, and when it has gained some. */
+	/*
+	 * Statements to run after any cut or merge, and after a merge only. A table that has totals
+	 * in some columns clears those here, since no totals() runs for a source without samples.
+	 */
 	const char *after_trim, *after_merge;
 };

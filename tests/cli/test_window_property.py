@@ -13,8 +13,8 @@ from tests.support import REPO, SECOND
 SECONDS = 720
 NUMBER = r"\d[\d.]*(e[-+]\d+)?"
 INTERVALS = ["gpu_usage", "gpu_device_usage", "pmu_counts", "mali_metrics", "pcie_bandwidth",
-             "pcie_links", "pcie_device_bytes"]
-LEVELS = ["gpu_memory", "gpu_keys", "sensors", "problems", "pcie_link_states"]
+             "pcie_links", "pcie_device_bytes", "process_usage", "kernel_events"]
+LEVELS = ["gpu_memory", "gpu_keys", "sensors", "problems", "pcie_link_states", "system_usage"]
 # Queries that must agree with each other in any database: totals, and the intervals' own sums.
 SUMS = [
     ("SELECT sum(busy_ns) FROM gpu_usage", "SELECT sum(busy_ns) FROM gpu_totals",
@@ -32,6 +32,9 @@ SUMS = [
     ("SELECT sum(bytes) FROM pcie_bandwidth", "SELECT sum(bytes) FROM pcie_links_by_minute",
      "SELECT sum(bytes) FROM pcie_die_bandwidth_by_minute",
      "SELECT sum(value) FROM summary WHERE metric = 'pcie_bytes' AND phase = ''"),
+    ("SELECT sum(cpu_ns) FROM process_usage", "SELECT sum(cpu_ns) FROM process_usage_by_minute"),
+    ("SELECT name, sum(value * dt_ns) FROM system_usage GROUP BY 1",
+     "SELECT name, sum(value * dt_ns) FROM system_usage_by_minute GROUP BY 1"),
     ("SELECT sum(bytes) FROM pcie_device_bytes",
      "SELECT sum(bytes) FROM pcie_device_bytes_by_minute",
      "SELECT sum(value) FROM summary WHERE metric = 'pcie_device_bytes'"),
@@ -72,7 +75,8 @@ class Spans(PcieCase):
     def runs(self):
         for seed in range(int(os.environ.get("SEEDS", 3))):
             sources = [random_run.gpu_frames, random_run.file_frames]
-            sources += [[random_run.nvidia_frames], [random_run.pmu_frames, random_run.mali_frames],
+            sources += [[random_run.nvidia_frames, random_run.system_frames],
+                        [random_run.pmu_frames, random_run.mali_frames],
                         [self.pcie_frames]][seed % 3]
             self.make(seed, *sources)
             yield random.Random(seed)
@@ -107,7 +111,8 @@ class Spans(PcieCase):
     def test_the_rows_of_a_window_are_those_of_the_whole_run(self):
         views = INTERVALS + LEVELS
         totals = ["summary", "gpu_totals", "gpu_usage_by_minute", "gpu_device_usage_by_minute",
-                  "gpu_clients", "gpu_holders", "phases", "pmu_totals", "pcie_links_by_minute"]
+                  "gpu_clients", "gpu_holders", "phases", "pmu_totals", "pcie_links_by_minute",
+                  "system_usage_by_minute", "process_usage_by_minute"]
         for rng in self.runs():
             minute, length = rng.randrange(1, 5) * 60, rng.choice((7, 60, 100, 400))
             starts = (rng.randrange(1, (SECONDS - length) * 4) / 4,

@@ -40,7 +40,10 @@ const struct table gpu_tables[] = {
 	{ "stored_gpu_clients", TABLE_SUBJECTS, .id = "client", .match = match_clients,
 	  .transient = true, .after_trim = set_lifetimes, .after_merge = gpu_name_users },
 	{ "stored_gpu_devices", TABLE_DETAILS },
-	{ "stored_gpu_totals", TABLE_DETAILS },
+	{ "stored_gpu_totals", TABLE_DETAILS,
+	  .after_trim =
+		  "UPDATE stored_gpu_totals SET busy_ns = NULL, cycles = NULL, load_ns = NULL,"
+		  " utilization = NULL, coverage = 0 WHERE recording = ?1" },
 	{ "stored_gpu_unmeasured", TABLE_DETAILS, .after_trim = drop_measured },
 	{ "stored_gpu_phases", TABLE_TOTALS },
 

@@ -22,10 +22,6 @@ void gpu_totals_store(struct db *db, int64_t recording, int64_t duration_ns)
 {
 	struct window whole = { .recording = recording, .to_ns = INT64_MAX };
 
-	db_run(db,
-	       "UPDATE stored_gpu_totals SET busy_ns = NULL, cycles = NULL, load_ns = NULL, utilization = NULL,"
-	       " coverage = 0 WHERE recording = ? AND coalesce(busy_ns, cycles) NOT NULL",
-	       INT(recording));
 	db_finish(
 		db,
 		query_around(

@@ -49,12 +49,13 @@ const struct table pcie_tables[] = {
 		  " WHERE t.recording = p.recording AND t.layout = p.layout)" },
 	{ "stored_pcie_capacities", TABLE_CHANGES, .key = "root_port" },
 
-	/* As in model/links.c, the slowest degraded reading is shown, or else the best, under load if any. */
+	/* As in model/links.c, the slowest degraded reading is shown, or else the best, under load
+	   if any. */
 	{ "stored_pcie_devices", TABLE_LEVELS, "first_ns", "last_ns",
 	  .key = "address vendor_id device_id",
 	  .from_earlier = "link_bytes_per_s link_gt_per_s link_width link_loaded_ns link_degraded",
 	  .rank = "iif(link_degraded, 1e14 - link_bytes_per_s + (link_loaded_ns NOT NULL),"
- " (link_loaded_ns NOT NULL) * 1e13 + coalesce(link_bytes_per_s, 0))" },
+		  " (link_loaded_ns NOT NULL) * 1e13 + coalesce(link_bytes_per_s, 0))" },
 	{ "stored_pcie_device_counters", TABLE_SUBJECTS, .id = "id", .key = "address basis" },
 	{ "stored_pcie_device_bytes", TABLE_INTERVALS, .refers = COUNTER },
 	{ "stored_pcie_link_states", TABLE_LEVELS },

@@ -61,7 +61,9 @@ static const struct identifier identifiers[] = {
 };
 
 static const struct table tables[] = {
-	{ "stored_pmu_events", TABLE_SUBJECTS, .id = "id", .key = "pmu event" },
+	{ "stored_pmu_events", TABLE_SUBJECTS, .id = "id", .key = "pmu event",
+	  .after_trim = "UPDATE stored_pmu_events SET count = NULL, per_s = NULL, mean = NULL,"
+			" coverage = 0 WHERE recording = ?1" },
 	{ "stored_pmu_series", TABLE_SUBJECTS, .id = "series", .key = "event cpu",
 	  .refers = "event:stored_pmu_events" },
 	{ "stored_pmu_counts", TABLE_INTERVALS },

@@ -1,8 +1,8 @@
 -- Version 1 kept only a run's totals. This makes rows from which they come out again, as far as
 -- they can. What it cannot place in time becomes unknown as soon as the run is cut or added to.
-UPDATE stored_recordings SET ended = complete OR EXISTS (
-	SELECT 1 FROM stored_problems p
-	WHERE p.recording = stored_recordings.recording AND kind = 'missing'), running = 0, finished = 0;
+UPDATE stored_recordings AS r SET running = 0, finished = 0, ended = iif(
+	recording IN (SELECT recording FROM stored_problems WHERE kind IN ('missing', 'damage')),
+	nullif(complete, 0), complete);
 INSERT INTO stored_flags SELECT recording, 'missed_somewhere' FROM stored_recordings WHERE missed > 0;
 
 -- The stretches of the source that has the longest one.

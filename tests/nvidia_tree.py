@@ -1,11 +1,12 @@
 """Puts NVIDIA GPUs into a made-up machine, and plants the answers of tests/shims/nvml.c."""
 import os
+import re
 
 from tests.gpu_tree import Process
-from tests.support import BUILD
+from tests.support import BUILD, REPO
 
 GIB = 1 << 30
-COMPUTE, GRAPHICS = 1, 2
+COMPUTE, GRAPHICS, MPS = 1, 2, 4
 UNSUPPORTED, DENIED, NOT_FOUND, NO_FUNCTION, LOST, MISMATCH, HANG = 3, 4, 6, 13, 15, 18, -1
 POD = "0f3a7c52-9d1e-4b86-a2c4-5e7f90b1d3c8"
 CONTAINER = "c0ffee12" * 8
@@ -76,3 +77,11 @@ class NvidiaNode:
 def use(pid, memory=GIB, sm=0, dec=0, lists=COMPUTE):
     """What NVML says of one process. A `memory` of -1 is unknown."""
     return pid, memory, lists, sm, dec
+
+
+def seconds_by_pod():
+    """The cookbook's query of GPU hours, in seconds."""
+    cookbook = (REPO / "docs/cookbook.md").read_text()
+    hours = re.search(r"GPU hours by pod.*?```sql(.*?);\n```", cookbook, re.S)[1]
+    return ("SELECT pod, round(held_hours * 3600, 6), round(busy_hours * 3600, 6) "
+            f"FROM ({hours}) ORDER BY 1")

@@ -271,6 +271,21 @@ static bool is_behind(const struct sampler *sampler)
 	       (!sampler->waiting_for_hardware && sampler->done_ns < all->requested_ns);
 }
 
+/* Under the lock. The source may begin a call while we wait, so we look again now and then. */
+static void wait_for_sampler(struct sampler *sampler, int64_t deadline_ns)
+{
+	struct samplers *all = sampler->all;
+
+	while (is_behind(sampler)) {
+		int64_t call_ns = sampler->source.call_deadline_ns;
+		int64_t until_ns = MIN(deadline_ns, call_ns ?: deadline_in(CALL_PATIENCE_NS));
+
+		if (deadline_in(0) >= until_ns)
+			return;
+		monitor_wait_on(&all->monitor, &all->finished, until_ns);
+	}
+}
+
 /* Under the lock. Waits until each source has the sample at @t_ns, or seems stuck. */
 static void request_sample(struct samplers *all, int64_t t_ns)
 {
@@ -279,9 +294,7 @@ static void request_sample(struct samplers *all, int64_t t_ns)
 	all->requested_ns = t_ns;
 	monitor_wake(&all->monitor);
 	for (size_t i = 0; i < all->count; i++)
-		while (is_behind(&all->items[i]) &&
-		       monitor_wait_on(&all->monitor, &all->finished, deadline_ns))
-			;
+		wait_for_sampler(&all->items[i], deadline_ns);
 }
 
 int samplers_start(struct samplers *all, struct run_log *log, struct spool *spool, int64_t start_ns)

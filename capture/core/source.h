@@ -64,6 +64,8 @@ struct source_type {
 	void (*restore_settings)(void);
 };
 
+#define CALL_PATIENCE_NS (250 * NS_PER_MS)
+
 struct source {
 	const struct source_type *type;
 	const struct options *options;
@@ -96,6 +98,11 @@ struct source {
 	int wake_fd;
 	/* This frame tells of a fault, so it must reach the disk at once, and it saves a ring. */
 	bool saw_fault;
+	/*
+	 * Unless 0, sample() is in a call that may never return. After this deadline, which is
+	 * CALL_PATIENCE_NS from the call's start, neither a mark nor the exit waits for the source.
+	 */
+	_Atomic int64_t call_deadline_ns;
 	atomic_uint clients; /* the number of GPU clients, for the line of progress */
 
 	/* Set by the sampler, for the source to read. */

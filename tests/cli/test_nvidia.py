@@ -4,7 +4,7 @@ import unittest
 
 from tests.gpu_tree import Gpu, Process
 from tests.nvidia_tree import (COMPUTE, CONTAINER, DENIED, GIB, GRAPHICS, HANG, LOST, MISMATCH,
-                               NO_FUNCTION, POD, UNSUPPORTED, NvidiaNode, use)
+                               MPS, NO_FUNCTION, POD, UNSUPPORTED, NvidiaNode, seconds_by_pod, use)
 from tests.stepped import SteppedRecorder
 from tests.support import BUILD, MS, SECOND, Case
 
@@ -96,6 +96,16 @@ class Measuring(NvidiaCase):
         self.assertEqual(self.rows("SELECT DISTINCT container, pod FROM gpu_clients",
                                    "share.pcrec"),
                          [("container1", "pod1")])
+
+    def test_the_cookbook_gives_hours_by_pod_and_container(self):
+        node = self.quiet_node(3)
+        node.process(7, 0, 1)
+        node.process(8, 1, 2, cgroup=f"/docker/{CONTAINER}")
+        node.plant(0, load=50, processes=[use(7, sm=50)])
+        node.plant(1, processes=[use(7), use(8)])
+        node.plant(2, mig=1, processes=[use(8)])
+        self.assertEqual(self.rows(seconds_by_pod(), self.capture(node)),
+                         [(POD, 4, 1), (CONTAINER, 4, None)])
 
     def test_the_rules_judge_a_hot_gpu(self):
         node = self.quiet_node()
@@ -216,6 +226,25 @@ class Traps(NvidiaCase):
         self.assertEqual(self.rows("SELECT t_ns, address, kind, count FROM pcie_errors", path),
                          [(SECOND, A, "Replay", 500)])
         self.assertIn(("link_errors", A), self.findings(path))
+        self.assertIn("The counters show 500 correctable Replay",
+                      " ".join(self.an(path).stdout.split()))
+
+    def test_a_process_without_a_valid_sample_is_not_always_idle(self):
+        node = self.quiet_node()
+        for pid in 7, 8, 9, 10:
+            node.process(pid, 0)
+        node.plant(load=90, processes=[use(7, sm=90), use(8, lists=MPS), use(9, sm=4000), use(10)])
+        path = self.capture(node)
+        self.assertEqual([row[3] for row in self.rows(TOTALS, path)], [1800 * MS, None, None, 0])
+        self.assertIn("MPS", self.problems(path)["no_sample"])
+
+    def test_samples_that_are_counted_but_not_written_are_nobodys(self):
+        node = self.quiet_node()
+        node.process(7, 0)
+        node.plant(load=50, unwritten=3,
+                   processes=[use(7, sm=50)] + [use(pid) for pid in range(8, 12)])
+        self.assertRegex(self.an("dump", self.capture(node)).stdout,
+                         r"process_load 0 7 \d+ 50 0 0 0( 0){18}\n")
 
     def test_a_lost_gpu_is_a_fault_and_unknown_from_then_on(self):
         node = self.node(2)
@@ -241,11 +270,23 @@ class Traps(NvidiaCase):
         recorder.step(2 * SECOND)
         node.plant(nvmlDeviceGetUtilizationRates=HANG)
         path = recorder.wait()
+        self.assertLessEqual(recorder.t_ns, 8100 * MS)
         self.assertIn("nvidia is stuck", recorder.stderr)
         self.assertEqual(list(self.problems(path)), ["stuck"])
         self.assertEqual(self.rows(TOTALS, path), [(A, 7, "python3", SECOND, 0.25)])
         self.assertEqual(self.rows("SELECT utilization FROM gpu_device_usage WHERE engine = 'sm' "
                                    "ORDER BY t_ns", path), [(0.5,)] * 2 + [(None,)] * 6)
+
+    def test_marks_are_on_time_while_a_call_hangs(self):
+        node = self.quiet_node()
+        recorder = self.recorder(node, "-d", 4, interval="1s")
+        node.plant(nvmlDeviceGetUtilizationRates=HANG)
+        recorder.step(1500 * MS)
+        recorder.mark("one")
+        recorder.mark("two")
+        self.assertLess(recorder.t_ns, 1600 * MS)
+        self.assertEqual(self.rows("SELECT t_ns / 100000000 FROM marks", recorder.wait()),
+                         [(15,), (15,)])
 
     def test_a_start_that_hangs_does_neither(self):
         node = self.quiet_node()
@@ -329,6 +370,14 @@ class Sleeping(NvidiaCase):
                          [0, None, 0.4, 0, None, 0])
         self.assertIn("resting", self.problems(path))
 
+    def test_an_idle_gpu_does_not_interrupt_the_measuring_of_a_busy_one(self):
+        node = self.quiet_node(2)
+        node.file(0, "power/control", "auto")
+        node.process(7, 1)
+        node.plant(1, load=50, processes=[use(7, sm=50)])
+        path = self.capture(node, seconds=8, interval="1s")
+        self.assertEqual(self.rows(TOTALS, path), [(B, 7, "python3", 4 * SECOND, 1)])
+
     def test_a_new_holder_ends_a_rest(self):
         node = self.laptop("active")
         recorder = self.recorder(node, "-d", 12, interval="1s")
@@ -395,3 +444,13 @@ class NotMeasured(NvidiaCase):
         node.plant(nvmlInit_v2=MISMATCH)
         path = self.capture(node, seconds=1, sources=None)
         self.assertEqual(self.rows(TOTALS, path), [("nvidia0", 7, "python3", None, 0)])
+        text = " ".join(self.an(path).stdout.split())
+        self.assertIn(f"GPUs: {A} (nvidia, not measured), {B} (nvidia, not measured).", text)
+        self.assertIn("python3", text)
+
+    def test_the_report_does_not_call_an_unmeasured_gpu_unused(self):
+        node = self.quiet_node()
+        node.plant(nvmlInit_v2=MISMATCH)
+        text = " ".join(self.an(self.capture(node, seconds=1, sources=None)).stdout.split())
+        self.assertIn("cannot tell whether a GPU was used", text)
+        self.assertNotIn("no GPU use", text)

@@ -1,5 +1,6 @@
 """What ROCm's kernel driver, KFD, tells of each process, on a made-up machine."""
 from tests.gpu_tree import Gpu, Process
+from tests.nvidia_tree import CONTAINER, POD, POD_CGROUP, seconds_by_pod
 from tests.stepped import SteppedRecorder
 from tests.support import MS, SECOND, Case
 
@@ -17,7 +18,7 @@ class Rocm(Case):
             self.root.file(f"{KFD}/topology/nodes/{node}/gpu_id", f"{gpu_id}\n")
             self.root.file(f"{KFD}/topology/nodes/{node}/properties",
                            f"simd_count 4\ndrm_render_minor {minor}\nunique_id 987654321\n")
-        self.job = Process(self.root, 42, "python3")
+        self.job = Process(self.root, 42, "python3", cgroup=POD_CGROUP)
         self.kfd(42, vram=0, gpu_id=OTHER_ID)
 
     def kfd(self, pid, vram=4096 << 10, copy_us=0, evicted_ms=0, gpu_id=GPU_ID):
@@ -57,6 +58,9 @@ class Rocm(Case):
                               (0, "kfd-vram", 4096 << 10, "bytes")])
         self.assertEqual(self.rows("SELECT DISTINCT utilization FROM gpu_unattributed_load", path),
                          [(1,)])
+        self.assertEqual(self.rows("SELECT DISTINCT container FROM gpu_clients", path),
+                         [(CONTAINER,)])
+        self.assertEqual(self.rows(seconds_by_pod(), path), [(POD, 3, None)])
         self.assertIn("python3 (pid 42)",
                       self.value("SELECT detail FROM findings WHERE rule = 'unattributed_load'",
                                  path))

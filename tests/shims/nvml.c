@@ -368,5 +368,6 @@ int nvmlDeviceGetProcessUtilization(struct gpu *gpu, char *records, unsigned *co
 		put32(records, 28, p[4]);
 		records += 32;
 	}
+	*count += *count ? number(gpu, "unwritten") : 0;
 	return *count > room ? TOO_SMALL : *count ? OK : NOT_FOUND;
 }

@@ -12,6 +12,7 @@
 #define IDLE_LOAD 0.05
 /* The driver samples the processes at least once a second, so a sample stands for this long. */
 #define SAMPLE_LIFE_NS (1500 * NS_PER_MS)
+#define MPS_LIST 2 /* in nvidia_list_names */
 
 static const char *const engine_names[NVIDIA_ENGINES] = { "sm", "enc", "dec" };
 static const size_t engine_words[NVIDIA_ENGINES] = { LOAD_SM, LOAD_ENCODER, LOAD_DECODER };
@@ -86,8 +87,11 @@ static struct nvidia_client *client_get(struct nvidia *nvidia, struct nvidia_gpu
  * Two lists that have one process both give all its memory, so the higher figure counts. Within a
  * list, a process has a record for each MIG device that it uses, and those add up.
  */
-static void read_list(struct nvidia *nvidia, struct nvidia_gpu *gpu, struct span words)
+static void read_list(struct nvidia *nvidia, struct nvidia_gpu *gpu, size_t list)
 {
+	struct span words =
+		nvidia_answer(nvidia->snapshot, gpu->name, nvidia_list_names[list]).words;
+
 	for (size_t i = 0; i < gpu->clients.count; i++)
 		gpu->clients.items[i]->list_memory = 0;
 	for (size_t at = 0; at + LISTED_WORDS <= words_count(words); at += LISTED_WORDS) {
@@ -96,6 +100,7 @@ static void read_list(struct nvidia *nvidia, struct nvidia_gpu *gpu, struct span
 		uint64_t memory = words_get(words, at + LISTED_MEMORY);
 
 		client->is_listed = true;
+		client->may_be_busy |= list == MPS_LIST;
 		if (memory >= INT64_MAX - (uint64_t)client->list_memory)
 			continue;
 		client->list_memory += (int64_t)memory;
@@ -124,13 +129,12 @@ static void find_clients(struct nvidia *nvidia, struct nvidia_gpu *gpu)
 	for (size_t i = 0; i < gpu->clients.count; i++) {
 		struct nvidia_client *client = gpu->clients.items[i];
 
-		client->is_listed = false;
+		client->is_listed = client->may_be_busy = false;
 		client->samples = 0;
 		client->memory = UNKNOWN;
 	}
 	for (size_t i = 0; i < NVIDIA_LISTS; i++)
-		read_list(nvidia, gpu,
-			  nvidia_answer(nvidia->snapshot, gpu->name, nvidia_list_names[i]).words);
+		read_list(nvidia, gpu, i);
 	if (!nvidia_has_lists(nvidia->snapshot, gpu->name))
 		read_holders(nvidia, gpu);
 }
@@ -189,10 +193,17 @@ static void read_samples(struct nvidia *nvidia, struct nvidia_gpu *gpu, struct s
 		struct nvidia_client *client;
 
 		/* A pid of 0 is no process, and a percentage above 100 is no sample. */
-		if (!words_get(words, at + LOAD_PID) || words_get(words, at + LOAD_SM) > 100 ||
-		    words_get(words, at + LOAD_ENCODER) > 100 ||
-		    words_get(words, at + LOAD_DECODER) > 100)
+		if (!words_get(words, at + LOAD_PID))
 			continue;
+		if (words_get(words, at + LOAD_SM) > 100 ||
+		    words_get(words, at + LOAD_ENCODER) > 100 ||
+		    words_get(words, at + LOAD_DECODER) > 100) {
+			for (size_t c = 0; c < gpu->clients.count; c++)
+				gpu->clients.items[c]->may_be_busy |=
+					(uint64_t)gpu->clients.items[c]->pid ==
+					words_get(words, at + LOAD_PID);
+			continue;
+		}
 		client = client_get(nvidia, gpu, words_get(words, at + LOAD_PID));
 		for (size_t i = 0; i < NVIDIA_ENGINES; i++)
 			client->shares[i] = (client->samples ? client->shares[i] : 0) +
@@ -202,11 +213,18 @@ static void read_samples(struct nvidia *nvidia, struct nvidia_gpu *gpu, struct s
 	}
 	for (size_t c = 0; c < gpu->clients.count; c++) {
 		struct nvidia_client *client = gpu->clients.items[c];
+		double unsampled = client->may_be_busy ? NAN : 0;
 
+		if (client->may_be_busy && !client->samples)
+			period_problem(
+				nvidia, "no_sample", nvidia->gpu.now_ns,
+				"The busy time of some processes on %s is unknown, as NVML had no valid "
+				"sample of them. The work of MPS clients may be counted as the MPS server's.",
+				gpu->name);
 		for (size_t i = 0; i < NVIDIA_ENGINES && (client->samples || client->is_listed);
 		     i++)
 			client->shares[i] =
-				client->samples ? client->shares[i] / (100.0 * most) : 0;
+				client->samples ? client->shares[i] / (100.0 * most) : unsampled;
 	}
 	gpu->sampled_ns = nvidia->gpu.now_ns;
 }

@@ -38,6 +38,8 @@ struct nvidia_client {
 
 	/* By the present round. */
 	bool is_listed;
+	bool may_be_busy; /* even without a sample: it works through MPS, or its sample was garbage
+			   */
 	unsigned samples;
 	int64_t memory, list_memory;   /* in all lists, or UNKNOWN; and in the present one */
 	double shares[NVIDIA_ENGINES]; /* NaN if unknown */

@@ -213,6 +213,14 @@ static bool is_asleep(struct nvidia *nvidia, const struct nvidia_gpu *gpu)
 	return span_eat(&status, "suspend");
 }
 
+static bool is_any_in_use(const struct nvidia *nvidia)
+{
+	for (size_t i = 0; i < nvidia->count; i++)
+		if (nvidia->gpus[i].state == NVIDIA_ATTACHED && nvidia->gpus[i].in_use)
+			return true;
+	return false;
+}
+
 static void tend_gpu(struct nvidia *nvidia, struct nvidia_gpu *gpu, bool may_release)
 {
 	int64_t t_ns = nvidia->source->t_ns;
@@ -230,7 +238,8 @@ static void tend_gpu(struct nvidia *nvidia, struct nvidia_gpu *gpu, bool may_rel
 	} else if (gpu->state == NVIDIA_DETACHED) {
 		set_state(nvidia, gpu, NVIDIA_DETACHED);
 	} else if (gpu->state == NVIDIA_ATTACHED) {
-		if (gpu->in_use || !gpu->can_sleep)
+		/* A rest interrupts the measuring of every GPU, so all of them must be idle. */
+		if (!gpu->can_sleep || is_any_in_use(nvidia))
 			gpu->busy_ns = t_ns;
 		if (may_release && t_ns - gpu->busy_ns >= MAX(gpu->patience_ns, IDLE_NS))
 			release(nvidia, gpu);

@@ -1,5 +1,7 @@
 #include "capture/sources/nvidia/library.h"
 
+#include "capture/core/source.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
@@ -7,11 +9,32 @@
 #include <unistd.h>
 
 static void *functions[CALL_COUNT];
+static _Thread_local struct source *caller;
+
+void nvml_call_for(struct source *source)
+{
+	caller = source;
+}
+
+static void begin_call(void)
+{
+	if (caller)
+		caller->call_deadline_ns = deadline_in(CALL_PATIENCE_NS);
+}
+
+static int end_call(int status)
+{
+	if (caller)
+		caller->call_deadline_ns = 0;
+	return status;
+}
 
 /* Calls a function whose parameters have the @types, which are in parentheses. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define CALL(function, types, ...) \
-	(functions[function] ? ((int(*) types)functions[function])(__VA_ARGS__) : NVML_NO_FUNCTION)
+#define CALL(function, types, ...)                                                            \
+	(functions[function]                                                                  \
+		 ? (begin_call(), end_call(((int(*) types)functions[function])(__VA_ARGS__))) \
+		 : NVML_NO_FUNCTION)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /*

@@ -38,6 +38,10 @@ enum nvml_function {
 /* Returns 0, -ENOSYS in the static recorder, or -ELIBACC with the loader's message in @error. */
 int nvml_load(struct error *error);
 
+struct source;
+/* Each later call of this thread sets the source's call_deadline_ns while it lasts. */
+void nvml_call_for(struct source *source);
+
 /*
  * These return an enum nvml_status, which is NVML_NO_FUNCTION if the library lacks the function.
  * Each serves all the functions that have its parameters.

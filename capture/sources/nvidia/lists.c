@@ -23,6 +23,9 @@ static int fetch(struct nvidia *nvidia, enum nvml_function function, void *handl
 			nvidia->source->error = -ENOMEM;
 			return NVML_UNKNOWN;
 		}
+		/* If the driver counts more records than it writes, the rest must not be old ones.
+		 */
+		memset(records, 0, (size_t)capacity * RECORD_ROOM);
 		*count = capacity;
 		status = function == CALL_PROCESS_LOAD
 				 ? nvml_process_load(handle, records, count, since_unix_us)

@@ -129,6 +129,7 @@ static int nvidia_sample(struct source *source)
 	struct nvidia *nvidia = source->state;
 	bool is_round;
 
+	nvml_call_for(source);
 	if (source->t_ns >= nvidia->search_ns && find_gpus(nvidia) < 0)
 		return -ENOMEM;
 	if (starts_period(source, &nvidia->tended_ns, ROUND_NS) || !source->between)

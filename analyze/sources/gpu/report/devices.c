@@ -91,11 +91,17 @@ void gpu_offer_description(struct gathering *g, const char *device, const char *
 	*place = (struct device_description){ device, text };
 }
 
+/*
+ * A client's device may be known only by its node. If gpu_devices has the GPUs of its driver, it is
+ * one of those, and not a further one.
+ */
 void gpu_describe_drivers(struct gathering *g)
 {
 	sqlite3_stmt *row = db_query(
 		g->db,
 		"SELECT device, driver, 1 FROM gpu_clients WHERE recording = ?1 AND device IS NOT NULL"
+		"  AND (device IN (SELECT device FROM gpu_devices WHERE recording = ?1)"
+		"   OR NOT EXISTS (SELECT * FROM gpu_devices d WHERE d.recording = ?1 AND d.driver = gpu_clients.driver))"
 		" UNION SELECT device, driver, 1 FROM gpu_devices WHERE recording = ?1"
 		"  AND NOT EXISTS (SELECT * FROM gpu_clients c WHERE c.recording = ?1 AND c.device = gpu_devices.device)"
 		" UNION SELECT device, model, 2 FROM gpu_devices WHERE recording = ?1"

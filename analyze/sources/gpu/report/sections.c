@@ -85,15 +85,21 @@ void gpu_tell_idleness(struct gathering *g)
 	/* The machine has no GPU, or the recorder did not look for one. */
 	if (!gpus->processes.owners.count && !gpus->descriptions.count)
 		return;
-	if (!gpus->processes.owners.count)
+	if (!worked && db_int(g->db, "SELECT 1 FROM gpu_unmeasured_devices WHERE recording = ?",
+			      INT(g->report->window.recording)) == 1)
+		report_fact(
+			g->report,
+			"%s cannot tell whether a GPU was used: the busy time of some or all GPUs was not measured.",
+			what);
+	else if (!gpus->processes.owners.count)
 		report_fact(g->report, "%s holds no GPU use: no GPU client was seen.", what);
 	else if (!worked && known)
 		report_fact(g->report, "%s holds no GPU use: every client seen was idle.", what);
 	else if (!worked)
-		report_fact(g->report,
-			    "%s holds no GPU use: busy time is unknown for some or all "
-			    "clients.",
-			    what);
+		report_fact(
+			g->report,
+			"%s cannot tell whether a GPU was used: busy time is unknown for some or all clients.",
+			what);
 }
 
 /*

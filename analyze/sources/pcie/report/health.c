@@ -153,7 +153,7 @@ void rule_link_errors(struct gathering *g)
 		finding->title = report_text(report, "%s reported %" PRId64 " PCIe error%s", who,
 					     count, plural(count));
 		finding->detail = report_text(
-			report, "The kernel counted %s. %s", list_errors(g, address),
+			report, "The counters show %s. %s", list_errors(g, address),
 			column_int(row, 5)
 				? "An error that is not correctable can lose data; the kernel's log "
 				  "says what became of the device."

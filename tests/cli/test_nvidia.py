@@ -238,13 +238,21 @@ class Traps(NvidiaCase):
         self.assertEqual([row[3] for row in self.rows(TOTALS, path)], [1800 * MS, None, None, 0])
         self.assertIn("MPS", self.problems(path)["no_sample"])
 
+    def test_a_success_without_samples_does_not_make_a_busy_gpu_idle(self):
+        node = self.quiet_node()
+        node.process(7, 0)
+        node.plant(load=90, empty_is_ok=1, processes=[use(7)])
+        self.assertEqual(self.rows(TOTALS, self.capture(node)), [(A, 7, "python3", None, 0)])
+        node.plant(processes=[use(7), use(8, sm=90)])
+        self.assertEqual([row[3] for row in self.rows(TOTALS, self.capture(node, "-p", 7))], [0])
+
     def test_samples_that_are_counted_but_not_written_are_nobodys(self):
         node = self.quiet_node()
         node.process(7, 0)
         node.plant(load=50, unwritten=3,
                    processes=[use(7, sm=50)] + [use(pid) for pid in range(8, 12)])
-        self.assertRegex(self.an("dump", self.capture(node)).stdout,
-                         r"process_load 0 7 \d+ 50 0 0 0( 0){18}\n")
+        self.assertRegex(" ".join(self.an("dump", self.capture(node)).stdout.split()),
+                         r"process_load 0 7 \d+ 50 0 0 0( 0){18} @")
 
     def test_a_lost_gpu_is_a_fault_and_unknown_from_then_on(self):
         node = self.node(2)
@@ -285,8 +293,8 @@ class Traps(NvidiaCase):
         recorder.mark("one")
         recorder.mark("two")
         self.assertLess(recorder.t_ns, 1600 * MS)
-        self.assertEqual(self.rows("SELECT t_ns / 100000000 FROM marks", recorder.wait()),
-                         [(15,), (15,)])
+        self.assertEqual(self.rows("SELECT t_ns / 100000000 FROM phases "
+                                   "WHERE phase = 'two'", recorder.wait()), [(15,)])
 
     def test_a_start_that_hangs_does_neither(self):
         node = self.quiet_node()
@@ -452,5 +460,5 @@ class NotMeasured(NvidiaCase):
         node = self.quiet_node()
         node.plant(nvmlInit_v2=MISMATCH)
         text = " ".join(self.an(self.capture(node, seconds=1, sources=None)).stdout.split())
-        self.assertIn("cannot tell whether a GPU was used", text)
+        self.assertIn("cannot tell whether a GPU was busy", text)
         self.assertNotIn("no GPU use", text)

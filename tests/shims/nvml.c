@@ -369,5 +369,5 @@ int nvmlDeviceGetProcessUtilization(struct gpu *gpu, char *records, unsigned *co
 		records += 32;
 	}
 	*count += *count ? number(gpu, "unwritten") : 0;
-	return *count > room ? TOO_SMALL : *count ? OK : NOT_FOUND;
+	return *count > room ? TOO_SMALL : *count || number(gpu, "empty_is_ok") ? OK : NOT_FOUND;
 }

@@ -146,6 +146,14 @@ static double own_load(const struct nvidia_gpu *gpu)
 					 : NAN;
 }
 
+static bool has_sample(struct span words)
+{
+	for (size_t at = 0; at + LOAD_WORDS <= words_count(words); at += LOAD_WORDS)
+		if (words_get(words, at + LOAD_PID) || words_get(words, at + LOAD_UNIX_US))
+			return true;
+	return false;
+}
+
 /*
  * NVML has the same answer for idle processes as for a sample that is not due yet, so the GPU's own
  * load has to tell the two apart.
@@ -161,6 +169,8 @@ static enum share_basis choose_basis(struct nvidia *nvidia, const struct nvidia_
 	if (!period_was_only(gpu, NVIDIA_ATTACHED) || loads.status == NVML_LOST ||
 	    nvidia_has_mig(nvidia->snapshot, gpu->name))
 		return SHARES_UNKNOWN;
+	if (loads.status == NVML_OK && !has_sample(loads.words))
+		loads.status = NVML_NOT_FOUND;
 	if (loads.status == NVML_OK)
 		return SHARES_SAMPLED;
 	if (loads.status == NVML_NOT_FOUND && own_load(gpu) < IDLE_LOAD)

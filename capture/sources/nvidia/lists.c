@@ -115,8 +115,9 @@ static void read_loads(struct nvidia *nvidia, struct nvidia_gpu *gpu)
 
 		memcpy(&load, nvidia->records.data + i * sizeof(load), sizeof(load));
 		gpu->load_seen_us = MAX(gpu->load_seen_us, load.unix_us);
+		/* Another process's sample shows that ours were idle, so its time is kept. */
 		if (!nvidia_is_in_scope(nvidia, (int)load.pid))
-			continue;
+			load = (struct nvml_process_load){ .unix_us = load.unix_us };
 		words_add(&nvidia->words, load.pid);
 		words_add(&nvidia->words, load.unix_us);
 		words_add(&nvidia->words, load.sm);

@@ -89,7 +89,7 @@ void gpu_tell_idleness(struct gathering *g)
 			      INT(g->report->window.recording)) == 1)
 		report_fact(
 			g->report,
-			"%s cannot tell whether a GPU was used: the busy time of some or all GPUs was not measured.",
+			"%s cannot tell whether a GPU was busy: the busy time of some or all GPUs was not measured.",
 			what);
 	else if (!gpus->processes.owners.count)
 		report_fact(g->report, "%s holds no GPU use: no GPU client was seen.", what);
@@ -98,7 +98,7 @@ void gpu_tell_idleness(struct gathering *g)
 	else if (!worked)
 		report_fact(
 			g->report,
-			"%s cannot tell whether a GPU was used: busy time is unknown for some or all clients.",
+			"%s cannot tell whether a GPU was busy: busy time is unknown for some or all clients.",
 			what);
 }
 

@@ -116,7 +116,7 @@ static bool is_view_measured(const struct inquiry *inquiry, const struct view_re
 	for (size_t i = 0; i < inquiry->evidence.count; i++) {
 		const struct evidence *row = inquiry->evidence.items[i].row;
 
-		if (!row->measured_if || fnmatch(row->word, view->name, 0))
+		if (!row->measured_if || row->about || fnmatch(row->word, view->name, 0))
 			continue;
 		if (selects_a_row(inquiry, row->measured_if, inquiry->evidence.items[i].source))
 			return true;
@@ -221,6 +221,19 @@ static bool are_findings_measured(const struct inquiry *inquiry)
 	return true;
 }
 
+static bool are_words_measured(const struct inquiry *inquiry)
+{
+	for (size_t i = 0; i < inquiry->evidence.count; i++) {
+		const struct evidence *row = inquiry->evidence.items[i].row;
+
+		if (row->about && reads_view(inquiry->reads, row->word) &&
+		    mentions(inquiry->reads, row->about) &&
+		    !selects_a_row(inquiry, row->measured_if, inquiry->evidence.items[i].source))
+			return lacks(inquiry, "did not measure %s", row->about);
+	}
+	return true;
+}
+
 static bool is_run_measured(const struct inquiry *inquiry)
 {
 	const struct reads *reads = inquiry->reads;
@@ -243,7 +256,9 @@ static bool is_run_measured(const struct inquiry *inquiry)
 	}
 	if (reads_view(reads, "findings") && !are_findings_measured(inquiry))
 		return false;
-	return !reads_view(reads, "summary") || is_summary_measured(inquiry);
+	if (reads_view(reads, "summary") && !is_summary_measured(inquiry))
+		return false;
+	return are_words_measured(inquiry);
 }
 
 bool rule_has_evidence(struct db *db, const struct reads *reads, bool allows_unknown,

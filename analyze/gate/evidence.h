@@ -13,12 +13,14 @@
 /*
  * A rule of `check` passes only if what it reads was measured. Any view that it reads must have a
  * row for each run, and any column that decides it must have a value. That needs no row here. A
- * module's list adds to it in two ways:
+ * module's list adds to it in three ways:
  *
  *   { 100, "gpu_usage*", "gpu_busy_ns" }
  *           This metric of `summary` tells for how much of the time the view was known.
  *   { 100, "gpu_clients", .measured_if = SOURCE_WAS_RECORDED }
  *           The view is rightly empty on an idle or healthy machine.
+ *   { 200, "findings", .about = "link_errors", .measured_if = ERRORS_WERE_COUNTED }
+ *           The view can have rows, and still lack those that a rule with this word asks for.
  */
 struct evidence {
 	int order;	  /* see module_rows() */
@@ -31,6 +33,9 @@ struct evidence {
 	 * several modules have such a row for one view, one of the queries has to select a row.
 	 */
 	const char *measured_if;
+	/* A glob for a word, or NULL. Only a rule with that word needs @measured_if, but always
+	 * does. */
+	const char *about;
 };
 
 /* Two values for @measured_if. */

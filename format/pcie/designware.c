@@ -42,6 +42,7 @@ const struct pcie_family pcie_designware = {
 	.title = "DesignWare root port",
 	.glob = "dwc_rootport_*",
 	.one_counter = true,
+	.in_port = true,
 	.bytes_per_count = 1, /* the hardware counts 16 bytes, but the driver has converted that */
 	/* Tx_ and Rx_PCIe_TLP_Data_Payload, which cannot tell reads from writes. */
 	.fields = { "eventid", "type" },

@@ -1,5 +1,6 @@
 #include "format/pcie/machine.h"
 
+#include "format/pcie/device.h"
 #include "format/pcie/map_file.h"
 
 #include <errno.h>
@@ -192,6 +193,11 @@ bool pcie_unit_counts_on(const struct pcie_machine *machine, const struct pcie_u
 	bool same_die = die ? unit->die == die->number : unit->cpu == cpu;
 
 	return (same_die || !unit->family->stacks) && !strcmp(unit->sysfs_name, pmu);
+}
+
+bool pcie_unit_sleeps(const struct snapshot *snapshot, const struct pcie_unit *unit)
+{
+	return unit->family->in_port && !pci_is_awake(snapshot, unit->first_port);
 }
 
 const struct pcie_unit *pcie_unit_above(const struct pcie_machine *machine, int64_t root_bus,

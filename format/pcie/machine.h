@@ -112,6 +112,7 @@ struct pcie_family {
 	bool dma_only;		       /* nothing counts the outbound ways */
 	bool remote_apart; /* a second event counts a way's traffic with another socket's memory */
 	bool one_counter;  /* each event needs a group of its own */
+	bool in_port;	   /* each PMU is a part of one root port, and is powered down with it */
 	unsigned bytes_per_count;
 	/* An event is recognized by the values of these fields, never by its name in events/. */
 	const char *fields[2];
@@ -153,6 +154,8 @@ bool pcie_names_stack(const char *name);
 /* Whether an event of this PMU that is opened on @cpu counts on the unit's die. */
 bool pcie_unit_counts_on(const struct pcie_machine *machine, const struct pcie_unit *unit,
 			 const char *pmu, int cpu);
+/* Whether the unit is suspended with its port. It then cannot be read, and has no traffic. */
+bool pcie_unit_sleeps(const struct snapshot *snapshot, const struct pcie_unit *unit);
 /* The unit that counts the traffic below a root port (which may be PCI_NONE) of a root bus, or
  * NULL. */
 const struct pcie_unit *pcie_unit_above(const struct pcie_machine *machine, int64_t root_bus,

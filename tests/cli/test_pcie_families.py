@@ -72,6 +72,19 @@ class Families(PcieCase):
             self.assertSockets(expected, recording)
             self.assertIn("0000:40, 0000:c0", self.problems(recording)["unmapped"])
 
+    def test_a_rule_about_a_direction_that_is_not_counted_cannot_pass(self):
+        server = self.epyc(0x19, 0x11)
+        self.plant_blocks(server, ZEN_4)
+        recording = self.capture(server)
+        for where, status in (("pcie_bandwidth WHERE bytes < 0 AND direction = 'inbound_read'", 0),
+                              ("pcie_bandwidth WHERE direction = 'outbound_write'", 3),
+                              ("pcie_die_bandwidth_by_minute WHERE direction LIKE 'outbound%'", 3),
+                              ("pcie_bandwidth WHERE direction = 'peer_inbound_write'", 3),
+                              ("summary WHERE subject = 'die0/outbound_read'", 3)):
+            rule = self.write(f"-- allow unknown\nSELECT 1 FROM {where};\n")
+            errors = self.an("check", rule, recording, status=status).stderr
+            self.assertEqual("did not measure" in errors, status == 3, where)
+
     def test_a_map_gives_a_block_its_devices(self):
         server = self.epyc(0x19, 0x11)
         expected, _ = self.plant_blocks(server, ZEN_4)

@@ -153,6 +153,10 @@ class Errors(NodeCase):
                 node.enable_aer(in_kernel=owner == "kernel")
             recording = self.run_node(node, 1)
             self.an("check", rules, recording, status=status)
+            # The link was read, but nothing counted the disk's bytes.
+            for rule, result in dict(link_errors=status, link_degraded=0, link_saturated=3).items():
+                self.an("check", self.write(f"SELECT 1 FROM findings WHERE rule = '{rule}';"),
+                        recording, status=result)
             self.assertEqual("PCIe errors" in self.report(recording)["checked"], owner == "kernel")
             self.assertEqual(list(self.problems(recording)),
                              ["errors_unseen"] * (owner == "firmware"))

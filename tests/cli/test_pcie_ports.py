@@ -1,5 +1,7 @@
 """PMUs that count by root port, on small made-up servers: HiSilicon and DesignWare."""
 from tests.pcie_tree import NIC, PMUS, PcieCase
+from tests.stepped import SteppedRecorder
+from tests.support import MS
 
 PLACE = "socket, die, pmu, root_port, device"
 INBOUND, OUTBOUND = ("inbound_read", "inbound_write"), ("outbound_read", "outbound_write")
@@ -115,6 +117,25 @@ class DesignWare(PcieCase):
         self.assertEqual(self.problems(self.capture(server)), {})
         self.assertEqual({one["type"] for one in server.opens()},
                          {int(server.read("dwc_rootport_8", "type"))})
+
+    def test_a_suspended_port_is_idle_and_its_counters_are_closed(self):
+        server = self.server()
+        server.cpus([0])
+        server.port("00:00.0", "01:00.0")
+        server.put("00:00.0", "power/runtime_status", "suspended")
+        server.pmu("dwc_rootport_0", 0, dict(eventid="config:0-15", type="config:16-19"))
+        server.plant("dwc_rootport_0", "config=0x21", "rate=7e8")
+        recorder = SteppedRecorder(self, "--root", server.tree.path, "-s", "pcie", "-i", "100ms",
+                                   env=server.publish())
+        for status in "suspended", "active", "active", "suspended", "suspended", "active", "active":
+            server.put("00:00.0", "power/runtime_status", status)
+            recorder.step(100 * MS)
+        recording = recorder.stop()
+        self.assertEqual(self.rows("SELECT round(bytes_per_s / 1e8) FROM pcie_die_bandwidth "
+                                   "WHERE direction = 'to_host' ORDER BY t_ns LIMIT 7", recording),
+                         [(rate,) for rate in (0, None, 7, None, 0, None, 7)])
+        self.assertEqual(list(self.problems(recording)), ["asleep"])
+        self.assertEqual(len(server.opens()), 4)  # both flows, at each waking
 
     def test_a_pmu_named_without_its_segment_is_placed_by_its_sysfs_path(self):
         server = self.server()

@@ -57,11 +57,16 @@ static const struct finding_rule finding_rules[] = {
 #define ERRORS_WERE_COUNTED                                   \
 	"SELECT 1 FROM pcie_link_states WHERE recording = ?1" \
 	" GROUP BY recording HAVING min(errors_counted)"
+#define REAL_LINKS_WERE_READ LINKS_WERE_READ " AND NOT emulated"
+#define WAS_COUNTED(direction) \
+	"SELECT 1 FROM stored_pcie_targets WHERE recording = ?1 AND direction GLOB '" direction "'"
+#define SOME_TRAFFIC_WAS_RATED                                                                       \
+	"SELECT 1 FROM pcie_links_by_minute WHERE recording = ?1 AND utilization NOT NULL UNION ALL" \
+	" SELECT 1 FROM pcie_device_bytes_by_minute WHERE recording = ?1 AND utilization NOT NULL"
 
 static const struct checkup checkups[] = {
 	{ 190, "PCIe links",
-	  "SELECT iif(EXISTS (" HAS_LINKS "), EXISTS (" LINKS_WERE_READ
-	  " AND NOT emulated), NULL)" },
+	  "SELECT iif(EXISTS (" HAS_LINKS "), EXISTS (" REAL_LINKS_WERE_READ "), NULL)" },
 	{ 195, "PCIe errors",
 	  "SELECT iif(EXISTS (" HAS_LINKS "), EXISTS (" ERRORS_WERE_COUNTED "), NULL)" },
 	{ 200, "PCIe traffic",
@@ -95,6 +100,13 @@ static const struct metric metrics[] = {
 	{ 0 },
 };
 
+/* Not every PMU counts every direction. `summary` has a direction as a part of a subject. */
+#define DIRECTION(glob)                                                               \
+	{ 200, "pcie_*bandwidth*", .about = glob, .measured_if = WAS_COUNTED(glob) }, \
+	{                                                                             \
+		200, "summary", .about = glob, .measured_if = WAS_COUNTED(glob)       \
+	}
+
 static const struct evidence evidence[] = {
 	{ 200, "pcie_*bandwidth*", "pcie_bytes" },
 	{ 200, "pcie_links*", "pcie_bytes" },
@@ -106,6 +118,15 @@ static const struct evidence evidence[] = {
 		  "SELECT 1 FROM pcie_devices WHERE recording = ?1 AND (link_port NOT NULL OR root_port IS NULL)" },
 	{ 200, "pcie_die_estimate*", "pcie_device_bytes" },
 	{ 200, "pcie_device_bytes*", "pcie_device_bytes" },
+	DIRECTION("inbound*"),
+	DIRECTION("outbound*"),
+	DIRECTION("peer_*"),
+	DIRECTION("peer_inbound_read"),
+	DIRECTION("peer_outbound*"),
+	{ 200, "findings", .about = "link_errors", .measured_if = ERRORS_WERE_COUNTED },
+	{ 200, "findings", .about = "link_degraded", .measured_if = REAL_LINKS_WERE_READ },
+	{ 200, "findings", .about = "slot_limited", .measured_if = REAL_LINKS_WERE_READ },
+	{ 200, "findings", .about = "link_saturated", .measured_if = SOME_TRAFFIC_WAS_RATED },
 	{ 0 },
 };
 

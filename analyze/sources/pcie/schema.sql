@@ -147,8 +147,9 @@ CREATE VIEW pcie_bandwidth (
 	bytes_per_s,	-- bytes divided by the true time between the two reads [bytes/s]
 	coverage,	-- The share of that time in which the counter ran [1 = 100 %]
 	len_mode,	-- Which bytes of a packet count: payload, headers or both
-	mapping		-- How the PMU's root_bus is known: kernel, assumed (from the order of the dies)
+	mapping,	-- How the PMU's root_bus is known: kernel, assumed (from the order of the dies)
 			-- or map (from --pcie-map)
+	doubtful	-- 1 for an outbound_read that may be the inbound_read counted again, else 0
 ) AS SELECT s.recording, s.t_ns, s.dt_ns, t.socket, t.die, t.pmu, t.root_bus, t.root_port, t.device,
 	t.direction,
 	iif(c.id IS NULL, 0,
@@ -157,7 +158,7 @@ CREATE VIEW pcie_bandwidth (
 	    CASE t.way WHEN 0 THEN way0 WHEN 1 THEN way1 WHEN 2 THEN way2 ELSE way3 END
 	    * 1e9 / (s.dt_ns + skew_ns)),
 	iif(c.id IS NULL, 1.0, 1 - 1.0 * uncounted_ns / (s.dt_ns + skew_ns)),
-	t.len_mode, t.mapping
+	t.len_mode, t.mapping, t.way = 2 AND c.echo IS 1
 FROM stored_pcie_samples s
 CROSS JOIN stored_pcie_targets t ON t.recording = s.recording AND t.layout = s.layout
 LEFT JOIN stored_pcie_counts c ON c.id = s.first_id + t.position;
@@ -172,7 +173,8 @@ CREATE VIEW pcie_die_bandwidth (
 	direction,	-- As in pcie_bandwidth
 	bytes,		-- NULL if one of the die's stacks is unknown [bytes]
 	bytes_per_s,	-- The sum of its stacks' rates [bytes/s]
-	coverage	-- The lowest coverage among its counters [1 = 100 %]
+	coverage,	-- The lowest coverage among its counters [1 = 100 %]
+	doubtful	-- 1 if one of those rows is doubtful, else 0
 ) AS SELECT s.recording, s.t_ns, s.dt_ns, d.socket, d.die, d.direction,
 	(SELECT CAST(nullif(total(coalesce(
 		CASE d.way WHEN 0 THEN way0 WHEN 1 THEN way1 WHEN 2 THEN way2 ELSE way3 END,
@@ -186,7 +188,9 @@ CREATE VIEW pcie_die_bandwidth (
 	 WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last AND peer IS NULL),
 	(SELECT 1 - coalesce(max(1.0 * uncounted_ns / (s.dt_ns + skew_ns)), 0.0)
 	 FROM stored_pcie_counts
-	 WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last AND peer IS NULL)
+	 WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last AND peer IS NULL),
+	d.way = 2 AND EXISTS (SELECT * FROM stored_pcie_counts
+	 WHERE id BETWEEN s.first_id + d.first AND s.first_id + d.last AND echo)
 FROM stored_pcie_samples s
 CROSS JOIN stored_pcie_dies d ON d.recording = s.recording AND d.layout = s.layout;
 
@@ -324,7 +328,7 @@ CREATE VIEW pcie_device_changes (
 ) AS SELECT * FROM stored_pcie_device_changes;
 
 CREATE VIEW pcie_link_states (
-	-- Every link, a switch's too, on any machine. A row is a level: it lasts until one of its values changes.
+	-- Each link, a switch's too, on any machine, except those inside a GPU's card. A row is a level: it lasts until one of its values changes.
 	recording,
 	t_ns,
 	dt_ns,

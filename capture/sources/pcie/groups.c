@@ -80,8 +80,9 @@ static int make_plan(struct pcie_groups *groups, const struct options *options,
 
 	for (size_t i = 0; !r && i < machine->units.count; i++) {
 		planning.unit = &machine->units.items[i];
-		r = pcie_plan(machine, planning.unit, levels[options->pcie_by], options->pcie_peer,
-			      add_planned, &planning);
+		if (!pcie_unit_sleeps(machine->snapshot, planning.unit))
+			r = pcie_plan(machine, planning.unit, levels[options->pcie_by],
+				      options->pcie_peer, add_planned, &planning);
 	}
 	return r;
 }

@@ -91,10 +91,30 @@ void pmus_describe_processor(struct source *source)
 			    SPAN_ARGS(family), SPAN_ARGS(model));
 }
 
+bool pmus_watch_ports(struct pcie_pmus *pmus, struct source *source,
+		      const struct pcie_machine *machine)
+{
+	bool changed = false;
+
+	for (size_t i = 0; i < machine->units.count && machine->units.items[i].family->in_port;
+	     i++) {
+		const struct pcie_unit *unit = &machine->units.items[i];
+		bool slept = pmus->sleeps[i];
+
+		source_describe(source, PCI_DEVICES "%s/power/runtime_status",
+				pci_address_name(unit->first_port).text);
+		pmus->sleeps[i] = pcie_unit_sleeps(&source->snapshot, unit);
+		changed |= pmus->sleeps[i] != slept;
+	}
+	return changed;
+}
+
 int pmus_update(struct pcie_pmus *pmus, struct source *source, const struct pcie_machine *machine)
 {
-	int r = groups_update(&pmus->groups, source, machine);
+	int r;
 
+	pmus_watch_ports(pmus, source, machine);
+	r = groups_update(&pmus->groups, source, machine);
 	if (r >= 0 && source->start_ns)
 		counters_read(&pmus->groups.counters, source, r);
 	return MIN(r, 0);

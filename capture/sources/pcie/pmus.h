@@ -9,6 +9,7 @@
 /* Starts as { 0 }. */
 struct pcie_pmus {
 	struct pcie_groups groups;
+	bool sleeps[PCIE_MAX_UNITS];
 	bool refused; /* the kernel does not permit counting, so the run goes on without PMUs */
 };
 
@@ -16,6 +17,12 @@ struct pcie_pmus {
 void pmus_describe_processor(struct source *source);
 /* Records the PMUs that are new, changed or gone. Returns whether there were any. */
 bool pmus_describe(struct pcie_pmus *pmus, struct source *source);
+/*
+ * Records the power state of each port that holds a PMU. Returns whether the set of sleeping ones
+ * differs from that of the last call, in which case the groups must be updated.
+ */
+bool pmus_watch_ports(struct pcie_pmus *pmus, struct source *source,
+		      const struct pcie_machine *machine);
 /* Opens and closes groups to suit @machine. New groups get their first reading. 0 or -ENOMEM. */
 int pmus_update(struct pcie_pmus *pmus, struct source *source, const struct pcie_machine *machine);
 /*

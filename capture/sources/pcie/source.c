@@ -33,7 +33,8 @@ struct pcie {
 	struct device_list devices;
 	struct pcie_pmus pmus;
 	int64_t scanned_ns, fully_scanned_ns, polled_ns;
-	bool outdated; /* a group has stalled, or a device came or went */
+	bool outdated; /* a group has stalled, a device came or went, or a PMU's port slept or woke
+			*/
 };
 
 /* Brings the snapshot, and the open groups, up to date. New groups get their first reading. */
@@ -116,6 +117,8 @@ static int pcie_sample(struct source *source)
 
 	if (counters_read(&pcie->pmus.groups.counters, source, 0))
 		pcie->outdated = true;
+	if (pmus_watch_ports(&pcie->pmus, source, &pcie->machine))
+		scans = pcie->outdated = true;
 	if (scans || !source->t_ns ||
 	    (polls && source->t_ns < DETAIL_NS && children_help_to_map(&pcie->machine)))
 		children_read_bytes(source, &pcie->machine.tree);

@@ -33,7 +33,8 @@ struct pcie_counter {
 	struct buffer before; /* the reading that the open interval starts with, or empty */
 	struct span after;    /* the reading in the present frame, or empty */
 	int64_t before_ns, after_ns;
-	int error; /* the errno that was recorded in place of a reading, or 0 */
+	bool slept; /* its port was suspended at the start of the open interval */
+	int error;  /* the errno that was recorded in place of a reading, or 0 */
 
 	/*
 	 * The figures of the interval that was just closed. Bytes are NaN if they are unknown, and

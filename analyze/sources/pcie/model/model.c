@@ -153,22 +153,30 @@ static bool is_echo(const struct pcie_counter *counter)
 	       fabs(counter->bytes[PCIE_OUTBOUND_READ] - inbound) <= ECHO_SHARE * inbound;
 }
 
-/* Fills in the counter's figures for the interval. Returns 0, or an error of group_delta(). */
-static int measure_counter(struct pcie_counter *counter, int64_t sample_ns,
+/*
+ * Fills in the counter's figures for the interval. Returns 0, an error of group_delta(), or
+ * -EHOSTDOWN if its port fell asleep or woke. A port that slept at both ends was idle.
+ */
+static int measure_counter(struct pcie_counter *counter, const struct step *step,
 			   struct group_delta *delta)
 {
 	const struct pcie_meaning *meaning = &counter->meaning;
-	int r = 0;
+	bool sleeps = pcie_unit_sleeps(step->snapshot, meaning->unit);
+	int r = sleeps == counter->slept ? 0 : -EHOSTDOWN;
 
+	if (sleeps)
+		*delta = (struct group_delta){ .enabled_ns = step->dt_ns,
+					       .running_ns = step->dt_ns,
+					       .coverage = 1 };
 	for (unsigned way = 0; !r && way < PCIE_WAYS; way++) {
 		counter->bytes[way] = 0;
-		if (!(meaning->target.ways & 1U << way))
+		if (sleeps || !(meaning->target.ways & 1U << way))
 			continue;
 		for (unsigned part = 0; !r && part < pcie_events_per_way(meaning->unit); part++) {
 			r = group_delta(buffer_span(&counter->before), counter->after,
 					meaning->index[way][part], delta);
 			if (!r)
-				add_stopped_time(counter, sample_ns, delta);
+				add_stopped_time(counter, step->now_ns, delta);
 			counter->bytes[way] +=
 				round(delta->amount * meaning->unit->family->bytes_per_count);
 		}
@@ -204,7 +212,7 @@ static void store_interval(struct pcie_import *pcie, struct import *import, cons
 		int64_t row[COLUMNS] = { pcie->next_id++, import->recording };
 		struct pcie_counter *counter = &pcie->layout.counters.items[i];
 		struct group_delta delta = { 0 };
-		int r = measure_counter(counter, step->now_ns, &delta);
+		int r = measure_counter(counter, step, &delta);
 		bool idle = counter->coverage == 1;
 
 		for (unsigned way = 0; way < PCIE_WAYS; way++) {
@@ -231,13 +239,14 @@ static void store_interval(struct pcie_import *pcie, struct import *import, cons
 }
 
 /* The readings that ended one interval become the start of the next. */
-static void start_interval(struct pcie_layout *layout)
+static void start_interval(struct pcie_layout *layout, const struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < layout->counters.count; i++) {
 		struct pcie_counter *counter = &layout->counters.items[i];
 
 		buffer_set(&counter->before, counter->after);
 		counter->before_ns = counter->after_ns;
+		counter->slept = pcie_unit_sleeps(snapshot, counter->meaning.unit);
 		counter->after = span_of("");
 	}
 }
@@ -341,7 +350,7 @@ static int pcie_step(void *state, struct import *import, const struct step *step
 	pcie_kernel_bytes_step(&pcie->kernel_bytes, &pcie->machine.tree, &pcie->devices.links,
 			       changes.machine || changes.links, import, step);
 	if (!step->between) {
-		start_interval(&pcie->layout);
+		start_interval(&pcie->layout, step->snapshot);
 		return 0;
 	}
 	/* A reading between two samples is not used: the next sample's includes its count. */

@@ -12,6 +12,11 @@ struct pcie_cause {
 
 static struct pcie_cause cause_of(const struct pcie_counter *counter, int code)
 {
+	if (code == -EHOSTDOWN)
+		return (struct pcie_cause){
+			"asleep",
+			"its port slept for a part of the interval, and cannot count then; to keep it awake, write `on` to its power/control"
+		};
 	if (!counter->record)
 		return (struct pcie_cause){
 			"unsupported",
@@ -60,8 +65,8 @@ void pcie_echo_problem(struct import *import, const struct step *step)
 	import_problem(
 		import, SOURCE_PCIE, "outbound_read", step->t_ns, step->dt_ns,
 		"A stack's outbound_read tracks its inbound_read. After Skylake that event may "
-		"count the same data again, so it is left out of the link's figures; do not "
-		"rely on it in pcie_bandwidth or in the die's totals");
+		"count the same data again, so it is left out of the link's figures; the "
+		"views of bandwidth keep it, marked as doubtful, and so does `summary`, unmarked");
 }
 
 /*

@@ -124,7 +124,8 @@ struct pcie_report {
 	struct map links_by_port, devices_by_address;
 	ARRAY(struct link_traffic) traffic; /* from PMUs */
 	ARRAY(struct die_traffic) dies;
-	const char *len_mode; /* of the PMUs' counts; "" if there are none */
+	const char *len_mode;	    /* of the PMUs' counts; "" if there are none */
+	bool doubts_outbound_reads; /* so they are left out of the dies' rates */
 	ARRAY(struct full_flow) full_links;
 	ARRAY(struct full_flow) full_networks;
 };

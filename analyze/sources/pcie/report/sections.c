@@ -289,6 +289,8 @@ static void describe_pmus(struct gathering *g, struct buffer *text)
 		      strcmp(pcie->len_mode, "both") ? pcie->len_mode : "payload and headers");
 	if (!strcmp(pcie->len_mode, "headers"))
 		buffer_printf(text, " Headers alone cannot show whether a link is full.");
+	if (pcie->doubts_outbound_reads)
+		buffer_printf(text, " The rates of sockets and dies leave out outbound reads.");
 	if (coverage < 0.995)
 		buffer_printf(text,
 			      " These are estimates: some counters ran for only %.0f %% of "

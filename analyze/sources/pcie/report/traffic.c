@@ -47,19 +47,31 @@ const char *numbered(struct report *report, const char *what, double number)
 			     : report_text(report, "%s %.0f", what, number);
 }
 
+static bool is_doubted(const struct pcie_report *pcie, const struct track *die_track)
+{
+	return pcie->doubts_outbound_reads && !strcmp(die_track->names[DIRECTION], "outbound_read");
+}
+
 static void add_dies(struct gathering *g, struct tracks tracks)
 {
+	struct pcie_report *pcie = pcie_report(g);
 	struct die_traffic *die = NULL;
 
+	pcie->doubts_outbound_reads = db_int(g->db,
+					     "SELECT count(*) FROM problems WHERE" OVER_WINDOW
+					     "AND source = 'pcie' AND kind = 'outbound_read'",
+					     WINDOW_OF(g->report)) > 0;
 	for (size_t i = 0; i < tracks.count; i++) {
 		const struct track *track = tracks.items[i];
 
 		if (!die || !tracks_share(track, tracks.items[i - 1], DIRECTION)) {
-			die = APPEND(pcie_report(g)->dies);
+			die = APPEND(pcie->dies);
 			die->socket = track_number(track, SOCKET);
 			die->number = track_number(track, DIE);
 		}
-		die->bytes_per_s[flow_of(track->names[DIRECTION])] += series_mean(track->first);
+		if (!is_doubted(pcie, track))
+			die->bytes_per_s[flow_of(track->names[DIRECTION])] +=
+				series_mean(track->first);
 	}
 }
 
@@ -229,8 +241,10 @@ static int compare_traffic(const void *left, const void *right)
 	return order ? order : strcmp(a->names[DIRECTION], b->names[DIRECTION]);
 }
 
-static void draw_dies(struct report *report, struct tracks tracks)
+static void draw_dies(struct gathering *g, struct tracks tracks)
 {
+	struct report *report = g->report;
+
 	qsort(tracks.items, tracks.count, sizeof(*tracks.items), compare_traffic);
 	for (size_t i = 0; i < MIN(tracks.count, TIMELINES_MOST / 2); i++) {
 		const struct track *track = tracks.items[i];
@@ -240,7 +254,7 @@ static void draw_dies(struct report *report, struct tracks tracks)
 
 		for (char *c = name; (c = strchr(c, '_')); c++)
 			*c = ' ';
-		if (series_peak(track->first) > 0)
+		if (series_peak(track->first) > 0 && !is_doubted(pcie_report(g), track))
 			report_timeline(report, (struct timeline){ "PCIe dies", name, AS_BANDWIDTH,
 								   track->first, i >= 2 });
 	}
@@ -291,7 +305,7 @@ void pcie_read_traffic(struct gathering *g)
 		add_device_links(g);
 		make_titles_unique(g);
 		find_links(pcie_report(g));
-		draw_dies(g->report, dies);
+		draw_dies(g, dies);
 	}
 	rank_links(g);
 }

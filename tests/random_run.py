@@ -4,6 +4,7 @@ import re
 
 from tests import mali, perf_text
 from tests.gpu_text import Recording, quoted
+from tests.pcie_replay import DEVICES
 from tests.planted import UNIX_START
 from tests.support import MS, SECOND
 from tests.system_text import TIMEOUT, kmsg
@@ -143,6 +144,25 @@ def mali_frames(rng, samples):
     for sample in range(4, samples + 1, 4):
         text.frame(sample * STEP).dump(rng.choice(dumps))
     return str(text)
+
+
+def pcie_mishaps(rng, replay, card, disk):
+    """Each step adds to the replay's last sample. The card's link changes its width and has errors,
+    and the disk comes and goes."""
+    records = [line for line in replay.lines if re.match(rf"@\w+ {DEVICES}{disk}", line)]
+    errors, plugged = 0, True
+    while True:
+        if rng.random() < 0.02:
+            replay.file(f"{DEVICES}{card}/current_link_width", rng.choice((1, 2, 4)))
+        if rng.random() < 0.05:
+            errors += rng.randrange(1, 9)
+            replay.file(f"{DEVICES}{card}/aer_dev_correctable",
+                        f"RxErr {errors}\nTOTAL_ERR_COR {errors}")
+        if rng.random() < 0.01:
+            plugged = not plugged
+            replay.lines += records if plugged else [f"@gone {record.split()[1]}\n"
+                                                     for record in records]
+        yield
 
 
 def file_frames(rng, samples):

@@ -13,7 +13,8 @@ from tests.support import REPO, SECOND
 SECONDS = 720
 NUMBER = r"\d[\d.]*(e[-+]\d+)?"
 INTERVALS = ["gpu_usage", "gpu_device_usage", "pmu_counts", "mali_metrics", "pcie_bandwidth",
-             "pcie_links", "pcie_device_bytes", "process_usage", "kernel_events"]
+             "pcie_links", "pcie_device_bytes", "pcie_errors", "pcie_device_changes",
+             "process_usage", "kernel_events"]
 LEVELS = ["gpu_memory", "gpu_keys", "sensors", "problems", "pcie_link_states", "system_usage"]
 # Queries that must agree with each other in any database: totals, and the intervals' own sums.
 SUMS = [
@@ -50,9 +51,14 @@ class Spans(PcieCase):
         for counter in "rx_bytes", "tx_bytes":
             server.put("18:00.0", f"net/eth0/statistics/{counter}", 0)
         server.plant_iio("uncore_iio_1", 0, server.rates())
+        server.port("3a:00.0", "3b:00.0")
+        for end in "17:00.0", "18:00.0", "3a:00.0", "3b:00.0":
+            for which in "current", "max":
+                server.link(end, 8, 4, which)
+        server.put("18:00.0", "aer_dev_correctable", "RxErr 0\nTOTAL_ERR_COR 0")
         replay = Replay(self.an("dump", self.capture(server)).stdout)
-        step = replay.sample
-        replay.sample = lambda moved: step(moved, random_run.STEP)
+        step, mishaps = replay.sample, random_run.pcie_mishaps(rng, replay, "18:00.0", "3b:00.0")
+        replay.sample = lambda moved: (step(moved, random_run.STEP), next(mishaps))
         return plant_traffic(replay, {"18:00.0/net/eth0": (0, 1, bursts(rng.random()))}, samples)
 
     def make(self, seed, *sources):
@@ -79,6 +85,9 @@ class Spans(PcieCase):
                         [random_run.pmu_frames, random_run.mali_frames],
                         [self.pcie_frames]][seed % 3]
             self.make(seed, *sources)
+            if self.pcie_frames in sources:
+                for view in "pcie_errors", "pcie_device_changes", "pcie_link_states":
+                    self.assertGreater(self.value(f"SELECT count(*) FROM {view}", self.whole), 5)
             yield random.Random(seed)
 
     def select(self, view):

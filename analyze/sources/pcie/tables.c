@@ -33,6 +33,29 @@ static const char sum_devices[] =
 	" max(rate) AS peak_bytes_per_s, max(rate / capacity) AS peak_utilization"
 	" FROM stored_pcie_device_flows" IN_SPAN " GROUP BY t_ns / 60000000000, counter, to_host";
 
+/* As in model/links.c, the slowest degraded reading is shown, or else the best, under load if any.
+ */
+#define LINK_RANK                                                                 \
+	"iif(link_degraded, 1e14 - link_bytes_per_s + (link_loaded_ns NOT NULL)," \
+	" (link_loaded_ns NOT NULL) * 1e13 + coalesce(link_bytes_per_s, 0))"
+#define LINK_COLUMNS "link_bytes_per_s, link_gt_per_s, link_width, link_loaded_ns, link_degraded"
+#define ITS_ROWS " FROM stored_pcie_devices WHERE recording = ?1 AND address = d.address"
+#define RETURNED                                                                        \
+	" WHERE recording = ?1 AND address IN (SELECT address FROM stored_pcie_devices" \
+	" WHERE recording = ?1 GROUP BY address HAVING count(*) > 1"                    \
+	" AND min(vendor_id) IS max(vendor_id) AND min(device_id) IS max(device_id))"
+
+/*
+ * A device that is removed and comes back keeps its row in one replay. If it was away where two
+ * pieces meet, it has a row from each. The last one then takes the place of all.
+ */
+static const char join_returns[] =
+	"UPDATE stored_pcie_devices AS d SET (" LINK_COLUMNS ") = (SELECT " LINK_COLUMNS ITS_ROWS
+	" ORDER BY " LINK_RANK " DESC, last_ns LIMIT 1), first_ns = (SELECT min(first_ns)" ITS_ROWS
+	")" RETURNED " AND last_ns = (SELECT max(last_ns)" ITS_ROWS ");"
+	"DELETE FROM stored_pcie_devices AS d" RETURNED
+	" AND last_ns < (SELECT max(last_ns)" ITS_ROWS ")";
+
 #define COUNTER "counter:stored_pcie_device_counters"
 
 const struct table pcie_tables[] = {
@@ -49,13 +72,10 @@ const struct table pcie_tables[] = {
 		  " WHERE t.recording = p.recording AND t.layout = p.layout)" },
 	{ "stored_pcie_capacities", TABLE_CHANGES, .key = "root_port" },
 
-	/* As in model/links.c, the slowest degraded reading is shown, or else the best, under load
-	   if any. */
 	{ "stored_pcie_devices", TABLE_LEVELS, "first_ns", "last_ns",
 	  .key = "address vendor_id device_id",
 	  .from_earlier = "link_bytes_per_s link_gt_per_s link_width link_loaded_ns link_degraded",
-	  .rank = "iif(link_degraded, 1e14 - link_bytes_per_s + (link_loaded_ns NOT NULL),"
-		  " (link_loaded_ns NOT NULL) * 1e13 + coalesce(link_bytes_per_s, 0))" },
+	  .rank = LINK_RANK, .after_merge = join_returns },
 	{ "stored_pcie_device_counters", TABLE_SUBJECTS, .id = "id", .key = "address basis" },
 	{ "stored_pcie_device_bytes", TABLE_INTERVALS, .refers = COUNTER },
 	{ "stored_pcie_link_states", TABLE_LEVELS },

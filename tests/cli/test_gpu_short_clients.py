@@ -198,6 +198,24 @@ class UnknownTime(GpuCase):
         self.assertEqual(self.problems(), [("found_late", 800 * MS, 200 * MS)])
         self.assertCoverage(0.9)
 
+    def test_a_first_reading_puts_only_the_engines_that_worked_in_doubt(self):
+        recording = Recording(S)
+        device = recording.device("i915")
+        keys = {"drm-engine-render": f"{400 * MS} ns", "drm-engine-copy": f"{100 * MS} ns",
+                "drm-engine-video": "0 ns"}
+        recording.sample().process(100)
+        recording.hold(100, 3, device)
+        recording.read(100, 3, 7, keys)
+        recording.sample().read(100, 3, 7, keys)
+        self.load(recording)
+        self.assertEqual({subject: round(coverage, 9) for subject, coverage in self.ask(COVERAGE)},
+                         {f"{name}/{engine}": coverage for name in ("app", "i915")
+                          for engine, coverage in dict(render=0.8, copy=0.95, video=1).items()})
+
+    def test_a_run_in_which_clients_come_and_go_gets_a_verdict(self):
+        path, _ = self.synthesized("-d", 120, "-c", 20, "-s", 33)
+        self.an("diff", "--base", path, path, "--fail-over", 5)
+
     def test_the_quiet_after_a_long_job_is_unknown_until_it_outlasts_that_job(self):
         """i915 adds 10 s of work at 10 s. amdgpu counts a running job, so its quiet is real."""
         for driver, end_s, known_s in (("i915", 19, 10), ("i915", 21, 21), ("amdgpu", 19, 19)):

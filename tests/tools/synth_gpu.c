@@ -183,15 +183,21 @@ static void print_client(struct client *client)
 static void open_client(struct synth *synth, struct client *client)
 {
 	int pid = FIRST_PID + client->index, program = client->index % 100;
+	int64_t earlier_ns = (int64_t)(1e11 * drand48());
+	/* A short-lived client's process starts as the client is found, and has done no work yet.
+	 */
+	int64_t start_ticks =
+		synth->sample ? (START_NS + synth->sample * INTERVAL_NS) / (10 * NS_PER_MS) : 100;
 
 	add_text(synth, RECORD_FILE,
-		 "/proc/%d/stat|%d (app%d) S 1 1 1 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 1 0 100 0 0\n",
-		 pid, pid, program);
+		 "/proc/%d/stat|%d (app%d) S 1 1 1 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 1 0 %" PRId64
+		 " 0 0\n",
+		 pid, pid, program, start_ticks);
 	add_text(synth, RECORD_FILE, "/proc/%d/comm|app%d\n", pid, program);
 	add_text(synth, RECORD_FILE, "/proc/%d/cgroup|0::/app%d.service\n", pid, program);
 	add_text(synth, RECORD_NOTE, "/proc/%d/fd/3|rdev: 226:%d\n", pid, 128 + client->index % 2);
 	snprintf(client->name, sizeof(client->name), "/proc/%d/fdinfo/3", pid);
-	client->busy_ns[0] = (int64_t)(1e11 * drand48());
+	client->busy_ns[0] = synth->sample ? 0 : earlier_ns;
 	client->memory_kib = 4 * (int64_t)(2e4 + 1e5 * drand48());
 	print_memory(client);
 	print_client(client);

@@ -20,11 +20,11 @@ static void mark_before_found(struct gpu *gpu, const struct engine_counters *cou
 {
 	const struct account *account = counters->usage.account;
 	int64_t until_ns = account->uncredited_until_ns;
-	struct gpu_work work =
-		unknown(counters, until_ns - MIN(account->uncredited_ns, FOUND_WITHIN_NS), until_ns,
-			REASON_BEFORE_FOUND);
+	int64_t ns = MIN(account->uncredited_ns, engine_counters_first_reading_ns(counters));
+	struct gpu_work work = unknown(counters, until_ns - MIN(ns, FOUND_WITHIN_NS), until_ns,
+				       REASON_BEFORE_FOUND);
 
-	if (account->uncredited_ns >= LEAST_UNCREDITED_NS)
+	if (ns >= LEAST_UNCREDITED_NS)
 		usage_add_unknown(gpu, &counters->usage, &work);
 }
 

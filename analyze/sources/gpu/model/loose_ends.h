@@ -3,7 +3,7 @@
  * them in three ways, and each makes some time unknown:
  *
  * - Before it was found. Its first reading shows work that could not be credited (see account.h).
- *   The time that the work took is unknown, counted back from that reading.
+ *   On each engine, the time that its work took is unknown, counted back from that reading.
  * - After its last reading. If it was working then and is gone now, the time from that reading
  *   until it was found gone is unknown. A client that had been idle for a while loses nothing.
  * - In a job that the driver had not counted yet. The intervals since its last work then only seem

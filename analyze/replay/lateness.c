@@ -33,3 +33,10 @@ bool lateness_spoils(struct lateness *lateness, const struct model *model,
 				       beyond };
 	return spoilt;
 }
+
+int64_t lateness_overrun_ns(const struct lateness *lateness)
+{
+	int64_t ns = lateness->lag_ns - lateness->start_lag_ns;
+
+	return ns > LATE_NS ? ns : 0;
+}

@@ -32,3 +32,8 @@ struct splits {
  */
 bool lateness_spoils(struct lateness *lateness, const struct model *model,
 		     const struct frame *sample, struct splits splits, bool closes);
+/*
+ * If the unbroken intervals end at the last sample, their sums hold this much more time than they
+ * span, because the lag has grown since they began. It is 0 if that is too little to tell of.
+ */
+int64_t lateness_overrun_ns(const struct lateness *lateness);

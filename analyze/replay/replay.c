@@ -121,18 +121,35 @@ static void store_skip(struct import *import, unsigned source, int64_t t_ns, boo
 	       INT(import->recording), INT(source), INT(t_ns), INT(starts), INT(missed));
 }
 
+/* The source's unbroken intervals end at its last sample, which was read as @lateness says. */
+static void report_overrun(struct replay *replay, unsigned source, const struct lateness *lateness)
+{
+	int64_t ns = lateness_overrun_ns(lateness), end_ns = replay->feeds[source].sample_ns;
+	int64_t from_ns = MAX(end_ns - ns, replay->import->first_ns);
+
+	if (ns)
+		import_problem(
+			replay->import, source, "overrun", from_ns, end_ns - from_ns,
+			"The last reads before a gap or the end came %.2f s late, so sums are "
+			"too high by the work of that time. Rates are right. A read blocked, or "
+			"the recorder was held up.",
+			(double)ns / NS_PER_S);
+}
+
 /* Decides whether a sample closes a known interval, or a gap. */
 static void close_interval(struct replay *replay, struct feed *feed, const struct frame *frame,
 			   struct step *step)
 {
 	struct import *import = replay->import;
 	int64_t t_ns = feed->sample_ns, dt_ns = frame->t_ns - t_ns;
+	const struct lateness before = feed->lateness;
 
 	if (!feed->gap && frame->slept_after_ns != feed->slept_ns)
 		feed->gap = &suspend_gap;
 	if (is_late(replay, feed, frame) && !feed->gap)
 		feed->gap = &late_gap;
 	if (t_ns >= 0 && feed->gap) {
+		report_overrun(replay, frame->source, &before);
 		import_problem(import, frame->source, feed->gap->kind, t_ns, dt_ns, "%s",
 			       feed->gap->detail);
 		replay->any_gap |= feed->gap == &damage_gap;
@@ -340,6 +357,7 @@ static int finish(struct replay *replay)
 			store_stretch(replay, feed);
 		if (source != SOURCE_RUN)
 			report_silence(replay, source);
+		report_overrun(replay, source, &feed->lateness);
 	}
 	report_damage(replay);
 	run_finish(&replay->run_model, replay->import, &totals);

@@ -45,6 +45,16 @@ class Planted(Case):
             self.assertEqual(self.rows(MEANS, path), [("", 0.5, 0.5)])
             self.assertEqual(self.rows(LATE, path), [gap])
 
+    def test_reads_that_stay_late_until_a_gap_or_the_end_are_reported(self):
+        overrun = "SELECT t_ns / 1e9, dt_ns / 1e9 FROM problems WHERE kind = 'overrun'"
+        read_s = {0: 0, 1: 1, 2: 2, 3: 4.5, 5: 6.5}
+        self.assertEqual(self.rows(overrun, self.text(read_s)), [(3.5, 1.5)])
+        self.assertEqual(self.rows(overrun, self.text(read_s | {7: 7})), [])
+        text = self.text(read_s | {9: 9, 10: 10}).read_text()
+        for t in 9, 10:
+            text = text.replace(f"@sample {t}s", f"@sample {t}s slept_before=2 slept_after=2")
+        self.assertEqual(self.rows(overrun, self.write(text)), [(3.5, 1.5)])
+
     def test_the_interval_in_which_an_initial_lag_ends_is_unknown(self):
         for read_s, coverage, gap in (({0: 1.5, 2: 3.5, 4: 4, 5: 5}, 3 / 5, (2, 2)),
                                       ({0: 0.9, 1: 1.9, 2: 2.9, 3: 3}, 2 / 3, (2, 1))):

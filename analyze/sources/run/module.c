@@ -32,6 +32,7 @@ static const struct problem_kind problem_kinds[] = {
 	{ "crash_dump", "A driver wrote a crash dump", .fault = true },
 	{ "stuck", "A read hung until the end of the recording", .fault = true },
 	{ "late", "A sample was read too late" },
+	{ "overrun", "Sums include work from after the last sample" },
 	{ "damage", "A part of the recording is damaged" },
 	{ "missing", "A part of the recording is missing" },
 	{ "dropped", "The recorder had to drop samples" },

@@ -63,6 +63,7 @@ struct item {
 	enum verdict verdict;
 	const char *reason;
 	bool per_work;
+	bool is_tentative; /* it has a verdict only because the margin of chance is capped */
 	double base, spread, value;
 	double smallest_rise; /* the least rise, as a share, that is sure to fail */
 	size_t stray;	      /* the baseline that was set aside, or 0 */

@@ -76,16 +76,14 @@ double likely_cost_of(const struct item *item, size_t run)
 	return (cost_of(item, run) + highest_cost_of(item, run)) / 2;
 }
 
-/*
- * Student's t at 99 %, one-sided, for a deviation that was estimated from @count values. For two
- * and three values it is 31.8 and 6.96, which would leave almost any gate without a verdict. They
- * get 5, as docs/gates.md says.
- */
+/* Student's t for two or three values would leave almost any gate without a verdict. */
+#define HIGHEST_T 5
+
+/* Student's t at 99 %, one-sided, for a deviation that was estimated from @count values. */
 static double student_t(size_t count)
 {
-	static const double table[] = {
-		0, 0, 5, 5, 4.541, 3.747, 3.365, 3.143, 2.998, 2.896, 2.821
-	};
+	static const double table[] = { 0,     0,     31.821, 6.965, 4.541, 3.747,
+					3.365, 3.143, 2.998,  2.896, 2.821 };
 	double freedom = (double)count - 1;
 
 	if (count < COUNT_OF(table))
@@ -97,10 +95,19 @@ static double student_t(size_t count)
 
 /* This is a prediction interval: the new run varies, and the baselines' mean is not exact either.
  */
+static double margin_for(struct range baselines, double t)
+{
+	return t * baselines.deviation * sqrt(1 + 1 / (double)baselines.count);
+}
+
 double chance_margin(struct range baselines)
 {
-	return student_t(baselines.count) * baselines.deviation *
-	       sqrt(1 + 1 / (double)baselines.count);
+	return margin_for(baselines, fmin(student_t(baselines.count), HIGHEST_T));
+}
+
+double full_chance_margin(struct range baselines)
+{
+	return margin_for(baselines, student_t(baselines.count));
 }
 
 size_t find_stray(struct item *item, double least)

@@ -26,5 +26,7 @@ double clock_of(const struct item *item, size_t run);
 
 /* How far above the baselines' mean one run in a hundred of an unchanged build would lie. */
 double chance_margin(struct range baselines);
+/* The same without the cap that chance_margin() puts on it for two or three baselines. */
+double full_chance_margin(struct range baselines);
 /* The one baseline that lies far from all others, by more than the share @least; or else 0. */
 size_t find_stray(struct item *item, double least);

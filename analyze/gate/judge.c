@@ -252,23 +252,30 @@ static bool clock_could_explain(const struct judging *judging, bool failed)
 	       rises(judging, cost_times_clock) != failed;
 }
 
+static bool chance_could_explain(const struct judging *judging, bool failed,
+				 double (*margin_of)(struct range))
+{
+	struct range likely = baseline_range(judging->item, likely_cost_of);
+	double rise = likely_cost_of(judging->item, 0) - likely.mean, margin = margin_of(likely);
+	double must_catch = MUST_CATCH * judging->threshold;
+
+	/* A dearer build varies more, in proportion. */
+	return margin &&
+	       (failed ? rise <= margin
+		       : rise + margin * (1 + must_catch) > likely.mean * (must_catch + ROUNDING));
+}
+
 /* Returns why neither a pass nor a failure is certain, or NULL. */
 static const char *why_in_doubt(const struct judging *judging, bool failed)
 {
 	const struct item *item = judging->item;
-	struct range likely = baseline_range(item, likely_cost_of);
-	double rise = likely_cost_of(item, 0) - likely.mean, margin = chance_margin(likely);
-	double must_catch = MUST_CATCH * judging->threshold;
 
 	if (failed ? !exceeds(judging, item->value, baseline_range(item, highest_cost_of).mean)
 		   : exceeds(judging, highest_cost_of(item, 0), item->base))
 		return "the time that is not known would decide it";
 	if (clock_could_explain(judging, failed))
 		return "the change of the clock could explain it";
-	/* A dearer build varies more, in proportion. */
-	if (margin &&
-	    (failed ? rise <= margin
-		    : rise + margin * (1 + must_catch) > likely.mean * (must_catch + ROUNDING)))
+	if (chance_could_explain(judging, failed, chance_margin))
 		return "the baselines vary too much";
 	return NULL;
 }
@@ -354,6 +361,11 @@ void judge(struct comparison *comparison, double threshold)
 		item->spread = base.high - base.low;
 		item->value = cost_of(item, 0);
 		item->verdict = decide(&judging, &item->reason, &item->smallest_rise);
+		item->is_tentative =
+			(item->verdict == VERDICT_PASSED || item->verdict == VERDICT_FAILED) &&
+			!item->reason &&
+			chance_could_explain(&judging, item->verdict == VERDICT_FAILED,
+					     full_chance_margin);
 		idle_in_doubt |= item->stands_for_idle && item->verdict == VERDICT_NOT_COMPARABLE;
 	}
 	for (size_t i = 0; i < comparison->count; i++)

@@ -50,6 +50,19 @@ class Trials(Case):
         self.assertLessEqual(long["no_verdict"], .05 * sum(long.values()), counts)
         return counts
 
+    def test_a_verdict_that_students_full_t_would_withhold_is_called_tentative(self):
+        """Two baselines 1.4 % apart give a margin of 6 % at t = 5, and of 39 % at t = 31.8."""
+        def run(cost):
+            recording = FrameLoops("i915")
+            recording.play(10, 20, 10 * cost)
+            return self.write(str(recording))
+        low, high, new = run(.993), run(1.007), run(1)
+        for bases, tentative in ((low, high), True), ((low, high, run(.995), run(1.005)), False):
+            done = self.an("diff", *(word for base in bases for word in ("--base", base)), new,
+                           "--fail-over", 10, "--json")
+            notes = json.loads(done.stdout)["notes"]
+            self.assertEqual(any("tentative" in note for note in notes), tentative, notes)
+
     def test_an_unchanged_build_rarely_fails(self):
         self.assertRarely("failed", 1, seed=1)
 

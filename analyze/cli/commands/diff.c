@@ -76,6 +76,23 @@ static void name_strays(struct diff *diff)
 	}
 }
 
+static void note_tentative(struct diff *diff)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < diff->comparison.count; i++) {
+		const struct item *item = diff->comparison.items[i];
+
+		count += item->is_tentative && item->verdict != VERDICT_NOT_COMPARABLE;
+	}
+	if (count)
+		outcome_note(
+			&diff->outcome,
+			"the verdict on %zu cost%s is tentative: so few baselines cannot rule out "
+			"chance at 99 %%; give five or more",
+			count, count == 1 ? "" : "s");
+}
+
 /* Wall time alone must not pass a run in which no hardware was measured, unless it was asked for.
  */
 static bool gates_anything(const struct diff *diff)
@@ -102,6 +119,7 @@ static void conclude(struct diff *diff)
 	for (size_t i = 0; i < diff->comparison.count; i++)
 		counts[diff->comparison.items[i]->verdict] += diff->comparison.items[i]->gated;
 	advise(diff);
+	note_tentative(diff);
 	if (!gates_anything(diff) && !outcome->unsound)
 		outcome_refuse(outcome, "there is no cost to gate %s",
 			       outcome->arguments->metrics.count ? "in what --metric matches"

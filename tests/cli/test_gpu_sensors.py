@@ -43,6 +43,19 @@ class Files(SensorCase):
             temperature1=("core", 45.1), temperature1_crit=("core", 95), power1=12.5,
             power1_cap=30, fan1=0, voltage0=0.85, frequency=300 * MHZ))
 
+    def test_a_dead_sensor_is_a_problem_and_a_stopped_clock_or_fan_is_not(self):
+        gpu = self.gpu({f"hwmon/hwmon0/{name}": value for name, value in dict(
+            temp1_input=45100, temp2_input=0, energy1_input=0, power2_input="?", power2_cap=0,
+            fan1_input=0, in0_input=0, freq1_input=0).items()}, "newgpu")
+        recorder = self.recorder("-d", "3s")
+        recorder.step(1500 * MS)
+        gpu.file("hwmon/hwmon0/temp2_input", "50000\n")
+        rows = self.rows("SELECT kind, detail, t_ns, dt_ns FROM problems ORDER BY 2",
+                         recorder.wait())
+        self.assertEqual([(kind, detail.split()[2], *times) for kind, detail, *times in rows],
+                         [("dead_sensor", "power1", 0, 3 * S), ("dead_sensor", "power2", 0, 3 * S),
+                          ("dead_sensor", "temperature2", 0, 1500 * MS)])
+
     def test_devfreq_and_the_cooling_device_of_this_gpu(self):
         self.gpu({f"devfreq/ff9a0000.gpu/{name}": value for name, value in dict(
             cur_freq=400 * MHZ, min_freq=200 * MHZ, max_freq=400 * MHZ,

@@ -65,6 +65,40 @@ class Rocm(Case):
                       self.value("SELECT detail FROM findings WHERE rule = 'unattributed_load'",
                                  path))
 
+    def test_a_gpu_that_can_sleep_is_read_each_second_while_a_rocm_process_uses_it(self):
+        for name, value in (("power/control", "auto"), ("power/runtime_status", "active"),
+                            ("gpu_busy_percent", 0)):
+            self.gpu.file(name, f"{value}\n")
+        self.job.open(5, self.gpu, self.gpu.fdinfo(7, {"drm-memory-vram": "5000 KiB"}))
+        self.kfd(42)
+        recorder = self.recorder(12)
+        recorder.step(2500 * MS)
+        self.gpu.file("gpu_busy_percent", "100\n")
+        recorder.step(3 * SECOND)
+        self.gpu.file("gpu_busy_percent", "0\n")
+        recorder.step(2 * SECOND)
+        self.job.exit()
+        self.root.remove(f"{KFD}/proc/42")
+        [(busy_ns, end_ns)] = self.rows("SELECT total(utilization * dt_ns), max(t_ns + dt_ns) "
+                                        "FROM gpu_device_load", recorder.wait())
+        self.assertEqual(busy_ns, 3 * SECOND)
+        self.assertLessEqual(end_ns, 8 * SECOND)
+
+    def test_no_gate_passes_on_rocm_work_that_is_too_light_to_be_unattributed(self):
+        self.gpu.file("gpu_busy_percent", "8\n")
+        self.gpu.file("power/control", "on\n")
+        self.job.open(5, self.gpu, self.gpu.fdinfo(7, {"drm-memory-vram": "5000 KiB"}))
+        self.kfd(42)
+        path = self.recorder(3).wait()
+        self.assertEqual(self.rows("SELECT kind, t_ns, dt_ns FROM problems", path),
+                         [("rocm", 0, 3 * SECOND)])
+        self.assertEqual(self.rows("SELECT subject, value, coverage FROM summary "
+                                   "WHERE subject LIKE '%/?' ORDER BY 1", path),
+                         [("amdgpu/?", None, 0), ("python3/?", None, 0)])
+        self.an("diff", "--base", path, path, "--fail-over", 5, status=3)
+        self.an("check", self.write("SELECT * FROM gpu_totals WHERE busy_ns > 1e9;", ".sql"), path,
+                status=3)
+
     def test_memory_comes_from_kfd_only_where_fdinfo_has_none(self):
         self.job.open(5, self.gpu, self.gpu.fdinfo(7))
         self.kfd(42)

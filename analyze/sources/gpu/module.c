@@ -84,6 +84,8 @@ static const struct problem_kind problem_kinds[] = {
 	{ "no_usage", "A driver reports no busy time" },
 	{ "counter_reset", "A busy-time counter wrapped or restarted" },
 	{ "unattributed", "Some GPU work belongs to no client", .has_rule = true },
+	{ "rocm", "The compute time of ROCm processes is unknown" },
+	{ "dead_sensor", "A sensor gives no reading" },
 	{ "closed", "The last work of some GPU clients may be missing", .often_brief = true },
 	{ "found_late", "The first work of some GPU clients is missing", .often_brief = true },
 	{ "missed_open", "Some GPU clients closed before they were read", .often_brief = true },

@@ -56,7 +56,7 @@ bool device_is_awake(struct device *device, struct source *source);
 bool device_may_read(struct device *device, struct source *source);
 /* Call it when the device's node is opened, when it resumes, and when it gains a client. */
 void device_note_activity(struct device *device, const struct source *source);
-/* Call it when a client's busy counters have moved. */
+/* Call it when a client's busy counters have moved, or a ROCm process is using it. */
 void device_note_work(struct device *device, const struct source *source);
 
 /* The rest is in sensors.c. This looks for sensor files, if it is time to: 0 or -ENOMEM. */

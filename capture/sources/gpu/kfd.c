@@ -3,6 +3,7 @@
 #include "format/gpu/kfd.h"
 
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
 static bool is_holder(const struct source *source, int pid)
 {
@@ -17,10 +18,22 @@ static int describe_node(struct source *source, const char *path, void *arg UNUS
 }
 
 /*
+ * KFD holds a GPU awake from a process's first allocation until it exits: see runtime_inuse in
+ * amdkfd/kfd_process.c. So reading that GPU's sensors costs it no sleep.
+ */
+static void note_use(struct nodes *nodes, struct gpu_node node)
+{
+	for (size_t i = 0; i < nodes->count; i++)
+		if (nodes->items[i].rdev == makedev(node.major, node.minor) &&
+		    nodes->items[i].device)
+			device_note_work(nodes->items[i].device, nodes->source);
+}
+
+/*
  * A process has files for every GPU, also for those that it never uses. A read of the copy time
  * waits for a worker of the kernel, so we start only when the process has memory on that GPU.
  */
-static int read_use(struct source *source, const char *path, void *arg UNUSED)
+static int read_use(struct source *source, const char *path, void *nodes)
 {
 	struct kfd_file file;
 	struct gpu_node node;
@@ -34,6 +47,8 @@ static int read_use(struct source *source, const char *path, void *arg UNUSED)
 	if (!kfd_find_node(&source->snapshot, file.use.gpu_id, &node) &&
 	    source_glob(source, KFD_NODES "*", describe_node, NULL) < 0)
 		return -ENOMEM;
+	if (kfd_find_node(&source->snapshot, file.use.gpu_id, &node))
+		note_use(nodes, node);
 	source_read(source, "%s", kfd_path(file.use, KFD_COPY_US).text);
 	source_describe(source, "%s", kfd_path(file.use, KFD_EVICTED_MS).text);
 	return 0;
@@ -52,7 +67,7 @@ static void forget_processes(struct source *source)
 	}
 }
 
-int kfd_read(struct kfd *kfd, struct source *source)
+int kfd_read(struct kfd *kfd, struct nodes *nodes, struct source *source)
 {
 	int r;
 
@@ -61,6 +76,6 @@ int kfd_read(struct kfd *kfd, struct source *source)
 	    !source->last && !source->resumed)
 		return 0;
 	kfd->next_ns = (source->t_ns / NS_PER_S + 1) * NS_PER_S;
-	r = source_glob(source, KFD_PROCESSES "*/vram_*", read_use, NULL);
+	r = source_glob(source, KFD_PROCESSES "*/vram_*", read_use, nodes);
 	return MIN(r, 0);
 }

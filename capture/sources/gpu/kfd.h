@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/core/source.h"
+#include "capture/sources/gpu/nodes.h"
 
 /* Starts as { 0 }. */
 struct kfd {
@@ -13,6 +13,6 @@ struct kfd {
 
 /*
  * Call in each sample, after the holders are known. It reads once a second and at marks, and only
- * of processes that hold a GPU. Returns 0 or -ENOMEM.
+ * of processes that hold a GPU. A GPU that they use counts as working. Returns 0 or -ENOMEM.
  */
-int kfd_read(struct kfd *kfd, struct source *source);
+int kfd_read(struct kfd *kfd, struct nodes *nodes, struct source *source);

@@ -2,10 +2,10 @@
  * Finds a device's sensor files and reads them.
  *
  * Reading some sensors resumes the device or restarts its idle timer. If the device can sleep, we
- * read those only while it works. We know that it works from its clients' counters, or from its own
- * figure for its load. Some work, such as ROCm's, shows only in that figure, so we also take a
- * "look" now and then at a device that has one and is awake. Looks are further apart than the idle
- * timer is long, so an idle device falls asleep between two of them, and is then left alone.
+ * read those only while it works. We know that it works from its clients' counters, from KFD, or
+ * from its own figure for its load. Some work shows only in that figure, so we also take a "look"
+ * now and then at a device that has one and is awake. Looks are further apart than the idle timer
+ * is long, so an idle device falls asleep between two of them, and is then left alone.
  */
 #include "capture/sources/gpu/device.h"
 

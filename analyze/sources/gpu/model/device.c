@@ -236,6 +236,7 @@ static void device_release(void *item)
 	buffer_free(&device->path);
 	named_free(&device->engines, NULL);
 	named_free(&device->throttle_files, NULL);
+	named_free(&device->dead_sensors, NULL);
 }
 
 void gpu_devices_free(struct gpu *gpu)

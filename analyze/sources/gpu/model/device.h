@@ -67,7 +67,7 @@ struct gpu_device {
 	bool has_load_gauge; /* a sampled percentage is known, and @load_gauge is its share */
 	double load_gauge;
 	struct gpu_throttling throttling;
-	struct named_list throttle_files;
+	struct named_list throttle_files, dead_sensors;
 	bool reasons_changed;	       /* in the present frame */
 	int64_t reasons_age_ns;	       /* how long before this frame the new causes began */
 	struct amdgpu_metrics metrics; /* the last reading of gpu_metrics, taken at @metrics_ns */

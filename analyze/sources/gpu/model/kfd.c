@@ -19,6 +19,7 @@ struct kfd_user {
 	/* The last reading of the copy time, when it was taken, and its sample. */
 	int64_t copy_us, read_ns, sample_ns;
 	bool was_copying;
+	int64_t found_ns;
 };
 
 static void user_free(void *pointer)
@@ -49,6 +50,7 @@ static struct kfd_user *user_new(struct gpu *gpu, struct kfd_use use,
 		{ .id = client->account.id, .device = device, .quirks = client->account.quirks },
 		{ &user->account, gpu_engine_get(gpu, device, "amdgpu", span_of("sdma")) },
 		.copy_us = UNKNOWN,
+		.found_ns = gpu->now_ns,
 	};
 	memcpy(user->account.label, client->account.label, sizeof(user->account.label));
 	*APPEND(gpu->kfd_users) = user;
@@ -145,6 +147,14 @@ static void read_use(struct gpu *gpu, struct kfd_use use, int64_t read_ns)
 	read_levels(gpu, user, client);
 }
 
+static void report_compute(struct gpu *gpu, const struct kfd_user *user, int64_t end_ns)
+{
+	gpu_problem(gpu, "rocm", user->found_ns, end_ns,
+		    "The compute time of a client %s on %s is unknown, as ROCm tells none by "
+		    "process. gpu_device_load has the whole device's load.",
+		    user->account.label, user->account.device->name);
+}
+
 /* Ends the users whose process has let go of their client. */
 static void drop_users(struct gpu *gpu)
 {
@@ -161,6 +171,7 @@ static void drop_users(struct gpu *gpu)
 		if (user->was_copying)
 			assign_unknown(gpu, user, user->sample_ns, gpu->now_ns,
 				       REASON_AFTER_LAST_READING);
+		report_compute(gpu, user, gpu->now_ns);
 		usage_flush(gpu, &user->usage);
 		gpu_levels_clear(&user->levels);
 		gpu_levels_store_changes(gpu, &user->levels, user->account.id);
@@ -194,6 +205,7 @@ void gpu_kfd_break(struct gpu *gpu, int64_t end_ns)
 
 		assign_unknown(gpu, user, MAX(user->sample_ns, gpu->unbroken_since_ns),
 			       gpu->sample_ns, REASON_UNREAD);
+		report_compute(gpu, user, end_ns);
 		usage_flush(gpu, &user->usage);
 		gpu_levels_break(gpu, &user->levels, user->account.id, end_ns);
 		user_free(user);

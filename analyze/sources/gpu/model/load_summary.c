@@ -67,6 +67,23 @@ static const char add_unknown_engine[] = SUMS_OF("stored_gpu_unattributed") SUSP
 	" SELECT ?1, phase, name || '/?', kind || '_busy_ns', round(sum(busy_ns)), 'ns', 0"
 	" FROM suspects GROUP BY phase, name, kind HAVING max(share) >= 0.01";
 
+/* ?2 is 1 if the run has rows for whole devices. */
+static const char add_rocm[] =
+	"WITH users AS MATERIALIZED ("
+	" SELECT t_ns AS from_ns, t_ns + dt_ns AS to_ns, coalesce(comm, 'unknown') AS comm"
+	" FROM stored_gpu_keys k CROSS JOIN stored_gpu_clients USING (client)"
+	" WHERE k.recording = ?1 AND key = 'kfd-vram'"
+	"), uses AS (SELECT '' AS phase, comm FROM users UNION SELECT phase, comm"
+	" FROM users CROSS JOIN stored_phases"
+	" WHERE recording = ?1 AND t_ns < to_ns AND t_ns + dt_ns > from_ns) " INSERT_ROWS
+	" SELECT ?1, phase, comm || '/?', 'gpu_busy_ns', NULL, 'ns', 0 FROM uses UNION"
+	" SELECT ?1, phase, 'amdgpu/?', 'device_busy_ns', NULL, 'ns', 0 FROM uses WHERE ?2";
+
+void gpu_load_summarize_rocm(struct import *import, bool all_clients)
+{
+	db_run(import->db, add_rocm, INT(import->recording), INT(all_clients));
+}
+
 void gpu_load_summarize(struct import *import, enum source_id source)
 {
 	struct value recording = INT(import->recording);

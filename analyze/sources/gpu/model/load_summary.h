@@ -9,3 +9,8 @@
  * a module's totals(), when the clients' rows are in `summary`.
  */
 void gpu_load_summarize(struct import *import, enum source_id source);
+/*
+ * Gives each ROCm process the engine '?' too, since its compute time is unknown even at a load that
+ * is too low or too brief to be unattributed. Call it after gpu_load_summarize().
+ */
+void gpu_load_summarize_rocm(struct import *import, bool all_clients);

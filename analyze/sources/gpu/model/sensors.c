@@ -10,6 +10,13 @@ struct throttle_file {
 	int reasons;
 };
 
+/* A file that has at some time given no reading. */
+struct dead_sensor {
+	const char *path;
+	char name[32];
+	bool is_dead;
+};
+
 /* The record's value, in the sensor's unit. Its type is 0 if the record has no usable value. */
 static struct value sensor_value(const struct gpu_sensor *sensor, const struct record *record)
 {
@@ -124,6 +131,44 @@ static void apply_role(struct gpu *gpu, struct gpu_device *device, const struct 
 	}
 }
 
+/*
+ * Whether a @record without a usable value shows a measurement to be dead. A limit that is not set
+ * is none, and neither is the 0 of a clock or a supply that is switched off.
+ */
+static bool shows_dead(const struct gpu_sensor *sensor, const struct record *record)
+{
+	if (record->kind == RECORD_GONE || !(sensor->traits & SENSOR_WAKES) ||
+	    sensor->traits & SENSOR_SELDOM)
+		return false;
+	return record->kind != RECORD_FILE || !span_is(span_trim(record->data), "0") ||
+	       (strcmp(sensor->unit, "Hz") && strcmp(sensor->unit, "V"));
+}
+
+static void set_dead(struct gpu_device *device, const char *path, const char *name, bool is_dead)
+{
+	struct dead_sensor *dead = named_find(&device->dead_sensors, span_of(path));
+
+	if (!dead && is_dead) {
+		dead = named_add(&device->dead_sensors, span_of(path), sizeof(*dead));
+		span_copy(span_of(name), dead->name, sizeof(dead->name));
+	}
+	if (dead)
+		dead->is_dead = is_dead;
+}
+
+static void report_dead(struct gpu *gpu, const struct gpu_device *device)
+{
+	const struct dead_sensor *dead;
+
+	named_each(dead, &device->dead_sensors)
+		if (dead->is_dead)
+			gpu_problem(
+				gpu, "dead_sensor", gpu->step->t_ns, gpu->now_ns,
+				"The sensor %s of %s is unknown, as its file holds 0 or gives no "
+				"number. Drivers also list sensors that a card does not have.",
+				dead->name, device->name);
+}
+
 /* The sensor's name is in gpu->scratch. */
 static void read_value(struct gpu *gpu, struct gpu_device *device, const struct gpu_sensor *sensor,
 		       const struct record *record)
@@ -133,6 +178,8 @@ static void read_value(struct gpu *gpu, struct gpu_device *device, const struct 
 	struct sensor_rise rise;
 
 	apply_role(gpu, device, sensor, record, value);
+	set_dead(device, record->name, buffer_text(&gpu->scratch),
+		 !value.type && shows_dead(sensor, record));
 	/* The label of temp1_input and of temp1_crit is in temp1_label. */
 	if (value.type && strstr(sensor->pattern, "hwmon"))
 		label.word = span_trim(file_beside(gpu, record->name, '_', "label"));
@@ -206,6 +253,8 @@ void gpu_sensors_end_frame(struct gpu *gpu)
 	named_each(device, &gpu->devices) {
 		if (device->reasons_changed)
 			store_reasons(gpu, device);
+		if (gpu->step->dt_ns)
+			report_dead(gpu, device);
 		/* A percentage tells of the moments before it was read. */
 		if (device->has_load_gauge && gpu->step->dt_ns)
 			gpu_load_add(&device->load, gpu->import, gpu->step->t_ns, gpu->step->dt_ns,

@@ -306,6 +306,7 @@ void gpu_summarize(struct import *import)
 	}
 	summarize_memory(&totals);
 	gpu_load_summarize(import, SOURCE_GPU);
+	gpu_load_summarize_rocm(import, all_clients);
 	free(totals.used_rows.items);
 	free(totals.blocks.items);
 	free(totals.rows);

@@ -172,5 +172,5 @@ class Properties(GpuCase):
         path, busy_ns = self.synthesized("-d", 200, "-s", 10)
         self.load(path)
         self.assertEqual(self.column("SELECT sum(busy_ns) FROM gpu_usage"), [busy_ns])
-        # Its short-lived clients appear with work done, and close while they work.
-        self.assertEqual({kind for kind, *_ in self.problems()}, {"found_late", "closed"})
+        # Its short-lived clients close while they work.
+        self.assertEqual({kind for kind, *_ in self.problems()}, {"closed"})

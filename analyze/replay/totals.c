@@ -85,6 +85,16 @@ static void count_run(struct import *import)
 		summary_put(import, 0, "recorder", "recorder_cpu_ns", (double)cpu_ns, "ns", 1);
 }
 
+/* A window that lies wholly in a gap has no stretch, yet must not keep the whole run's totals. */
+static bool was_recorded(const struct import *import, unsigned source)
+{
+	return db_int(import->db,
+		      "SELECT 1 FROM stored_stretches WHERE recording = ?1 AND source = ?2 UNION ALL"
+		      " SELECT 1 FROM stored_problems WHERE recording = ?1 AND source = ?3"
+		      " AND kind IN ('missing', 'damage', 'dropped') LIMIT 1",
+		      INT(import->recording), INT(source), TEXT(source_name(source))) == 1;
+}
+
 void totals_compute(struct db *db, int64_t recording)
 {
 	sqlite3_stmt *row = db_query(
@@ -105,9 +115,7 @@ void totals_compute(struct db *db, int64_t recording)
 	phase_totals_compute(&phases, &import, running);
 	count_run(&import);
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
-		if (modules[source]->totals &&
-		    db_int(db, "SELECT 1 FROM stored_stretches WHERE recording = ? AND source = ?",
-			   INT(recording), INT(source)) == 1)
+		if (modules[source]->totals && was_recorded(&import, source))
 			modules[source]->totals(&import);
 	phase_totals_free(&phases);
 	db_tune_for_inserts(db);

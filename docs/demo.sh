@@ -17,6 +17,9 @@ echo "== This machine"
 	show 'pcap-an here.pcrec'
 )
 
+printf '\n== Why did it hang at 14:03? SYNTHETIC: a simulated board\n'
+show "pcap-an fixtures/kiosk.pcrec | sed '/^Timeline/,\$d'"
+
 printf '\n== Who used the GPU? EMULATED: the real panfrost driver on made-up registers in QEMU\n'
 show 'pcap-an fixtures/mali-t860.pcrec'
 

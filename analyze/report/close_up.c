@@ -61,16 +61,28 @@ static int compare_changes(const void *left, const void *right)
 	return a->place < b->place ? -1 : 1;
 }
 
-/* The finding's evidence as the whole report draws it, which is how the close-up names it too. */
+/*
+ * The finding's evidence as the whole report draws it, which is how the close-up names it too. A
+ * finding about a device that has no evidence, such as a hang, gets that device's first timeline.
+ */
 static struct timeline evidence_of(const struct report *report, const struct finding *finding)
 {
-	for (size_t i = 0; i < report->timelines.count; i++)
-		if (report->timelines.items[i].series == finding->evidence.series)
-			return report->timelines.items[i];
+	for (size_t i = 0; i < report->timelines.count; i++) {
+		struct timeline timeline = report->timelines.items[i];
+
+		timeline.device = timeline.device ?: finding->evidence.device;
+		if (finding->evidence.series
+			    ? timeline.series == finding->evidence.series
+			    : timeline.device && !strcmp(timeline.device, finding->subject))
+			return timeline;
+	}
 	return finding->evidence;
 }
 
-/* Keeps the evidence and the timelines that changed most. If none changed, it keeps the first. */
+/*
+ * Keeps the evidence and the timelines that changed most, except another device's. If none changed,
+ * it keeps the first.
+ */
 static void choose_timelines(struct report *close_up, const struct finding *finding,
 			     struct timeline evidence)
 {
@@ -83,7 +95,8 @@ static void choose_timelines(struct report *close_up, const struct finding *find
 		if (evidence.series && !strcmp(timeline.name, evidence.name) &&
 		    timeline.quantity == evidence.quantity)
 			evidence.series = timeline.series;
-		else
+		else if (!evidence.device || !timeline.device ||
+			 !strcmp(evidence.device, timeline.device))
 			*APPEND(candidates) =
 				(struct candidate){ timeline, change >= LEAST_CHANGE ? change : 0,
 						    i };
@@ -107,7 +120,8 @@ static void choose_timelines(struct report *close_up, const struct finding *find
 		report_timeline(close_up, candidates.items[i].timeline);
 	}
 	free(candidates.items);
-	/* The finding's time is marked on the first timeline, which is its evidence if it has any. */
+	/* The finding's time is marked on the first timeline, which is its evidence if it has any.
+	 */
 	*APPEND(close_up->findings) = *finding;
 	if (close_up->timelines.count)
 		close_up->findings.items[0].evidence = close_up->timelines.items[0];

@@ -12,7 +12,8 @@ struct finding_rule {
 	size_t brief; /* how many of its findings a terminal shows, the longest first */
 	/*
 	 * The names of the rules, separated by blanks, whose findings can lead to one of its own.
-	 * With "own:" before a name, the two findings must have the same subject.
+	 * With "own:" before a name, the two findings must have the same subject, or this
+	 * one a part of the other's, as "DEVICE/ENGINE" is of "DEVICE".
 	 */
 	const char *causes;
 };

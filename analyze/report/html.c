@@ -141,10 +141,13 @@ static void put_timelines(FILE *file, const struct report *report, int columns)
 	      file);
 }
 
-static void put_cell(FILE *file, const struct cell *cell, int depth)
+static void put_cell(FILE *file, const struct cell *cell, int depth, bool among_figures)
 {
 	if (cell->quantity == AS_TEXT) {
-		fprintf(file, depth ? "<td class=\"depth%d\">" : "<td>", depth);
+		if (among_figures)
+			fputs("<td class=\"figure\">", file);
+		else
+			fprintf(file, depth ? "<td class=\"depth%d\">" : "<td>", depth);
 		markup_text(file, cell->text ? cell->text : "");
 	} else {
 		fprintf(file, "<td class=\"figure%s\">%s", isnan(cell->number) ? " unknown" : "",
@@ -166,13 +169,14 @@ static bool holds_figures(const struct section *section, size_t column)
 
 static void put_table(FILE *file, const struct section *section, bool all)
 {
-	bool shown[COLUMNS_MOST] = { 0 };
+	bool shown[COLUMNS_MOST] = { 0 }, figures[COLUMNS_MOST] = { 0 };
 
 	fputs("<div class=\"scroll\"><table><tr>", file);
 	for (size_t c = 0; column_exists(&section->columns[c]); c++) {
 		shown[c] = section_shows(section, c);
+		figures[c] = holds_figures(section, c);
 		if (shown[c])
-			put_element(file, "th", holds_figures(section, c) ? "figure" : NULL,
+			put_element(file, "th", figures[c] ? "figure" : NULL,
 				    section->columns[c].title);
 	}
 	fputs("</tr>\n", file);
@@ -184,7 +188,7 @@ static void put_table(FILE *file, const struct section *section, bool all)
 		fputs("<tr>", file);
 		for (size_t c = 0; c < COLUMNS_MOST; c++)
 			if (shown[c])
-				put_cell(file, &row->cells[c], c ? 0 : row->depth);
+				put_cell(file, &row->cells[c], c ? 0 : row->depth, figures[c]);
 		fputs("</tr>\n", file);
 	}
 	fputs("</table></div>\n", file);

@@ -78,6 +78,7 @@ struct timeline {
 	const struct series *series;
 	bool minor;  /* left out of the terminal */
 	double mean; /* the mean that a table gives for it; if 0, that of the series is used */
+	const char *device; /* the GPU or PCI function that it is about; may be NULL */
 };
 
 /* A healthy machine has no fault and no limit. */

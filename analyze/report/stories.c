@@ -35,6 +35,13 @@ static int compare_stories(const void *left, const void *right)
 	return a->place < b->place ? -1 : 1;
 }
 
+static bool is_within(const char *subject, const char *whole)
+{
+	struct span rest = span_of(subject);
+
+	return span_eat(&rest, whole) && (!rest.size || span_eat(&rest, "/"));
+}
+
 static bool can_cause(const struct finding *cause, const struct finding *effect)
 {
 	struct span rules = span_of(effect->causes ?: ""), rule;
@@ -45,7 +52,7 @@ static bool can_cause(const struct finding *cause, const struct finding *effect)
 		bool own = span_eat(&rule, "own:");
 
 		if (span_is(rule, cause->rule) &&
-		    (!own || !strcmp(cause->subject, effect->subject)))
+		    (!own || is_within(effect->subject, cause->subject)))
 			return true;
 	}
 	return false;

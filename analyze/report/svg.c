@@ -8,6 +8,8 @@
 
 #define HEIGHT 100
 #define TICKS_MOST 7
+/* Ticks that count seconds after the first hour have long labels, such as "21 h 59 min 30 s". */
+#define LONG_TICKS_MOST 4
 
 /* From 0 at the left edge to 1 at the right. */
 static double position(const struct report *report, int64_t t_ns)
@@ -28,6 +30,8 @@ static int64_t tick_step(const struct window *window)
 	};
 	int64_t least_ns = (window->to_ns - window->from_ns) / TICKS_MOST;
 
+	if (window->to_ns > NS_PER_HOUR && least_ns < NS_PER_MINUTE)
+		least_ns = (window->to_ns - window->from_ns) / LONG_TICKS_MOST;
 	for (size_t i = 0; i < COUNT_OF(steps_ms); i++)
 		if (steps_ms[i] * NS_PER_MS > least_ns)
 			return steps_ms[i] * NS_PER_MS;

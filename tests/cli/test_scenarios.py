@@ -1,49 +1,115 @@
-"""Healthy machines get no finding of severity fault or limit. The machines are simulated."""
-from collections import defaultdict
+"""On simulated machines, each incident gets its rule, and no healthy one a fault or a limit."""
+import json
+import re
 
 from tests.scenarios.cards import DOWN, SILENT
 from tests.scenarios.case import SEEDS, ScenarioCase
 from tests.scenarios.curves import during, ramp, steps
 from tests.scenarios.gpus import DRIVERS, GIB, MIB, SOCS
 from tests.scenarios.healthy import HEALTHY
+from tests.scenarios.incidents import INCIDENTS, hang
 from tests.scenarios.machine import Machine
 from tests.support import SECOND
-
-# The expected failures: each kind that is known to raise a false alarm, with the rules that do so
-# and a seed that shows it. That seed is always run, so an entry fails once it is out of date.
-FALSE_ALARMS = {
-    "dock_is_unplugged": ({"device_lost"}, 1),
-    "frame_limiter_spins": ({"cpu_bound"}, 1),
-    "idle_disk_is_removed_in_order": ({"device_lost"}, 1),
-    "idle_model_is_parked": ({"memory_evicted"}, 4),
-    "purgeable_buffers_pile_up": ({"memory_growing"}, 1),
-    "shaders_compile_in_the_background": ({"cpu_bound"}, 1),
-}
 
 
 class HealthyMachines(ScenarioCase):
     def test_what_is_planted_arrives_and_raises_no_alarm(self):
-        machines, alarmed = 0, defaultdict(list)
         for kind, build in HEALTHY.items():
-            rules, known_seed = FALSE_ALARMS.get(kind, (set(), None))
-            for seed in sorted({*SEEDS, known_seed} - {None}):
+            for seed in SEEDS:
                 with self.subTest(kind=kind, seed=seed):
-                    machines += 1
                     self.load(build(seed))
                     self.assertArrived()
-                    alarms = self.alarms()
-                    if alarms:
-                        alarmed[kind].append(seed)
-                    self.assertEqual([(alarm["rule"], alarm["title"]) for alarm in alarms
-                                      if alarm["rule"] not in rules], [])
-                    if seed == known_seed:
-                        self.assertEqual({alarm["rule"] for alarm in alarms}, rules,
-                                         "FALSE_ALARMS is out of date")
-        print(f"     false alarms: {sum(map(len, alarmed.values()))} of {machines} simulated "
-              f"healthy machines, in {len(alarmed)} of {len(HEALTHY)} kinds")
-        for kind, seeds in alarmed.items():
-            print(f"     {'EXPECTED' if kind in FALSE_ALARMS else 'NEW'} {kind}, seeds {seeds}")
-        self.assertLessEqual(set(FALSE_ALARMS), set(HEALTHY))
+                    self.assertEqual([alarm["title"] for alarm in self.alarms()], [])
+
+    def test_what_cannot_be_told_from_trouble_is_a_note_that_says_so(self):
+        for kind, rule in dict(frame_limiter_spins="cpu_bound", dock_is_unplugged="device_lost",
+                               idle_disk_is_removed_in_order="device_lost").items():
+            with self.subTest(kind):
+                self.load(HEALTHY[kind](1))
+                self.assertIn((rule, "note"), self.ask(
+                    "SELECT rule, severity FROM findings WHERE detail LIKE '%cannot tell%'"))
+
+    def test_copying_a_model_to_system_memory_is_no_eviction(self):
+        machine = Machine(1, 30, "xe", interval_ms=500)
+        machine.process("diffusion", machine.gpu(), compute=steps(0.4, (8, 0)),
+                        copy=during(20, 4, 0.9), memory=ramp(20, 24, 6 * GIB, 0),
+                        staging=ramp(20, 24, 0, 6 * GIB))
+        self.load(machine)
+        self.assertEqual(self.alarms(), [])
+
+
+class Incidents(ScenarioCase):
+    def test_each_gets_its_rule_at_its_time(self):
+        for kind, build in INCIDENTS.items():
+            for seed in SEEDS:
+                with self.subTest(kind=kind, seed=seed):
+                    self.load(build(seed))
+                    self.assertTrue(self.machine.expected)
+                    self.assertEqual(self.missed(), [])
+
+    def findings(self, path):
+        return json.loads(self.an("report", "--json", path).stdout)["runs"][0]["findings"]
+
+    def test_a_leak_and_a_kill_read_as_one_story_that_redaction_keeps(self):
+        path = self.write(INCIDENTS["leak_ends_in_a_kill"](1).record()[0])
+        story = self.findings(path)
+        self.assertEqual([(f["rule"], f["subject"], f["follows"]) for f in story],
+                         [("memory_growing", "kiosk", False), ("out_of_memory", "memory", True),
+                          ("out_of_memory", "kiosk (pid 1100)", True)])
+        self.an("cut", path, "--redact", "-o", "shared.pcrec")
+        redacted = self.findings("shared.pcrec")
+        self.assertNotIn("kiosk", str(redacted))
+        self.assertEqual(*([(f["rule"], f["severity"], f["t_ns"], f["dt_ns"], f["follows"])
+                            for f in findings] for findings in (story, redacted)))
+
+    def test_throttling_is_told_before_the_saturation_that_it_causes(self):
+        self.load(INCIDENTS["throttled_from_the_start"](1))
+        self.assertEqual([(f["rule"], f["follows"]) for f in self.alarms()],
+                         [("gpu_throttled", False), ("engine_saturated", True)])
+
+    def test_a_close_up_shows_the_gpu_that_hung_and_not_the_other(self):
+        machine = Machine(1, 30, "amdgpu", interval_ms=1000)
+        machine.process("video", machine.gpu("i915"), work=steps(0.6, (15, 0.01)), memory=0)
+        hang(machine, 15, machine.process("game", machine.gpu(), work=0.3))
+        self.load(machine)
+        close_up = self.an("report", self.db).stdout.partition("Checked:")[0]
+        self.assertIn("0000:03:00.0 gfx", close_up)
+        self.assertNotIn("render", close_up)
+
+    def test_a_kernel_event_is_marked_in_each_form(self):
+        self.load(INCIDENTS["job_timeout"](1))
+        close_up = self.an("report", self.db).stdout.partition("Checked:")[0]
+        self.assertRegex(close_up, r"\n +kernel +x\n")
+        page = self.an("report", self.db, "--html", "-").stdout
+        self.assertIn('class="event"', page.partition("Checked:")[0])
+        self.an("export", self.db, "--perfetto", "trace")
+        self.assertIn(b"Kernel events", (self.dir / "trace").read_bytes())
+
+
+class Checkups(ScenarioCase):
+    def test_sources_that_were_left_out_are_named(self):
+        machine = Machine(1, 12, "xe", interval_ms=1000)
+        machine.process("game", machine.gpu(), work=0.3)
+        machine.restart(6, 1, clean=False)
+        frames = re.split(r"(?m)^(?=@sample)", machine.record()[0])
+        text = "".join(f for f in frames if f.split()[2] not in ("log", "system", "pcie"))
+        [run] = json.loads(self.an("report", "--json", self.write(text)).stdout)["runs"]
+        self.assertCountEqual(run["not_checked"], [
+            "PCIe links", "PCIe errors", "PCIe traffic", "the kernel's log", "system memory",
+            "CPU use", "why the recording breaks off"])
+
+    def test_one_gpu_does_not_vouch_for_another_that_worked(self):
+        for work, listed in (0.3, "not_checked"), (0, "checked"):
+            machine = Machine(1, 12, "amdgpu", interval_ms=1000)
+            machine.process("compositor", machine.gpu("i915"), work=work)
+            machine.process("game", machine.gpu(), work=0.3)
+            path = self.write(machine.record()[0].replace("rps_act_freq_mhz", "no_clock"))
+            [run] = json.loads(self.an("report", "--json", path).stdout)["runs"]
+            self.assertIn("GPU clocks", run[listed])
+
+    def test_a_machine_without_a_gpu_hears_nothing_of_gpus(self):
+        self.load(INCIDENTS["disk_fills_its_link"](1))
+        self.assertNotIn("GPU", self.an("report", self.db).stdout)
 
 
 class Simulator(ScenarioCase):

@@ -48,6 +48,14 @@ class ScenarioCase(Case):
         return [finding for run in runs for finding in run["findings"]
                 if finding["severity"] in ("fault", "limit")]
 
+    def missed(self):
+        """What the machine expects and the view `findings` lacks. Times are of the first run."""
+        found = self.ask("SELECT rule, t_ns / 1e9, severity FROM findings")
+        return [wanted for wanted in self.machine.expected if not any(
+            rule == wanted.rule and abs(t - wanted.t) <= wanted.slack_s
+            and (severity in ("fault", "limit") or rule == "work_stopped")
+            for rule, t, severity in found)]
+
     def assertArrived(self):
         """Checks that the views hold what the simulator planted."""
         planted = self.machine.planted

@@ -46,6 +46,7 @@ class Machine:
         self.clock_offset_s = 0  # of the wall clock
         self.gpus, self.processes, self.cards = [], [], []
         self.lines, self.kills, self.dumps, self.stops, self.pauses = [], [], [], [], []
+        self.expected = []  # the findings that an incident must get
 
     def gpu(self, driver=None, link=None, slot=None, **fields):
         """A machine has one GPU of each driver at most. A card also gets its PCIe links: `link` is

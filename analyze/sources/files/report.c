@@ -159,8 +159,10 @@ static void add_sensor(struct report *report, struct section *section, const str
 		title = report_text(report, "%s %s", names[DEVICE], title);
 	/* The last class holds the limits, whose timelines would be flat. */
 	if (index < DRAWN_MOST && sensor->class != &classes[COUNT_OF(classes) - 1])
-		report_timeline(report, (struct timeline){ "Clocks and sensors", title, quantity,
-							   track->first, true });
+		report_timeline(
+			report,
+			(struct timeline){ "Clocks and sensors", title, quantity, track->first,
+					   true, .device = *names[DEVICE] ? names[DEVICE] : NULL });
 }
 
 /* A GPU's clock is drawn by the GPU's own module. */

@@ -32,8 +32,8 @@ static const struct report_part report_parts[] = {
 	{ GPU_OFFERS_OPEN, gpu_list_usage },
 	{ GPU_OFFERS_CLOSE, gpu_name_devices },
 	{ GPU_OFFERS_CLOSE, gpu_draw_clocks },
-	{ GPU_OFFERS_CLOSE, gpu_group_timelines },
 	{ GPU_OFFERS_CLOSE, gpu_judge_processes },
+	{ 55, gpu_group_timelines }, /* after the sensors are drawn */
 	{ 800, gpu_tell_idleness },
 	{ 0 },
 };
@@ -41,9 +41,10 @@ static const struct report_part report_parts[] = {
 #define HALT_CAUSES "own:memory_growing own:memory_evicted out_of_memory device_fault device_lost"
 
 static const struct finding_rule finding_rules[] = {
-	{ 100, "engine_saturated", SEVERITY_LIMIT, rule_engine_saturated, 2 },
 	{ 105, "gpu_throttled", SEVERITY_LIMIT, rule_gpu_throttled, 2 },
 	{ 110, "clock_falling", SEVERITY_LIMIT, rule_clock_falling, 2 },
+	{ 115, "engine_saturated", SEVERITY_LIMIT, rule_engine_saturated, 2,
+	  "own:gpu_throttled own:clock_falling" },
 	{ 120, RULE_MEMORY_GROWING, SEVERITY_FAULT, rule_of_verdicts, 2 },
 	{ 122, RULE_MEMORY_EVICTED, SEVERITY_LIMIT, rule_of_verdicts, 2, RULE_MEMORY_GROWING },
 	{ 124, RULE_GPU_STALLED, SEVERITY_FAULT, rule_of_verdicts, 2, HALT_CAUSES },
@@ -54,6 +55,12 @@ static const struct finding_rule finding_rules[] = {
 };
 
 #define HAS_GPU "EXISTS (SELECT * FROM gpu_clients WHERE recording = ?1)"
+/* One GPU cannot vouch for another. One that is known to have been idle matters only if all were.
+ */
+#define ON_EACH_GPU(condition)                                                                                \
+	"SELECT coalesce(min(measured) FILTER (WHERE NOT idle), max(measured)) FROM (SELECT idle, " condition \
+	" AS measured FROM (SELECT c.device, max(busy_ns) IS 0 AS idle FROM gpu_clients c"                    \
+	" LEFT JOIN gpu_totals USING (recording, client) WHERE recording = ?1 GROUP BY 1) d)"
 
 static const struct checkup checkups[] = {
 	{ 100, "GPU load",
@@ -62,9 +69,10 @@ static const struct checkup checkups[] = {
 	  " OR EXISTS (SELECT * FROM gpu_device_load WHERE recording = ?1)"
 	  " OR EXISTS (SELECT * FROM mali_metrics_by_minute WHERE recording = ?1), NULL)" },
 	{ 110, "GPU clocks",
-	  "SELECT iif(" HAS_GPU ", EXISTS (SELECT * FROM gpu_device_usage_by_minute"
-	  " WHERE recording = ?1 AND freq_hz > 0) OR EXISTS (SELECT * FROM sensors"
-	  " WHERE recording = ?1 AND device IS NOT NULL AND name IN ('frequency', 'gt1_frequency')), NULL)" },
+	  ON_EACH_GPU("EXISTS (SELECT * FROM gpu_device_usage_by_minute WHERE recording = ?1"
+		      " AND device = d.device AND freq_hz > 0)"
+		      " OR EXISTS (SELECT * FROM sensors WHERE recording = ?1"
+		      " AND device = d.device AND name IN ('frequency', 'gt1_frequency'))") },
 	{ 120, "GPU memory",
 	  "SELECT max(reports GLOB '*memory') FROM gpu_clients WHERE recording = ?1" },
 	/* Every GPU with clients must give both busy time and active buffers. */

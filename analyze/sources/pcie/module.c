@@ -64,14 +64,27 @@ static const struct finding_rule finding_rules[] = {
 	"SELECT 1 FROM pcie_links_by_minute WHERE recording = ?1 AND utilization NOT NULL UNION ALL" \
 	" SELECT 1 FROM pcie_device_bytes_by_minute WHERE recording = ?1 AND utilization NOT NULL"
 
+/* Where the source was left out, a GPU's PCI address still shows that there is a bus. */
+#define BUS_WAS_NOT_RECORDED                                                         \
+	"SELECT 1 FROM gpu_devices WHERE recording = ?1 AND device GLOB '*:??:??.?'" \
+	" AND NOT EXISTS (SELECT * FROM pcie_devices WHERE recording = ?1)"
+#define PMU_COUNTED "SELECT 1 FROM pcie_die_bandwidth_by_minute WHERE recording = ?1"
+#define ONLY_DEVICES_COUNTED                                                                          \
+	"SELECT 1 FROM pcie_device_bytes_by_minute WHERE recording = ?1 AND NOT EXISTS (" PMU_COUNTED \
+	")"
+#define MAY_HAVE_LINKS HAS_LINKS " UNION ALL " BUS_WAS_NOT_RECORDED
+
 static const struct checkup checkups[] = {
 	{ 190, "PCIe links",
-	  "SELECT iif(EXISTS (" HAS_LINKS "), EXISTS (" REAL_LINKS_WERE_READ "), NULL)" },
+	  "SELECT iif(EXISTS (" MAY_HAVE_LINKS "), EXISTS (" REAL_LINKS_WERE_READ "), NULL)" },
 	{ 195, "PCIe errors",
-	  "SELECT iif(EXISTS (" HAS_LINKS "), EXISTS (" ERRORS_WERE_COUNTED "), NULL)" },
+	  "SELECT iif(EXISTS (" MAY_HAVE_LINKS "), EXISTS (" ERRORS_WERE_COUNTED "), NULL)" },
 	{ 200, "PCIe traffic",
-	  "SELECT iif(EXISTS (SELECT * FROM pcie_devices WHERE recording = ?1),"
-	  " EXISTS (SELECT * FROM pcie_die_bandwidth_by_minute WHERE recording = ?1), NULL)" },
+	  "SELECT iif(EXISTS (SELECT 1 FROM pcie_devices WHERE recording = ?1 UNION ALL " BUS_WAS_NOT_RECORDED
+	  ")"
+	  " AND NOT EXISTS (" ONLY_DEVICES_COUNTED "), EXISTS (" PMU_COUNTED "), NULL)" },
+	{ 200, "the PCIe traffic that devices count", ONLY_DEVICES_COUNTED },
+	{ 200, "other PCIe traffic", "SELECT 0 WHERE EXISTS (" ONLY_DEVICES_COUNTED ")" },
 	{ 0 },
 };
 

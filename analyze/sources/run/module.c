@@ -27,6 +27,14 @@ static const struct finding_rule finding_rules[] = {
 	{ 0 },
 };
 
+/* Only the host's next run can show whether a run broke off because the machine did. */
+static const struct checkup checkups[] = {
+	{ 900, "why the recording breaks off",
+	  "SELECT iif(ended = 0 AND ?3 >= first_ns + duration_ns AND NOT EXISTS (SELECT * FROM recordings"
+	  " WHERE host = r.host AND recording <> ?1), 0, NULL) FROM recordings r WHERE recording = ?1" },
+	{ 0 },
+};
+
 /* These can befall any source. */
 static const struct problem_kind problem_kinds[] = {
 	{ "crash_dump", "A driver wrote a crash dump", .fault = true },
@@ -70,6 +78,7 @@ const struct module run_module = {
 	.migrations = migrations,
 	.tables = run_tables,
 	.finding_rules = finding_rules,
+	.checkups = checkups,
 	.problem_kinds = problem_kinds,
 	.metrics = metrics,
 	.evidence = evidence,

@@ -1,4 +1,7 @@
-/* The rule cpu_bound: a GPU's main user had a thread at the limit of one CPU, and the GPU had room.
+/*
+ * The rule cpu_bound: a GPU's main user had a thread at the limit of one CPU, and the GPU had room.
+ * A thread that spins while it waits, or that nothing waits for, looks the same. So the finding is
+ * a limit only if the process's GPU work fell when the thread reached its limit, and else a note.
  */
 #include "analyze/sources/system/report.h"
 
@@ -17,6 +20,10 @@
 #define LOADING_SHARE 0.1
 #define LOADING_BYTES (64 << 20)
 #define LOADING_MOST_NS NS_PER_MINUTE
+/* The work fell if it is at most this share of what it was, both at once and over a longer time. */
+#define FALLEN_SHARE 0.75
+#define AT_ONCE_NS (2 * NS_PER_S)
+#define LASTING_NS (10 * NS_PER_S)
 /* We look at the GPU in this many stretches of a report, the longest first. */
 #define STRETCHES_MOST 100
 
@@ -35,6 +42,7 @@ struct holdup {
 	const char *comm, *device, *engine;
 	int64_t pid, t_ns, dt_ns;
 	double load;
+	double work_left; /* as a share of the work before; NaN unless that fell */
 	struct series *times;
 };
 
@@ -157,19 +165,66 @@ static bool was_loading(struct gathering *g, int64_t pid, int64_t from_ns, int64
 	return false;
 }
 
+/* A governor lowers the clock as the work falls, so work is the busy share times the clock. */
+static double work_left(struct gathering *g, int64_t pid, const struct track *own, int64_t t_ns,
+			int64_t span_ns)
+{
+	static const char *const factors[] = {
+		"SELECT total(utilization * dt_ns) / (max(t_ns + dt_ns) - min(t_ns)) FROM gpu_usage"
+		" WHERE" IN_WINDOW "AND device = ?4 AND engine = ?5 AND pid = ?6",
+		"SELECT avg(freq_hz), ?6 FROM gpu_device_usage WHERE" IN_WINDOW
+		"AND device = ?4 AND engine = ?5",
+	};
+	/* Threads are read once a second, so it may have been full for most of the second before.
+	 */
+	const int64_t starts_ns[] = { t_ns - NS_PER_S - span_ns, t_ns };
+	double ratios[COUNT_OF(factors)];
+
+	for (size_t f = 0; f < COUNT_OF(factors); f++) {
+		double means[COUNT_OF(starts_ns)];
+
+		for (size_t i = 0; i < COUNT_OF(starts_ns); i++)
+			means[i] = db_real(g->db, factors[f], INT(g->report->window.recording),
+					   INT(starts_ns[i]), INT(starts_ns[i] + span_ns),
+					   TEXT(own->names[0]), TEXT(own->names[1]), INT(pid));
+		ratios[f] = means[1] / means[0];
+	}
+	return ratios[0] * (isnan(ratios[1]) ? 1 : ratios[1]);
+}
+
+/* The share of its work that was left, if that fell as the thread reached its limit. Else NaN. */
+static double find_fall(struct gathering *g, const struct full_thread *thread,
+			const struct track *own, int64_t from_ns, int64_t to_ns)
+{
+	int64_t at_once_ns = MAX(AT_ONCE_NS, g->report->interval_ns);
+	double left;
+
+	if (from_ns - thread->t_ns > at_once_ns ||
+	    !(work_left(g, thread->pid, own, from_ns, at_once_ns) <= FALLEN_SHARE))
+		return NAN;
+	left = work_left(g, thread->pid, own, from_ns,
+			 MIN(MAX(LASTING_NS, at_once_ns), to_ns - from_ns));
+	return left <= FALLEN_SHARE ? left : NAN;
+}
+
+/* A process has one holdup. It tells of the times at which the work fell, if there are any. */
 static void add_holdup(struct gathering *g, struct holdups *holdups,
 		       const struct full_thread *thread, const struct track *own, int64_t from_ns,
 		       int64_t to_ns)
 {
 	struct holdup *holdup = NULL;
+	double left;
 
 	if (to_ns - from_ns < BOUND_LEAST_NS || was_loading(g, thread->pid, from_ns, to_ns))
 		return;
 	for (size_t i = 0; i < holdups->count; i++)
 		if (holdups->items[i].pid == thread->pid)
 			holdup = &holdups->items[i];
-	if (!holdup) {
-		holdup = APPEND(*holdups);
+	left = find_fall(g, thread, own, from_ns, to_ns);
+	if (holdup && isnan(left) && !isnan(holdup->work_left))
+		return;
+	if (!holdup || isnan(left) != isnan(holdup->work_left)) {
+		holdup = holdup ?: APPEND(*holdups);
 		*holdup = (struct holdup){ .pid = thread->pid, .times = report_series(g->report) };
 	}
 	series_add(holdup->times, (struct point){ from_ns, to_ns - from_ns });
@@ -181,6 +236,7 @@ static void add_holdup(struct gathering *g, struct holdups *holdups,
 					   from_ns,
 					   to_ns - from_ns,
 					   .load = series_between(own->first, from_ns, to_ns).value,
+					   .work_left = left,
 					   .times = holdup->times };
 }
 
@@ -212,13 +268,21 @@ static void add_finding(struct gathering *g, const struct holdup *holdup)
 	const char *process =
 		report_text(report, "%s (pid %lld)", holdup->comm, (long long)holdup->pid);
 	struct finding *finding = finding_add(g, process, holdup->t_ns, holdup->dt_ns);
+	const char *verdict = "The recording cannot tell whether the GPU waited for that thread: "
+			      "one that spins, or works in the background, looks the same.";
 
-	finding->title = report_text(report, "%s was held back by the CPU", process);
+	if (isnan(holdup->work_left))
+		finding->severity = SEVERITY_NOTE;
+	else
+		verdict = report_text(
+			report, "Its GPU work fell by %.0f %% as the thread reached that limit.",
+			100 * (1 - holdup->work_left));
+	finding->title = report_text(report, "%s %s held back by the CPU", process,
+				     isnan(holdup->work_left) ? "may have been" : "was");
 	finding->detail = report_text(
 		report,
-		"One of its threads used a whole CPU, while it kept the %s engine of %s only %s busy. "
-		"Unless that thread spins while it waits, a faster GPU would not help.",
-		holdup->engine, holdup->device, share_text(holdup->load));
+		"One of its threads used a whole CPU, while it kept the %s engine of %s only %s busy. %s",
+		holdup->engine, holdup->device, share_text(holdup->load), verdict);
 	series_sort(holdup->times, false);
 	if (holdup->times->count > 1) {
 		finding->occurrences = holdup->times;
@@ -227,6 +291,7 @@ static void add_finding(struct gathering *g, const struct holdup *holdup)
 					      units_time(series_known_ns(holdup->times)).text);
 	}
 	system_show_thread(g, finding, holdup->comm, holdup->pid);
+	finding->evidence.device = holdup->device;
 }
 
 void rule_cpu_bound(struct gathering *g)

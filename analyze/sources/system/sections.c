@@ -6,7 +6,7 @@
 #include <math.h>
 
 #define GROUP "System"
-#define THREAD "busiest thread"
+#define THREAD "top thread"
 #define PROCESSES_BRIEF 3
 #define PROCESSES_DRAWN 3
 #define PRESSURE_OF_NOTE 0.1
@@ -201,7 +201,7 @@ static void draw_process(struct gathering *g, const char *comm, int64_t pid)
 
 	if (!tracks.count)
 		return;
-	tracks.items[0]->second->transient = true;
+	tracks.items[0]->first->transient = tracks.items[0]->second->transient = true;
 	report_timeline(report, (struct timeline){ GROUP, timeline_name(report, comm, pid, THREAD),
 						   AS_SHARE, tracks.items[0]->first, true });
 	report_timeline(report,

@@ -164,21 +164,17 @@ void gpu_name_devices(struct gathering *g)
 
 void gpu_draw(struct gathering *g, const char *device, struct timeline timeline)
 {
-	struct gpu_report *gpus = gpu_report(g);
-	size_t place = g->report->timelines.count;
-
+	timeline.device = device;
 	report_timeline(g->report, timeline);
-	if (g->report->timelines.count > place)
-		*APPEND(gpus->drawn) = (struct device_timeline){ device, place };
 }
 
-/* With several GPUs, their timelines swap places so that each GPU's form one group. */
+/* With several GPUs, each one's timelines form a group, and those groups come first. */
 void gpu_group_timelines(struct gathering *g)
 {
 	const struct gpu_report *gpus = gpu_report(g);
 	struct timeline *timelines = g->report->timelines.items;
-	ARRAY(struct timeline) grouped = { 0 };
 	struct buffer about = { 0 };
+	size_t grouped = 0;
 
 	for (size_t i = 0; are_several(gpus) && i < gpus->descriptions.count;) {
 		const char *device = gpus->descriptions.items[i].device, *group;
@@ -186,16 +182,17 @@ void gpu_group_timelines(struct gathering *g)
 		i = join_descriptions(gpus, i, &about);
 		group = report_text(g->report, about.size ? "GPU %s (%s)" : "GPU %s%s", device,
 				    buffer_text(&about));
-		for (size_t k = 0; k < gpus->drawn.count; k++) {
-			if (strcmp(gpus->drawn.items[k].device, device))
+		for (size_t k = grouped; k < g->report->timelines.count; k++) {
+			struct timeline timeline = timelines[k];
+
+			if (!timeline.device || strcmp(timeline.device, device))
 				continue;
-			*APPEND(grouped) = timelines[gpus->drawn.items[k].place];
-			grouped.items[grouped.count - 1].group = group;
+			timeline.group = group;
+			memmove(timelines + grouped + 1, timelines + grouped,
+				(k - grouped) * sizeof(*timelines));
+			timelines[grouped++] = timeline;
 		}
 	}
-	for (size_t k = 0; grouped.count == gpus->drawn.count && k < grouped.count; k++)
-		timelines[gpus->drawn.items[k].place] = grouped.items[k];
-	free(grouped.items);
 	buffer_free(&about);
 }
 
@@ -236,5 +233,4 @@ void gpu_report_free(void *state)
 	free(gpus->names.owners.items);
 	free(gpus->names.uses.items);
 	free(gpus->verdicts.items);
-	free(gpus->drawn.items);
 }

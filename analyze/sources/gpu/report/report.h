@@ -53,11 +53,6 @@ struct device_description {
 	const char *device, *text;
 };
 
-struct device_timeline {
-	const char *device;
-	size_t place; /* among the report's timelines */
-};
-
 struct gpu_report {
 	ARRAY(struct engine_load *) engines;
 	/* What devices say of themselves. It is among @engines too if those do not explain it. */
@@ -65,7 +60,6 @@ struct gpu_report {
 	struct tracks unattributed; /* by device */
 	ARRAY(struct device_clock) clocks;
 	ARRAY(struct device_description) descriptions;
-	ARRAY(struct device_timeline) drawn;
 	/* These are empty with GATHER_FINDINGS. In @names, namesakes are added up. */
 	struct grouping processes, cgroups, names;
 	ARRAY(struct finding) verdicts; /* see processes/verdicts.h */

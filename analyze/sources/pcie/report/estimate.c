@@ -95,7 +95,7 @@ void pcie_gather_estimate(struct gathering *g)
 		return;
 	section = report_section(report, "pcie_estimate", "PCIe by die, estimated", columns);
 	section->note = "No PMU counted this traffic. These are the mean rates of the devices that "
-			"count their own bytes; the others, such as most GPUs, are left out.";
+			"count their own bytes; the others are left out.";
 	row = db_query(g->db, dies_sql, INT(report->window.recording));
 	while (db_next(g->db, row))
 		list_die(g, section, tracks, row);

@@ -12,6 +12,11 @@
 /* A link that goes down and a removal this soon after are one loss. */
 #define SAME_LOSS_NS (10 * NS_PER_S)
 #define CARDS_NAMED 4
+/* How long before a removal we look for traffic and for errors. */
+#define IN_USE_NS (15 * NS_PER_S)
+#define AFTER_ERRORS_NS (5 * NS_PER_MINUTE)
+/* An unplugged device may be read once between the loss of its link and its removal. */
+#define SILENT_LEAST_NS (2 * NS_PER_S)
 
 static struct finding *add_spell(struct gathering *g, const struct link *link, struct spell spell)
 {
@@ -127,6 +132,33 @@ static const char *list_errors(struct gathering *g, const char *address)
 	return list;
 }
 
+static void show_errors(struct gathering *g, struct finding *finding)
+{
+	struct track_query query = {
+		"SELECT t_ns, dt_ns, sum(count) * 1e9 / max(dt_ns, 1) AS value, address"
+		" FROM pcie_errors WHERE" OVER_WINDOW "AND address = ?4 GROUP BY t_ns",
+		.levels = true,
+		.exact = true,
+		.subject = { TEXT(finding->subject) },
+	};
+	const struct window *window = &g->report->window;
+	struct tracks tracks;
+	struct series *rates;
+
+	if (g->purpose != GATHER_ALL)
+		return;
+	tracks = tracks_read(g->report, g->db, &query);
+	if (!tracks.count)
+		return;
+	rates = tracks.items[0]->first;
+	/* An interval without a row had no error. */
+	series_add(rates, (struct point){ window->from_ns, window->to_ns - window->from_ns });
+	series_stack(rates);
+	finding_show(finding, report_text(g->report, "%s errors", finding->subject), AS_RATE,
+		     rates);
+	finding->evidence.device = finding->subject;
+}
+
 void rule_link_errors(struct gathering *g)
 {
 	struct report *report = g->report;
@@ -159,7 +191,50 @@ void rule_link_errors(struct gathering *g)
 				  "says what became of the device."
 				: "The link corrected them, but so many point to a poor signal: check "
 				  "the seating, any riser or cable, and the link's power saving (ASPM).");
+		show_errors(g, finding);
 	}
+}
+
+/*
+ * Why a removal is a fault. Without any of these signs, it looks just like someone unplugging a
+ * dock or an idle disk. Each is a condition on the row `c` of pcie_device_changes.
+ */
+static const struct {
+	const char *sql, *words;
+} signs_of_loss[] = {
+	{ "SELECT * FROM pcie_device_bytes WHERE recording = ?1 AND address = c.address"
+	  " AND t_ns BETWEEN ?2 - ?4 - 60000000000 AND ?2 AND t_ns + dt_ns > ?2 - ?4 AND bytes > 0",
+	  "It was in use until then." },
+	{ "SELECT * FROM pcie_link_states WHERE recording = ?1 AND state = 'down' AND t_ns <= ?2 - ?6"
+	  " AND t_ns + dt_ns >= ?2 - ?4 AND (endpoint = c.address OR port = c.root_port)",
+	  "It had stopped answering before that." },
+	{ "SELECT * FROM pcie_errors WHERE recording = ?1 AND t_ns BETWEEN ?2 - ?5 AND ?2"
+	  " AND address IN (c.address, c.root_port)",
+	  "It or its root port had reported errors." },
+	{ "SELECT * FROM pcie_errors WHERE recording = ?1 AND t_ns BETWEEN ?2 - ?5 AND ?2"
+	  " AND severity <> 'correctable'",
+	  "The machine had just had an uncorrectable PCIe error." },
+	/* The classes of network cards, GPUs, processors and accelerators. */
+	{ "SELECT * FROM pcie_devices WHERE recording = ?1 AND address = c.address"
+	  " AND class >> 16 IN (2, 3, 11, 18)",
+	  "Such a card is seldom removed on purpose." },
+};
+
+/* The first sign among the devices that went from one @place at once, or NULL. */
+static const char *find_sign_of_loss(struct gathering *g, const char *place, int64_t t_ns)
+{
+	for (size_t i = 0; i < COUNT_OF(signs_of_loss); i++) {
+		const char *sql = report_text(
+			g->report,
+			"SELECT count(*), ?6 FROM pcie_device_changes c WHERE recording = ?1 AND t_ns = ?2"
+			" AND lost AND coalesce(root_port, address) = ?3 AND EXISTS (%s)",
+			signs_of_loss[i].sql);
+
+		if (db_int(g->db, sql, INT(g->report->window.recording), INT(t_ns), TEXT(place),
+			   INT(IN_USE_NS), INT(AFTER_ERRORS_NS), INT(SILENT_LEAST_NS)) > 0)
+			return signs_of_loss[i].words;
+	}
+	return NULL;
 }
 
 /* Devices that go together from one root port, as behind a switch, make one finding. */
@@ -168,7 +243,8 @@ static void tell_removed(struct gathering *g)
 	struct report *report = g->report;
 	sqlite3_stmt *row = db_query(
 		g->db,
-		"SELECT min(address), label, t_ns, count(*) - 1, slot, group_concat(label, ', ')"
+		"SELECT min(address), label, t_ns, count(*) - 1, slot, group_concat(label, ', '),"
+		" coalesce(root_port, address)"
 		" FROM pcie_device_changes WHERE recording = ?1 AND t_ns BETWEEN ?2 AND ?3 AND lost"
 		" GROUP BY t_ns, coalesce(root_port, address)",
 		WINDOW_OF(report));
@@ -181,19 +257,26 @@ static void tell_removed(struct gathering *g)
 			       "SELECT min(t_ns) FROM pcie_device_changes WHERE recording = ? AND "
 			       "address = ? AND t_ns > ? AND change = 'added'",
 			       INT(report->window.recording), TEXT(address), INT(t_ns));
+		const char *sign = find_sign_of_loss(g, column_text(row, 6), t_ns);
 		bool came_back = back_ns != UNKNOWN && back_ns <= report->window.to_ns;
 		struct finding *finding = finding_add(
 			g, address, t_ns, (came_back ? back_ns : report->window.to_ns) - t_ns);
 
+		if (!sign)
+			finding->severity = SEVERITY_NOTE;
 		finding->title = report_text(
-			report, "%s vanished%s", device_title(report, column_text(row, 1), address),
+			report, "%s %s%s", device_title(report, column_text(row, 1), address),
+			sign ? "vanished" : "was removed",
 			others ? report_text(report, ", with %" PRId64 " more", others) : "");
 		finding->detail = report_text(
 			report,
-			"The kernel removed %s%s%s, and %s. Unless someone unplugged it, "
+			"The kernel removed %s%s%s, and %s. %s Unless someone unplugged it, "
 			"look in the kernel's log, and check its power and seating.",
 			others ? column_text(row, 5) : "it", *slot ? " from slot " : "", slot,
-			came_back ? "found it again later" : "it did not come back");
+			came_back ? "found it again later" : "it did not come back",
+			sign
+				?: "No traffic or error came just before, so the recording "
+				   "cannot tell a failure from an orderly removal.");
 	}
 }
 

@@ -27,7 +27,10 @@ static bool is_move(const struct memory_step *before, const struct memory_step *
 	return larger > 0 && moved_between(before, after) >= MOVED_ALIKE * larger;
 }
 
-/* An idle process loses nothing by eviction, and a GPU that suspends evicts every process. */
+/*
+ * An idle process loses nothing by eviction, and a GPU that suspends evicts every process. Copying
+ * does not count as work, since that is how a process parks its own buffers.
+ */
 static bool kept_working(const struct process_history *history, struct point when)
 {
 	/* The move may lie anywhere in its first step, and the work there may have come before. */
@@ -38,7 +41,7 @@ static bool kept_working(const struct process_history *history, struct point whe
 	/* Minutes without enough work spare us the samples. */
 	if (!(series_between(&history->minutes, from_ns, to_ns).peak >= WORKING_LEAST))
 		return false;
-	history_read_samples(history, from_ns, MIN(to_ns, from_ns + WORK_SEARCHED_NS), &samples);
+	history_read_computing(history, from_ns, MIN(to_ns, from_ns + WORK_SEARCHED_NS), &samples);
 	worked = series_mean(&samples) >= WORKING_LEAST;
 	series_free(&samples);
 	return worked;

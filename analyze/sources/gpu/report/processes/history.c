@@ -13,7 +13,7 @@ static const char history_sql[] = {
 
 /* The range of clients lets SQLite skip those of other processes. */
 static const char samples_sql[] =
-	"SELECT t_ns, dt_ns, utilization FROM gpu_usage WHERE" IN_WINDOW
+	"SELECT t_ns, dt_ns, utilization, engine FROM gpu_usage WHERE" IN_WINDOW
 	"AND client BETWEEN ?4 AND ?5 AND pid IS ?6 AND comm IS ?7 AND device IS ?8 ORDER BY t_ns";
 
 enum row_kind {
@@ -42,6 +42,7 @@ enum history_column {
 	AT_RESIDENT,
 	AT_SHARED,
 	AT_ACTIVE,
+	AT_PURGEABLE,
 	AT_REGION,
 
 	AT_UTILIZATION = AT_DT + 1,
@@ -107,6 +108,7 @@ static void add_memory(struct process_history *history, sqlite3_stmt *row)
 	double resident = column_real(row, AT_RESIDENT), video = 0, system = 0;
 	double held = isnan(resident) ? fmax(column_real(row, AT_TOTAL), 0) : resident;
 
+	held = fmax(held - fmax(column_real(row, AT_PURGEABLE), 0), 0);
 	if (resident > 0)
 		*(is_video_memory(column_text(row, AT_REGION)) ? &video : &system) = resident;
 	if (active > 0)
@@ -202,8 +204,14 @@ void histories_read(struct gathering *g, void (*judge)(const struct process_hist
 	}
 }
 
-void history_read_samples(const struct process_history *history, int64_t from_ns, int64_t to_ns,
-			  struct series *samples)
+/* These are the names of amdgpu, i915 and xe. */
+static bool is_copy_engine(const char *engine)
+{
+	return !strcmp(engine, "dma") || !strcmp(engine, "copy") || !strcmp(engine, "bcs");
+}
+
+static void read_samples(const struct process_history *history, int64_t from_ns, int64_t to_ns,
+			 bool with_copying, struct series *samples)
 {
 	struct db *db = history->g->db;
 	sqlite3_stmt *row =
@@ -216,8 +224,22 @@ void history_read_samples(const struct process_history *history, int64_t from_ns
 		struct point point = { column_int(row, 0), column_int(row, 1),
 				       column_real(row, 2) };
 
+		if (!with_copying && is_copy_engine(column_text(row, 3)))
+			continue;
 		add_busiest(samples, point,
 			    samples->count &&
 				    samples->items[samples->count - 1].t_ns == point.t_ns);
 	}
+}
+
+void history_read_samples(const struct process_history *history, int64_t from_ns, int64_t to_ns,
+			  struct series *samples)
+{
+	read_samples(history, from_ns, to_ns, true, samples);
+}
+
+void history_read_computing(const struct process_history *history, int64_t from_ns, int64_t to_ns,
+			    struct series *samples)
+{
+	read_samples(history, from_ns, to_ns, false, samples);
 }

@@ -9,7 +9,9 @@
 
 /* A process's memory at one instant in a step of its history, in bytes. */
 struct memory_step {
-	double held;	/* in all regions: resident, or total where the driver gives no other */
+	/* In all regions: resident, or total where the driver gives no other, less what is
+	 * purgeable. */
+	double held;
 	double video;	/* resident in the GPU's own memory */
 	double system;	/* resident anywhere else */
 	bool is_active; /* an engine was using some of it */
@@ -45,6 +47,9 @@ void histories_read(struct gathering *g, void (*judge)(const struct process_hist
 /* Adds the same figure as in @minutes to @samples, sample by sample. Meant for a minute or less. */
 void history_read_samples(const struct process_history *history, int64_t from_ns, int64_t to_ns,
 			  struct series *samples);
+/* The same without the engines that only copy memory. */
+void history_read_computing(const struct process_history *history, int64_t from_ns, int64_t to_ns,
+			    struct series *samples);
 
 static inline int64_t history_time_of(const struct process_history *history, size_t step)
 {

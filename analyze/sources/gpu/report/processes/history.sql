@@ -34,14 +34,15 @@ WITH processes AS MATERIALIZED (
 	FROM levels
 )
 SELECT process, 0 AS kind, from_ns AS t_ns, to_ns - from_ns AS dt_ns,
-	step_ns, last_client, pid, comm, device, driver, NULL
+	step_ns, last_client, pid, comm, device, driver, NULL, NULL
 FROM processes
 UNION ALL
 SELECT process, 1, t_ns, dt_ns,
-	first_step, end_step, total_bytes, resident_bytes, shared_bytes, active_bytes, region
+	first_step, end_step, total_bytes, resident_bytes, shared_bytes, active_bytes, purgeable_bytes,
+	region
 FROM stepped WHERE first_step < end_step OR active_bytes > 0 AND dt_ns >= step_ns / 16
 UNION ALL
-SELECT process, 2, t_ns, dt_ns, utilization, peak_utilization, busy_ns, NULL, NULL, NULL, NULL
+SELECT process, 2, t_ns, dt_ns, utilization, peak_utilization, busy_ns, NULL, NULL, NULL, NULL, NULL
 FROM gpu_usage_by_minute CROSS JOIN members USING (client)
 WHERE recording = ?1 AND t_ns < ?3 AND t_ns + dt_ns > ?2 AND EXISTS (SELECT * FROM processes)
 	AND (busy_ns > 0 OR busy_ns = 0 AND engine = main_engine)

@@ -78,6 +78,7 @@ struct series *verdict_show(const struct process_history *history, struct findin
 	series = report_series(history->g->report);
 	series->transient = true;
 	finding_show(verdict, timeline_name(history, what), quantity, series);
+	verdict->evidence.device = report_text(history->g->report, "%s", history->device);
 	return series;
 }
 

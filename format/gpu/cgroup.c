@@ -129,13 +129,14 @@ static bool groups_work(struct span controllers)
 static uint64_t how_telling(struct span path, bool is_v2)
 {
 	struct cgroup_walk walk = { path };
-	uint64_t depth = 0, has_owner = 0;
+	bool has_owner = false;
+	uint64_t depth = 0;
 
 	while (cgroup_next_level(&walk)) {
 		depth += walk.level.size > 0;
 		has_owner |= walk.named.container.size || walk.named.pod.size;
 	}
-	return has_owner << 63 | depth << 1 | is_v2;
+	return (has_owner ? UINT64_MAX / 2 : 0) + 2 * depth + is_v2;
 }
 
 bool cgroup_find_path(struct span text, struct span *path)

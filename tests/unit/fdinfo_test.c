@@ -154,7 +154,7 @@ static void sensors_are_found_by_path(void **state UNUSED)
 
 static void quirks_are_found_by_the_whole_name(void **state UNUSED)
 {
-	static const char *const others[] = { "", "x", "xen", "i915" };
+	static const char *const others[] = { "", "x", "xen", "v3d" };
 
 	assert_true(driver_quirks_find(span_of("xe"))->read_wakes_device);
 	assert_int_equal(driver_quirks_find(span_of("panthor"))->profiling_value, 3);

@@ -199,6 +199,7 @@ def run_text(seed, seconds, sources):
         for frame in re.split(r"^(?=@sample )", source(rng, samples), flags=re.M)[1:]:
             t_ns = int(re.match(r"@sample (\d+)", frame)[1])
             head, records = frame.split("\n", 1)
-            frames.append((t_ns, head + " slept_before=1ms slept_after=1ms" * (t_ns > slept_at) + "\n" + records))
+            slept = " slept_before=1ms slept_after=1ms" * (t_ns > slept_at)
+            frames.append((t_ns, head + slept + "\n" + records))
     frames.sort(key=lambda frame: frame[0])
     return f"@run {seed:032x} 1000s\n" + "".join(text for _, text in frames) + "@end\n"

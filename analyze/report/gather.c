@@ -21,9 +21,13 @@ const char *gather_text(struct gathering *g, sqlite3_stmt *row, int column)
 static bool is_long(const struct report *report)
 {
 	int64_t span_ns = report->window.to_ns - report->window.from_ns;
+	/* A text form need not state its interval. */
+	int64_t interval_ns = report->interval_ns > 0
+				      ? report->interval_ns
+				      : report->duration_ns / MAX(report->samples, 1);
 
-	if (span_ns > 3 * NS_PER_MINUTE && report->interval_ns > 0 &&
-	    span_ns / report->interval_ns > BY_SAMPLE_MOST)
+	if (span_ns > 3 * NS_PER_MINUTE && interval_ns > 0 &&
+	    span_ns / interval_ns > BY_SAMPLE_MOST)
 		return true;
 	return span_ns > BY_SAMPLE_MOST_NS && report->samples > BY_SAMPLE_MOST / 10;
 }

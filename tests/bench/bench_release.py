@@ -23,7 +23,8 @@ def release(bench):
             bench.skipTest(f"git has no commit {RELEASE_COMMIT} here; set RELEASE_AN")
         tree.mkdir(exist_ok=True)
         subprocess.run(["tar", "-x", "-C", tree], input=source.stdout, check=True)
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", tree, "BUILD=build", "build/pcap-an"],
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", tree, "BUILD=build",
+                    "build/pcap-an"],
                    env={**os.environ, "MAKEFLAGS": ""}, check=True)
     return tree / "build/pcap-an"
 

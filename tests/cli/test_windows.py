@@ -198,7 +198,8 @@ class Adding(WindowCase):
                              rows or usage_rows(0, 630) + usage_rows(660, 1800))
             self.assertEqual(query(self.db, "SELECT t_ns / 1e9, dt_ns / 1e9, kind FROM problems"),
                              [] if rows else [(630, 30, "missing")])
-            self.assertEqual(query(self.db, TOTAL), [(sum(row[2] for row in query(self.db, USAGE)),)])
+            self.assertEqual(query(self.db, TOTAL),
+                             [(sum(row[2] for row in query(self.db, USAGE)),)])
 
     def test_a_version_1_database_gives_the_windows_of_its_recording_and_can_be_added_to(self):
         recording = FIXTURES / "format-v1.pcrec"

@@ -36,14 +36,14 @@ struct chooser {
 
 static int parse_bound(struct bound *bound, const char *option, const char *text)
 {
-	struct span relative = span_trim(span_of(text ?: "0"));
+	struct span whole = span_of(text ?: "0"), relative = span_trim(whole);
 	bool from_end = span_eat(&relative, "-");
 
 	*bound = (struct bound){ option, text, from_end ? FROM_END : FROM_START };
 	if (units_parse_time(relative, &bound->ns) >= 0)
 		return 0;
 	bound->form = BY_CLOCK;
-	if (wall_time_parse(span_of(text), &bound->wall))
+	if (wall_time_parse(whole, &bound->wall))
 		return 0;
 	return fail(-EINVAL,
 		    "%s: '%s' is not a time such as 90s, -5m, 14:03 or '2026-03-01 14:03:20+01:00'",

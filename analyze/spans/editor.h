@@ -24,9 +24,9 @@ struct editor {
 	struct arena arena;
 };
 
-#define each_table(table, editor)                                      \
-	for (const struct known_table *table = (editor)->tables.items; \
-	     table < (editor)->tables.items + (editor)->tables.count; table++)
+#define each_table(table, editor)                                        \
+	for (const struct known_table *(table) = (editor)->tables.items; \
+	     (table) < (editor)->tables.items + (editor)->tables.count; (table)++)
 
 void editor_open(struct editor *editor, struct db *db, int64_t recording);
 void editor_close(struct editor *editor);

@@ -46,6 +46,8 @@ static bool is_input(const char *path, bool in_ring)
 	return in_ring ? file_type_at(path) == FILE_RECORDING : file_type_at(path) != FILE_DATABASE;
 }
 
+static void list_folder(struct folder_listing *listing, const char *folder, bool in_ring);
+
 static void list_entry(struct folder_listing *listing, const char *path, bool in_ring)
 {
 	struct stat status;
@@ -53,28 +55,30 @@ static void list_entry(struct folder_listing *listing, const char *path, bool in
 	mode_t type = stat(path, &status) < 0 ? S_IFREG : status.st_mode;
 
 	if (S_ISDIR(type))
-		folder_list(listing, path);
+		list_folder(listing, path, in_ring);
 	else if (S_ISREG(type) && is_input(path, in_ring))
 		*APPEND(listing->paths) = path;
 }
 
-void folder_list(struct folder_listing *listing, const char *folder)
+/* @in_ring is set below a ring's directory, where lost+found may be, for example. */
+static void list_folder(struct folder_listing *listing, const char *folder, bool in_ring)
 {
 	const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
 	struct dirent **entries;
 	struct stat status;
-	bool in_ring;
 	int count;
 
 	if (stat(folder, &status) == 0 && !visit_once(listing, &status))
 		return;
 	count = scandir(folder, &entries, is_visible, alphasort);
+	if (count < 0 && in_ring)
+		return;
 	if (count < 0) {
 		message("cannot read %s: %s", folder, strerror(errno));
 		listing->unreadable++;
 		return;
 	}
-	in_ring = is_ring(entries, count);
+	in_ring = in_ring || is_ring(entries, count);
 	for (int i = 0; i < count; i++) {
 		list_entry(
 			listing,
@@ -83,6 +87,11 @@ void folder_list(struct folder_listing *listing, const char *folder)
 		free(entries[i]);
 	}
 	free(entries);
+}
+
+void folder_list(struct folder_listing *listing, const char *folder)
+{
+	list_folder(listing, folder, false);
 }
 
 void folder_listing_free(struct folder_listing *listing)

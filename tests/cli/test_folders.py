@@ -29,6 +29,17 @@ class Folders(Case):
         self.assertRefused(self.an("cut", "all", "--run", 1, "-o", "all/a/x.pcrec", "--force",
                                    status=2), "is an input")
 
+    def test_what_else_lies_in_a_ring_s_directory_or_below_it_is_no_fault(self):
+        ring = self.new_name("")
+        (ring / "dumps").mkdir(parents=True)
+        (ring / "lost+found").mkdir(mode=0)
+        self.addCleanup((ring / "lost+found").chmod, 0o700)
+        planted.packed(self, planted.run_text(3)).rename(ring / "ring-0000000001.pcrec")
+        for stray in "notes", "dumps/notes":
+            (ring / stray).write_text("no recording\n")
+        done = self.an("sql", "--csv", "SELECT count(*) AS runs FROM recordings", ring)
+        self.assertEqual((done.stdout, done.stderr), ("runs\n1\n", ""))
+
     def test_an_unusable_file_in_a_folder_is_named_and_skipped(self):
         self.put("all/good.pcrec", self.packed(3))
         for content in (b"", b"\x1f\x8b packed", b"\1" * 999, b"@sample what\n"):

@@ -7,6 +7,18 @@
 
 /* A board without a battery starts its clock in 1970. No recording is from before 2020. */
 #define EARLIEST_UNIX_NS (INT64_C(1577836800) * NS_PER_S)
+/* A silence that exceeds --keep by this much is more likely a wrong clock, as one set to 2099. */
+#define LONGEST_SILENCE_NS (30 * NS_PER_DAY)
+
+/* A span of wall time in which one host recorded, and was never silent for too long. */
+struct era {
+	const char *host; /* borrowed from a run */
+	int64_t from_ns, to_ns;
+};
+
+struct eras {
+	ARRAY(struct era);
+};
 
 /* The wall time at t_ns = 0, or UNKNOWN. */
 static int64_t start_unix_ns(struct outline *run)
@@ -17,59 +29,96 @@ static int64_t start_unix_ns(struct outline *run)
 	return last && last->unix_ns >= EARLIEST_UNIX_NS ? last->unix_ns - last->t_ns : UNKNOWN;
 }
 
-/* @newest holds a wall time for each host's name, which it borrows from the runs. */
-static void note_newest(struct map *newest, struct outlines *runs)
+static bool is_comparable(struct outline *run)
 {
-	for (size_t i = 0; i < runs->count; i++) {
-		struct outline *run = &runs->items[i];
-		int64_t *unix_ns = map_get(newest, span_of(outline_host(run)));
+	return start_unix_ns(run) != UNKNOWN && *outline_host(run);
+}
 
-		if (start_unix_ns(run) == UNKNOWN || !*outline_host(run))
-			continue;
-		if (!unix_ns) {
-			unix_ns = allocate(sizeof(*unix_ns));
-			map_put(newest, span_of(outline_host(run)), unix_ns);
-		}
-		*unix_ns = MAX(*unix_ns, start_unix_ns(run) + run->window.to_ns);
+static struct era era_of(struct outline *run)
+{
+	return (struct era){ outline_host(run), start_unix_ns(run) + run->window.from_ns,
+			     start_unix_ns(run) + run->window.to_ns };
+}
+
+static void add_runs(struct eras *eras, struct outlines *runs)
+{
+	for (size_t i = 0; i < runs->count; i++)
+		if (is_comparable(&runs->items[i]))
+			*APPEND(*eras) = era_of(&runs->items[i]);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct era *a = left, *b = right;
+
+	return strcmp(a->host, b->host) ?: (a->from_ns > b->from_ns) - (a->from_ns < b->from_ns);
+}
+
+/* Eras that overlap are equal. */
+static int compare_spans(const void *left, const void *right)
+{
+	const struct era *a = left, *b = right;
+
+	return strcmp(a->host, b->host) ?: (a->from_ns > b->to_ns) - (a->to_ns < b->from_ns);
+}
+
+static void join_eras(struct eras *eras, int64_t keep_ns)
+{
+	struct era *last = eras->items;
+
+	if (!eras->count)
+		return;
+	qsort(eras->items, eras->count, sizeof(*eras->items), compare_starts);
+	for (const struct era *era = last + 1; era < eras->items + eras->count; era++) {
+		if (strcmp(era->host, last->host) != 0 ||
+		    era->from_ns - last->to_ns - LONGEST_SILENCE_NS > keep_ns)
+			*++last = *era;
+		else
+			last->to_ns = MAX(last->to_ns, era->to_ns);
 	}
+	eras->count = last + 1 - eras->items;
 }
 
 /* The first time of the run that is to stay. */
-static int64_t cutoff_ns(const struct map *newest, struct outline *run, int64_t keep_ns)
+static int64_t cutoff_ns(const struct eras *eras, struct outline *run, int64_t keep_ns)
 {
-	const int64_t *unix_ns = map_get(newest, span_of(outline_host(run)));
+	const struct era *era = NULL;
 
-	if (!unix_ns || start_unix_ns(run) == UNKNOWN)
-		return run->window.to_ns - keep_ns;
-	return *unix_ns - start_unix_ns(run) - keep_ns;
+	if (is_comparable(run)) {
+		struct era own = era_of(run);
+
+		era = bsearch(&own, eras->items, eras->count, sizeof(own), compare_spans);
+	}
+	return (era ? era->to_ns - start_unix_ns(run) : run->window.to_ns) - keep_ns;
 }
 
 void keep_narrow(struct db *db, struct outlines *runs, int64_t keep_ns)
 {
 	struct outlines stored = outlines_of_database(db);
-	struct map newest = { 0 };
+	struct eras eras = { 0 };
 
-	note_newest(&newest, &stored);
-	note_newest(&newest, runs);
+	add_runs(&eras, &stored);
+	add_runs(&eras, runs);
+	join_eras(&eras, keep_ns);
 	/* A run's last frame comes a little after its last sample, so this leaves some to spare. */
 	for (size_t i = 0; i < runs->count; i++)
 		runs->items[i].window.from_ns =
 			MAX(runs->items[i].window.from_ns,
-			    cutoff_ns(&newest, &runs->items[i], keep_ns) - MARGIN_NS);
-	map_free(&newest, free);
+			    cutoff_ns(&eras, &runs->items[i], keep_ns) - MARGIN_NS);
+	free(eras.items);
 	outlines_free(&stored);
 }
 
 void keep_apply(struct db *db, int64_t keep_ns)
 {
 	struct outlines runs = outlines_of_database(db);
-	struct map newest = { 0 };
+	struct eras eras = { 0 };
 
-	note_newest(&newest, &runs);
+	add_runs(&eras, &runs);
+	join_eras(&eras, keep_ns);
 	for (size_t i = 0; i < runs.count; i++) {
 		struct outline *run = &runs.items[i];
-		int64_t from_ns = cutoff_ns(&newest, run, keep_ns),
-			recording = run->window.recording;
+		int64_t from_ns = cutoff_ns(&eras, run, keep_ns), recording = run->window.recording;
 
 		if (from_ns >= run->last_ns) {
 			spans_delete_run(db, recording);
@@ -79,6 +128,6 @@ void keep_apply(struct db *db, int64_t keep_ns)
 			       INT(recording), INT(from_ns));
 		}
 	}
-	map_free(&newest, free);
+	free(eras.items);
 	outlines_free(&runs);
 }

@@ -1,7 +1,7 @@
 /*
  * --keep: what is older than some time before the newest sample of its host is dropped. Runs are
  * compared by their wall clocks as last set. A run without a clock, or with one that was never set,
- * is compared only with itself.
+ * is compared only with itself. Runs on the two sides of a very long silence are not compared.
  */
 #pragma once
 

@@ -42,7 +42,11 @@ static void add_work(struct import *import, struct stint *stint)
 {
 	sqlite3_stmt *row = db_query(
 		import->db,
-		"SELECT work FROM stored_work WHERE recording = ? AND mark_ns = ? AND phase = ?",
+		"WITH sums AS NOT MATERIALIZED (SELECT work, first_ns, last_ns FROM stored_work_sums"
+		"  WHERE recording = ?1 AND mark_ns = ?2 AND phase = ?3)"
+		" SELECT * FROM (SELECT work FROM sums LIMIT 1) UNION ALL"
+		" SELECT work FROM stored_work WHERE recording = ?1 AND mark_ns = ?2 AND phase = ?3"
+		" AND NOT EXISTS (SELECT 1 FROM sums WHERE t_ns BETWEEN first_ns AND last_ns)",
 		INT(import->recording), INT(stint->mark_ns),
 		TEXT(import->phases[stint->phase].name));
 
@@ -107,6 +111,9 @@ void phase_totals_compute(struct phase_totals *totals, struct import *import, bo
 		bool lost_end = next && (!next->phase || next->mark_ns > to_ns), partial;
 
 		add_work(import, stint);
+		/* Version 1 did not keep the time of a mark from before its first sample. So the
+		 * rest of this stint may follow as another. */
+		stint->partial |= next && next->from_ns > next->mark_ns;
 		partial = (stint->partial || (next ? lost_end : running)) &&
 			  (dt_ns || stint->work != UNKNOWN);
 		import->phases[stint->phase].dt_ns += dt_ns;

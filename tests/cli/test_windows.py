@@ -7,7 +7,7 @@ from contextlib import closing
 
 from tests import planted
 from tests.planted import USAGE, busy_ns, usage_rows
-from tests.support import FIXTURES, SECOND, Case
+from tests.support import FIXTURES, REPO, SECOND, Case
 
 TOTAL = "SELECT sum(busy_ns) FROM gpu_totals"
 RUNS = "SELECT host, first_ns / 1e9, duration_ns / 1e9, complete FROM recordings"
@@ -211,6 +211,30 @@ class Adding(WindowCase):
                              self.rows(figures, recording, *window))
         self.an("import", recording, "-o", old)
         self.assertEqual(self.rows(figures, old), self.rows(figures, recording))
+
+    def test_work_that_version_1_summed_is_neither_doubled_nor_lost_by_a_later_piece(self):
+        events = {second: "@work work 1\n" for second in range(5, 1800, 10)}
+        events |= {second: f'@mark phase "p{second}"\n' for second in (100, 1000)}
+        run = self.run_of(1800, events=events)
+        migration = (REPO / "analyze/sources/run/from_version_1.sql").read_text()
+        self.an("import", self.piece(run, 0, 1500), "-o", self.db)
+        with closing(sqlite3.connect(self.db)) as db:
+            db.executescript("DELETE FROM stored_work; DELETE FROM stored_edges;"
+                             "UPDATE stored_phases SET work = dt_ns / 10000000000;"
+                             "UPDATE stored_summary SET value = 150 WHERE metric = 'work';"
+                             + migration[migration.index("INSERT INTO stored_work"):])
+        for start, end, options in (1200, 1800, []), (0, 400, ["--force"]):
+            self.an("import", run if not start else self.piece(run, start, end), "--to", end,
+                    "-o", self.db, *options)
+            work = "SELECT phase, value FROM summary WHERE metric = 'work' ORDER BY 1"
+            self.assertEqual(query(self.db, work), [("", 180), ("p100", 90), ("p1000", 80)])
+
+    def test_a_run_with_a_clock_years_off_costs_no_other_run_its_data(self):
+        year = 365 * 86400
+        for number, later_s in enumerate((0, 70 * year, 200, -3 * year), 1):
+            self.an("import", self.run_of(100, number, later_s=later_s), "-o", self.db,
+                    "--keep", "250s")
+        self.assertEqual(query(self.db, RUNS), [("board", 50, 50, 1)] + [("board", 0, 100, 1)] * 3)
 
     def test_keep_drops_old_rows_and_the_file_stops_growing(self):
         sizes = []

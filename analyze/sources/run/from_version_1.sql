@@ -23,13 +23,17 @@ SELECT recording, -1, 1 + coalesce((SELECT min(t_ns) FROM stored_phases p
 				    WHERE p.recording = r.recording), last_ns), -1, ''
 FROM stored_recordings r;
 
--- A phase's work is put at its start, and what was done before the first mark at the run's.
-INSERT INTO stored_work
-SELECT recording, t_ns, t_ns, phase, work FROM stored_phases p
+-- The work of each phase, and then what was done before the first mark.
+INSERT INTO stored_work_sums
+SELECT recording, t_ns, dt_ns, t_ns, phase, work, first_ns, last_ns
+FROM stored_phases p JOIN stored_recordings USING (recording)
 WHERE work NOT NULL OR EXISTS (SELECT 1 FROM stored_summary s WHERE s.recording = p.recording
 				AND s.phase IN ('', p.phase) AND metric = 'work' AND value IS NULL);
-INSERT INTO stored_work
-SELECT recording, first_ns, -1, '', CAST(value - (SELECT total(work) FROM stored_phases p
-						  WHERE p.recording = s.recording) AS INTEGER) AS rest
+INSERT INTO stored_work_sums
+SELECT recording, first_ns,
+	coalesce((SELECT min(t_ns) FROM stored_phases p WHERE p.recording = s.recording), last_ns) - first_ns,
+	-1, '',
+	CAST(value - (SELECT total(work) FROM stored_phases p WHERE p.recording = s.recording) AS INTEGER) AS rest,
+	first_ns, last_ns
 FROM stored_summary s JOIN stored_recordings USING (recording)
 WHERE phase = '' AND metric = 'work' AND rest IS NOT 0;

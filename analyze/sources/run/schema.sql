@@ -69,6 +69,14 @@ CREATE INDEX stored_marks_by_run ON stored_marks (recording);
 CREATE TABLE stored_work (recording INTEGER, t_ns INTEGER, mark_ns INTEGER, phase TEXT, work INTEGER);
 CREATE INDEX stored_work_by_mark ON stored_work (recording, mark_ns);
 
+-- Levels: version 1 kept only the sum of the work after each mark. The sum has all that was reported
+-- from first_ns to last_ns, and counts while any part of its time has not been replayed again.
+CREATE TABLE stored_work_sums (
+	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, mark_ns INTEGER, phase TEXT, work INTEGER,
+	first_ns INTEGER, last_ns INTEGER
+);
+CREATE INDEX stored_work_sums_by_mark ON stored_work_sums (recording, mark_ns);
+
 CREATE TABLE stored_phases (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, phase TEXT, work INTEGER,
 	PRIMARY KEY (recording, t_ns)

@@ -18,6 +18,7 @@ const struct table run_tables[] = {
 	{ "stored_stretches", TABLE_LEVELS, "from_ns", "to_ns" },
 	{ "stored_problems", TABLE_LEVELS },
 	{ "stored_marks", TABLE_LEVELS },
+	{ "stored_work_sums", TABLE_LEVELS },
 	{ "stored_clock", TABLE_LEVELS, .key = "utc_offset_s",
 	  .advancing = "unix_ns monotonic_ns" },
 

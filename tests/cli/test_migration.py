@@ -11,6 +11,8 @@ RECORDING = FIXTURES / "format-v1.pcrec"
 ANOTHER_RUN = FIXTURES / "two-pastes.txt"
 # The frozen import of RECORDING by each release that changed the database.
 RELEASED = {1: FIXTURES / "database-v1.db.gz"}
+# Migrating takes over 200 writes. Interrupting each of them in turn would take minutes.
+WRITE_STEP = 11
 READING_COMMANDS = [
     ["report"], ["report", "--json", "--from", "1s"], ["sql", "SELECT * FROM summary"],
     ["export", "--perfetto", "-"], ["diff", "--base", RECORDING], ["check", "rule.sql"],
@@ -174,23 +176,23 @@ class Importing(OldDatabase):
                                    "-o", self.db, status=2), "sample")
         self.assertEqual(self.db.read_bytes(), self.frozen)
 
-    def interrupt_each_write(self, variable, status):
-        """Makes the first write go wrong, then the second, and so on until an import works."""
-        for write in itertools.count(1):
+    def interrupt_writes(self, variable, status):
+        """Makes ever later writes go wrong, until an import gets through all of its own."""
+        for write in itertools.count(1, WRITE_STEP):
             env = preload("faulty_disk", **{variable: str(write)})
             if not self.an("import", ANOTHER_RUN, "-o", self.db, env=env,
                            status=(0, status)).returncode:
                 break
             self.assertEqual(self.value("SELECT count(*) FROM recordings", self.db), 1)
             self.assertEqual(self.db.read_bytes(), self.frozen, f"after write {write}")
-        self.assertGreater(write, 10)
+        self.assertGreater(write, 100)
         self.assertEqual(self.value("SELECT count(*) FROM recordings", self.db), 2)
 
-    def test_a_full_disk_at_any_write_leaves_the_old_database_whole(self):
-        self.interrupt_each_write("FAIL_FROM", 2)
+    def test_a_full_disk_during_the_import_leaves_the_old_database_whole(self):
+        self.interrupt_writes("FAIL_FROM", 2)
 
-    def test_a_kill_at_any_write_leaves_the_old_database_whole(self):
-        self.interrupt_each_write("KILL_AT", -signal.SIGKILL)
+    def test_a_kill_during_the_import_leaves_the_old_database_whole(self):
+        self.interrupt_writes("KILL_AT", -signal.SIGKILL)
 
 
 class Versions(OldDatabase):

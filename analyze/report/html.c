@@ -246,21 +246,24 @@ static void put_report(FILE *file, const struct report *report, int columns)
 	fputs("</article>\n", file);
 }
 
-void render_html(FILE *file, const struct report *reports, size_t count)
+static void put_head(FILE *file, const char *title)
 {
-	size_t timelines = 1;
-	int columns;
-
-	for (size_t i = 0; i < count; i++)
-		timelines += reports[i].timelines.count + reports[i].findings.count;
-	columns = MIN(MAX(PLOT_COLUMNS_IN_ALL / timelines, 100), PLOT_COLUMNS);
 	fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 	      "<meta http-equiv=\"Content-Security-Policy\"" HTML_SIGNATURE,
 	      file);
-	put_element(file, "title", NULL, reports->facts.items[0]);
+	put_element(file, "title", NULL, title);
 	fprintf(file, "\n<style>\n%s</style></head><body>\n", style);
-	for (size_t i = 0; i < count; i++)
-		put_report(file, &reports[i], columns);
-	fputs("<footer>pcap-an " VERSION "</footer></body></html>\n", file);
+}
+
+void render_html(FILE *file, const struct report *report, size_t index, size_t count)
+{
+	/* Each run gets an equal share of the page's columns. */
+	size_t timelines = 1 + count * (report->timelines.count + report->findings.count);
+
+	if (!index)
+		put_head(file, report->facts.items[0]);
+	put_report(file, report, MIN(MAX(PLOT_COLUMNS_IN_ALL / timelines, 100), PLOT_COLUMNS));
+	if (index + 1 == count)
+		fputs("<footer>pcap-an " VERSION "</footer></body></html>\n", file);
 }

@@ -139,14 +139,15 @@ static void put_report(struct json_writer *out, const struct report *report)
 	json_end(out, '}');
 }
 
-void render_json(const struct report *reports, size_t count)
+void render_json(struct json_writer *out, const struct report *report, size_t index, size_t count)
 {
-	struct json_writer out = { 0 };
-
-	json_begin(&out, NULL, '{', false);
-	json_begin(&out, "runs", '[', false);
-	for (size_t i = 0; i < count; i++)
-		put_report(&out, &reports[i]);
-	json_end(&out, ']');
-	json_end(&out, '}');
+	if (!index) {
+		json_begin(out, NULL, '{', false);
+		json_begin(out, "runs", '[', false);
+	}
+	put_report(out, report);
+	if (index + 1 == count) {
+		json_end(out, ']');
+		json_end(out, '}');
+	}
 }

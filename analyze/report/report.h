@@ -172,9 +172,12 @@ static inline bool column_exists(const struct column *column)
 /* Whether people are shown the column: it has a title, and some row has something in it. */
 bool section_shows(const struct section *section, size_t column);
 
+struct json_writer;
+
+/* A renderer is called for each run in turn. This one is number @index of @count, from 0. */
 void render_terminal(const struct report *report, bool first);
-void render_json(const struct report *reports, size_t count);
+void render_json(struct json_writer *out, const struct report *report, size_t index, size_t count);
 /* Every page that we write has this near its start. */
 #define HTML_SIGNATURE " content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
 
-void render_html(FILE *file, const struct report *reports, size_t count);
+void render_html(FILE *file, const struct report *report, size_t index, size_t count);

@@ -55,6 +55,13 @@ void series_add_coarsely(struct series *series, struct point point)
 	add_joined(series, point, true);
 }
 
+void series_add_to_one(struct series *series, struct point point)
+{
+	series_add(series, point);
+	if (series->count > 1)
+		join(series->items, series->items[--series->count]);
+}
+
 void series_cover(struct series *series, int64_t t_ns, int64_t dt_ns)
 {
 	add_joined(series, (struct point){ t_ns, dt_ns }, false);

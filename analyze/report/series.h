@@ -26,6 +26,9 @@ void series_add(struct series *series, struct point point);
 void series_add_all(struct series *series, const struct series *more);
 /* The same, but joins @point to the last one if it continues it within one minute. */
 void series_add_coarsely(struct series *series, struct point point);
+/* Joins @point to the only one, which keeps the mean and the peak of them all but not their times.
+ */
+void series_add_to_one(struct series *series, struct point point);
 /*
  * Some series only mark times, such as when a client was unknown. This marks a time with a point of
  * value 0, and joins it to the last point if it continues that.

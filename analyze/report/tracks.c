@@ -41,6 +41,8 @@ static struct track *find_track(struct track_reader *reader, sqlite3_stmt *row)
 		return track;
 
 	track = arena_alloc(&report->arena, sizeof(*track));
+	track->is_one_point = reader->query->detailed_most &&
+			      reader->by_names.count >= reader->query->detailed_most;
 	track->first = report_series(report);
 	track->first->weighted = reader->query->ratio;
 	track->second = report_series(report);
@@ -98,6 +100,10 @@ static void read_span(struct track_reader *reader, const char *sql, int64_t from
 
 			point.t_ns = MAX(point.t_ns, from_ns);
 			point.dt_ns = end_ns - point.t_ns;
+		}
+		if (track->is_one_point) {
+			series_add_to_one(track->first, point);
+			continue;
 		}
 		series_cover(track->sampled, point.t_ns, point.dt_ns);
 		if (!isnan(point.value))

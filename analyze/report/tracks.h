@@ -25,12 +25,14 @@
  */
 struct track_query {
 	const char *by_sample;
-	const char *by_minute;	 /* if NULL, a long report joins the samples by minute itself */
-	bool ratio;		 /* the second value is the first one's denominator */
-	bool levels;		 /* rows may reach beyond the window */
-	bool exact;		 /* samples are never joined */
-	bool sparse;		 /* first values of 0 count as known time, but are not kept */
-	bool coarse;		 /* by minute even where the report is not */
+	const char *by_minute; /* if NULL, a long report joins the samples by minute itself */
+	bool ratio;	       /* the second value is the first one's denominator */
+	bool levels;	       /* rows may reach beyond the window */
+	bool exact;	       /* samples are never joined */
+	bool sparse;	       /* first values of 0 count as known time, but are not kept */
+	bool coarse;	       /* by minute even where the report is not */
+	/* If set, any track that is found after this many has one point, for its mean and peak. */
+	size_t detailed_most;
 	struct value subject[2]; /* ?4 and ?5, if the texts have them */
 };
 
@@ -39,6 +41,7 @@ struct track {
 	struct series *first, *second;	     /* of `value` and of `second_value` */
 	/* The times that have a row, and those in which the first value is known. */
 	struct series *sampled, *known;
+	bool is_one_point; /* see detailed_most */
 };
 
 struct tracks {

@@ -18,12 +18,14 @@ enum {
 	LABEL
 };
 
-static const struct track_query sensor_query = {
-	"SELECT t_ns, dt_ns, value * iif(unit = '%', 0.01, 1) AS value,"
-	" device, name, iif(unit = '%', 'share', unit), label FROM sensors WHERE" OVER_WINDOW
-	"AND typeof(value) IN ('integer', 'real') AND (name <> 'profiling' OR device IS NULL)",
-	.levels = true,
-};
+#define SENSOR_ROWS                                                                           \
+	"SELECT t_ns, dt_ns, value * iif(unit = '%', 0.01, 1) AS value,"                      \
+	" device, name, iif(unit = '%', 'share', unit), label FROM sensors WHERE" OVER_WINDOW \
+	"AND typeof(value) IN ('integer', 'real') AND (name <> 'profiling' OR device IS NULL)"
+
+/* -f can match thousands of files, and only a few are drawn. */
+static const struct track_query sensor_query = { SENSOR_ROWS, .levels = true,
+						 .detailed_most = 256 };
 
 static const struct column columns[] = {
 	{ NULL, "Sensor" },	{ "name" },	    { "label" },
@@ -135,9 +137,25 @@ static const char *title_of(struct report *report, const struct listed_sensor *s
 	return title;
 }
 
-static void add_sensor(struct report *report, struct section *section, const struct tracks *tracks,
+static struct series *timeline_of(struct gathering *g, const struct track *track)
+{
+	struct track_query alone = {
+		SENSOR_ROWS " AND coalesce(device, '') = ?4 AND name = ?5", .levels = true,
+		.subject = { TEXT(track->names[DEVICE]), TEXT(track->names[NAME]) }
+	};
+	struct tracks found =
+		track->is_one_point ? tracks_read(g->report, g->db, &alone) : (struct tracks){ 0 };
+
+	for (size_t i = 0; i < found.count; i++)
+		if (tracks_share(found.items[i], track, LABEL + 1))
+			return found.items[i]->first;
+	return track->first;
+}
+
+static void add_sensor(struct gathering *g, struct section *section, const struct tracks *tracks,
 		       const struct listed_sensor *sensor)
 {
+	struct report *report = g->report;
 	const struct track *track = sensor->track;
 	const char *const *names = track->names;
 	bool several = !tracks_share(tracks->items[0], tracks->items[tracks->count - 1], NAME);
@@ -159,10 +177,10 @@ static void add_sensor(struct report *report, struct section *section, const str
 		title = report_text(report, "%s %s", names[DEVICE], title);
 	/* The last class holds the limits, whose timelines would be flat. */
 	if (index < DRAWN_MOST && sensor->class != &classes[COUNT_OF(classes) - 1])
-		report_timeline(
-			report,
-			(struct timeline){ "Clocks and sensors", title, quantity, track->first,
-					   true, .device = *names[DEVICE] ? names[DEVICE] : NULL });
+		report_timeline(report, (struct timeline){ "Clocks and sensors", title, quantity,
+							   timeline_of(g, track), true,
+							   .device = *names[DEVICE] ? names[DEVICE]
+										    : NULL });
 }
 
 /* A GPU's clock is drawn by the GPU's own module. */
@@ -171,7 +189,7 @@ static bool is_clock(const struct track *track)
 	return *track->names[DEVICE] && !strcmp(track->names[NAME], "frequency");
 }
 
-void files_gather_sensors(struct gathering *g)
+static void list_sensors(struct gathering *g)
 {
 	struct tracks tracks = tracks_read(g->report, g->db, &sensor_query);
 	struct listed_sensor *all =
@@ -192,5 +210,11 @@ void files_gather_sensors(struct gathering *g)
 	qsort(all, count, sizeof(*all), compare_sensors);
 	section = report_section(g->report, "sensors", "Sensors", columns);
 	for (size_t i = 0; i < count; i++)
-		add_sensor(g->report, section, &tracks, &all[i]);
+		add_sensor(g, section, &tracks, &all[i]);
+}
+
+void files_gather_sensors(struct gathering *g)
+{
+	if (g->purpose != GATHER_FINDINGS)
+		list_sensors(g);
 }

@@ -80,6 +80,23 @@ bool catalog_next_column(struct catalog *catalog)
 	return true;
 }
 
+struct span catalog_twin(const struct catalog *catalog, struct buffer *room)
+{
+	static const char advice[] = "Over long times, use ";
+	const char *named = strstr(catalog->about.data, advice);
+
+	if (named) {
+		named += strlen(advice);
+		return (struct span){ named, strcspn(named, ".") };
+	}
+	buffer_clear(room);
+	buffer_printf(room, "%s_by_minute", catalog->view);
+	for (struct schema_object object = { 0 }; schema_next(&object);)
+		if (!strcmp(object.name, buffer_text(room)))
+			return buffer_span(room);
+	return span_of("");
+}
+
 void catalog_free(struct catalog *catalog)
 {
 	buffer_free(&catalog->about_text);

@@ -29,4 +29,10 @@ struct catalog {
 /* Each returns false after the last one. */
 bool catalog_next_view(struct catalog *catalog);
 bool catalog_next_column(struct catalog *catalog);
+/*
+ * Returns the name of the present view's *twin*, which has the same figures for each minute, or an
+ * empty span. That is VIEW_by_minute, or else the view whose name follows "Over long times, use" in
+ * the view's comment.
+ */
+struct span catalog_twin(const struct catalog *catalog, struct buffer *room);
 void catalog_free(struct catalog *catalog);

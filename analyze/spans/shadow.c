@@ -133,7 +133,7 @@ static void shadow_table(struct editor *editor, const struct known_table *table,
 		chosen = interval_filter(editor, table, spans, count);
 	if (is_temporary(editor, table->name)) { /* a migration has copied it already */
 		edit(editor, ALL_TIME, "DELETE FROM %s WHERE NOT (%s)", table->name, chosen);
-	} else if (table->is.kind == TABLE_INTERVALS && filter_intervals) {
+	} else if (table->is.kind == TABLE_INTERVALS && (filter_intervals || table->is.is_wide)) {
 		edit(editor, ALL_TIME, "CREATE TEMP VIEW %s AS SELECT * FROM main.%s WHERE %s",
 		     table->name, table->name, chosen);
 	} else {

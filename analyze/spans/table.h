@@ -52,6 +52,13 @@ struct table {
 	const char *refers;
 
 	/*
+	 * Intervals. One may have thousands of rows, so a window of a database never copies them.
+	 * Its readers must find an interval in stored_samples first, or they would scan the whole
+	 * run.
+	 */
+	bool is_wide;
+
+	/*
 	 * Levels. When two rows are joined, a column outside the key gets the later row's value.
 	 * Those in @from_earlier get the earlier row's, unless the later has a higher @rank.
 	 */

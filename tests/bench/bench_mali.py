@@ -18,13 +18,13 @@ def dumps(unused_share):
             for _ in range(VARIETY)]
 
 
-def recording(bench, samples, unused_share):
+def recording(bench, samples, unused_share, interval_ns=100 * MS):
     source, packed = bench.new_name(".txt"), bench.new_name(".pcrec")
     text = Text(G57)
     lines = [f"@dump {DEVICE}/dump " + " ".join(map(str, words)) for words in dumps(unused_share)]
     with open(source, "w") as file:
         for n in range(1, samples + 1):
-            file.write(str(text.frame(n * 100 * MS).add(lines[n % VARIETY]).span()))
+            file.write(str(text.frame(n * interval_ns).add(lines[n % VARIETY]).span()))
             text.lines.clear()
     bench.an("pack", source, "-o", packed)
     source.unlink()
@@ -52,3 +52,10 @@ def run(bench):
         usage = bench.measure(AN, "sql", "--csv", query, db)
         bench.assertEqual(usage.done.stdout.count("\n"), samples + 1)
         yield Limit(f"Mali, an hour: {what}", usage.cpu_s * scale, "s", target)
+
+    # A view by minute has the same rows however many samples a minute has.
+    db = bench.new_name(".db")
+    bench.an("import", recording(bench, 1440 * 2, 0.35, interval_ns=30_000 * MS), "-o", db)
+    for view in "mali_counters_by_minute", "mali_block_counters_by_minute":
+        usage = bench.measure(AN, "sql", f"SELECT counter, sum(value) FROM {view} GROUP BY 1", db)
+        yield Limit(f"Mali, a day: {view}, grouped", usage.cpu_s, "s", target=1)

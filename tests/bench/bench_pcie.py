@@ -4,7 +4,7 @@ import random
 from tests.bench.harness import Limit
 from tests.pcie_replay import Replay
 from tests.pcie_tree import SKYLAKE, Server
-from tests.support import AN, REC
+from tests.support import AN, REC, SECOND
 
 HOUR = 36000
 BY_DIE = "SELECT die, direction, {} FROM {} GROUP BY die, direction"
@@ -50,3 +50,10 @@ def run(bench):
              "pcie_die_bandwidth_by_minute")):
         usage = bench.measure(AN, "sql", BY_DIE.format(figures, view), database)
         yield Limit(f"Its die {work}", usage.cpu_s * scale, "s", target=2)
+
+    for _ in range(1440):
+        replay.sample({stack: (draw(10**9),) * 4 for stack in replay.groups}, 60 * SECOND)
+    day = bench.new_name(".db")
+    bench.an("import", bench.write(replay.text()), "-o", day)
+    usage = bench.measure(AN, "sql", BY_DIE.format("sum(bytes)", "pcie_bandwidth_by_minute"), day)
+    yield Limit("A day of its stacks, grouped, by minute", usage.cpu_s, "s", target=1)

@@ -56,7 +56,7 @@ class Peer(PcieCase):
             self.assertFlows(recording, 6.6e9, 1e8 if is_echo else 1e8 + outbound)
             self.assertRates({(0,): rates}, "die", recording)
             self.assertEqual("outbound_read" in self.problems(recording), is_echo)
-            for view in "pcie_bandwidth", "pcie_die_bandwidth":
+            for view in "pcie_bandwidth", "pcie_bandwidth_by_minute", "pcie_die_bandwidth":
                 self.assertEqual(self.rows(f"SELECT DISTINCT direction FROM {view} WHERE doubtful",
                                            recording), [("outbound_read",)] * is_echo)
             to_host = "100 MB/s" if is_echo else f"{(1e8 + outbound) / 1e9:.1f}0? GB/s"

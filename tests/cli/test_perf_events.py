@@ -251,6 +251,12 @@ class HiSilicon(Machine):
         self.assertNear(rows[0][2], 700, 1e-4)
         self.assertNear(rows[1][1], 300, 1e-4)
         self.assertEqual(rows[2], ("idle", None, None))
+        minutes = self.rows("SELECT event, latency_cycles FROM pmu_latency_by_minute ORDER BY 1",
+                            path)
+        self.assertEqual([row[0] for row in minutes], ["a", "b", "idle"])
+        self.assertNear(minutes[0][1], 700, 1e-4)
+        self.assertNear(minutes[1][1], 300, 1e-4)
+        self.assertIsNone(minutes[2][1])
 
     def test_an_event_without_a_port_or_bdf_is_unknown_or_refused(self):
         path = self.count("hisi_pcie0_core0/rx_mwr_flux/")

@@ -33,6 +33,10 @@ SUMS = [
     ("SELECT sum(bytes) FROM pcie_bandwidth", "SELECT sum(bytes) FROM pcie_links_by_minute",
      "SELECT sum(bytes) FROM pcie_die_bandwidth_by_minute",
      "SELECT sum(value) FROM summary WHERE metric = 'pcie_bytes' AND phase = ''"),
+    ("SELECT t_ns / 60000000000, direction, min(t_ns), sum(dt_ns), sum(bytes), max(bytes_per_s), "
+     "sum(bytes_per_s * dt_ns) / sum(dt_ns) FROM pcie_bandwidth GROUP BY 1, 2",
+     "SELECT t_ns / 60000000000, direction, t_ns, dt_ns, bytes, peak_bytes_per_s, bytes_per_s "
+     "FROM pcie_bandwidth_by_minute"),
     ("SELECT sum(cpu_ns) FROM process_usage", "SELECT sum(cpu_ns) FROM process_usage_by_minute"),
     ("SELECT name, sum(value * dt_ns) FROM system_usage GROUP BY 1",
      "SELECT name, sum(value * dt_ns) FROM system_usage_by_minute GROUP BY 1"),

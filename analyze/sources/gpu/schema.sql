@@ -217,7 +217,8 @@ FROM (
 );
 
 CREATE VIEW gpu_work (
-	-- The rows of gpu_usage that have some busy time. It is several times faster.
+	-- The rows of gpu_usage that have some busy time. It is several times faster. Over long
+	-- times, use gpu_usage_by_minute.
 	recording,
 	t_ns,
 	dt_ns,
@@ -227,9 +228,10 @@ CREATE VIEW gpu_work (
 	comm,		-- That process's name
 	engine,		-- As the driver names it
 	busy_ns,	-- Busy time [ns]
-	utilization	-- As in gpu_usage [1 = 100 %]
+	utilization,	-- As in gpu_usage [1 = 100 %]
+	estimated	-- As in gpu_usage
 ) AS SELECT w.recording, w.t_ns, s.dt_ns, w.client, c.device, c.pid, c.comm, e.engine,
-	w.busy_ns, w.busy_ns / (s.dt_ns + w.extra_ns + 0.0)
+	w.busy_ns, w.busy_ns / (s.dt_ns + w.extra_ns + 0.0), e.estimated IS 1
 FROM stored_recordings r
 CROSS JOIN stored_gpu_work w ON w.recording = r.recording
 CROSS JOIN stored_samples s ON s.recording = w.recording AND s.source = 1 AND s.t_ns = +w.t_ns

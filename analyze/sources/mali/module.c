@@ -60,7 +60,7 @@ static const struct comparison_queries comparing = {
 };
 
 static const struct evidence evidence[] = {
-	{ 300, "mali_*counters", "mali_total" },
+	{ 300, "mali_*counters*", "mali_total" },
 	{ 300, "mali_metrics*", "mali_total" },
 	{ 300, "mali_total", "mali_total" },
 	{ 300, "mali_mean", "mali_total" },

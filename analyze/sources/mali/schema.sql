@@ -57,6 +57,20 @@ CREATE TABLE stored_mali_minutes (
 	PRIMARY KEY (gpu, metric, t_ns)
 ) WITHOUT ROWID;
 
+-- One word in one minute, summed over the rows from `first` to `last` of each interval. There are
+-- sums for each core and slice, and for all of a block. A minute has either all of its rows or none.
+CREATE TABLE stored_mali_word_minutes (
+	gpu INTEGER, word INTEGER, first INTEGER, last INTEGER, t_ns INTEGER, recording INTEGER,
+	dt_ns INTEGER, value INTEGER, per_s REAL, peak_per_s REAL,
+	PRIMARY KEY (gpu, word, first, last, t_ns)
+) WITHOUT ROWID;
+
+CREATE VIEW stored_mali_unsummed AS SELECT * FROM stored_run_minutes u
+WHERE source = 3 AND NOT EXISTS (
+	SELECT 1 FROM stored_mali_gpus g CROSS JOIN stored_mali_counters c USING (gpu)
+	CROSS JOIN stored_mali_word_minutes m USING (gpu, word, first, last)
+	WHERE g.recording = u.recording AND m.t_ns >= u.from_ns AND m.t_ns < u.to_ns);
+
 CREATE TABLE stored_mali_words (word INTEGER PRIMARY KEY);
 WITH RECURSIVE words (word) AS (SELECT 3 UNION ALL SELECT word + 1 FROM words WHERE word < 63)
 INSERT INTO stored_mali_words SELECT word FROM words;
@@ -118,6 +132,30 @@ FROM (SELECT g.recording, t_ns, dt_ns, span_ns, device, model, block, counter,
       CROSS JOIN stored_mali_counters c ON c.gpu = g.gpu
       CROSS JOIN stored_mali_samples s ON s.gpu = g.gpu);
 
+CREATE VIEW mali_counters_by_minute (
+	-- mali_counters summed for each minute, which is faster to query over long times.
+	recording,
+	t_ns,		-- Start of the minute's first interval [ns]
+	dt_ns,		-- The time for which the counter was known [ns]
+	device,		-- The GPU
+	model,		-- Its model
+	block,		-- jm, tiler, l2 or shader
+	counter,	-- As in mali_counters
+	value,		-- The sum of the known intervals; NULL if there was none
+	per_s,		-- Mean of the known intervals [1/s]
+	peak_per_s	-- The rate of the busiest interval [1/s]
+) AS SELECT g.recording, t_ns, dt_ns, device, model, c.block, counter, value, per_s, peak_per_s
+FROM stored_mali_gpus g
+CROSS JOIN stored_mali_counters c ON c.gpu = g.gpu
+CROSS JOIN stored_mali_word_minutes m
+	ON (m.gpu, m.word, m.first, m.last) = (g.gpu, c.word, c.first, c.last)
+UNION ALL
+SELECT recording, min(t_ns), sum(dt_ns * (value NOT NULL)), device, model, block, counter,
+	CAST(sum(value + 0.0) AS INTEGER), sum(per_s * dt_ns) / sum(dt_ns * (value NOT NULL)), max(per_s)
+FROM stored_mali_unsummed CROSS JOIN mali_counters USING (recording)
+WHERE t_ns >= from_ns AND t_ns < to_ns
+GROUP BY recording, from_ns, device, model, block, counter;
+
 CREATE VIEW mali_block_counters (
 	-- Each Mali hardware counter in each interval, for each core and slice.
 	recording,
@@ -137,6 +175,32 @@ CROSS JOIN stored_mali_counters c ON c.gpu = g.gpu
 CROSS JOIN stored_mali_instances i ON i.gpu = g.gpu AND i.block = c.block
 CROSS JOIN stored_mali_samples s ON s.gpu = g.gpu
 CROSS JOIN stored_mali_values v ON v.word = c.word AND v.id = s.id + i.place;
+
+CREATE VIEW mali_block_counters_by_minute (
+	-- mali_block_counters summed for each minute, which is faster to query over long times.
+	recording,
+	t_ns,		-- Start of the minute's first interval [ns]
+	dt_ns,		-- The time for which the counter was known [ns]
+	device,		-- The GPU
+	model,		-- Its model
+	block,		-- jm, tiler, l2 or shader
+	instance,	-- As in mali_block_counters
+	counter,	-- As in mali_counters
+	value,		-- The sum of the known intervals; NULL if there was none
+	per_s,		-- Mean of the known intervals [1/s]
+	peak_per_s	-- The rate of the busiest interval [1/s]
+) AS SELECT g.recording, t_ns, dt_ns, device, model, c.block, instance, counter, value, per_s, peak_per_s
+FROM stored_mali_gpus g
+CROSS JOIN stored_mali_counters c ON c.gpu = g.gpu
+CROSS JOIN stored_mali_instances i ON i.gpu = g.gpu AND i.block = c.block
+CROSS JOIN stored_mali_word_minutes m
+	ON (m.gpu, m.word, m.first, m.last) = (g.gpu, c.word, i.place, i.place)
+UNION ALL
+SELECT recording, min(t_ns), sum(dt_ns * (value NOT NULL)), device, model, block, instance, counter,
+	CAST(sum(value + 0.0) AS INTEGER), sum(per_s * dt_ns) / sum(dt_ns * (value NOT NULL)), max(per_s)
+FROM stored_mali_unsummed CROSS JOIN mali_block_counters USING (recording)
+WHERE t_ns >= from_ns AND t_ns < to_ns
+GROUP BY recording, from_ns, device, model, block, instance, counter;
 
 CREATE VIEW mali_metric_definitions (
 	-- The metrics that each Mali GPU has, and how they are computed.

@@ -1,6 +1,7 @@
 #include "analyze/sources/mali/store.h"
 
 #include "analyze/base/message.h"
+#include "analyze/sources/mali/word_minutes.h"
 #include "format/mali/metrics.h"
 
 #include <errno.h>
@@ -36,6 +37,7 @@ struct mali_store {
 	struct mali_term terms[MALI_WORDS];
 	const char *term_texts[MALI_WORDS];
 	unsigned term_end;
+	struct word_minutes word_minutes;
 	struct mali_metric_state metrics[];
 };
 
@@ -73,6 +75,8 @@ struct mali_store *mali_store_new(struct mali_tables *tables, const char *device
 
 void mali_store_free(struct mali_store *store)
 {
+	if (store)
+		free(store->word_minutes.items);
 	free(store);
 }
 
@@ -112,6 +116,9 @@ static void describe_blocks(struct mali_store *store)
 	const struct mali_layout *layout = &store->layout;
 	struct import *import = store->tables->import;
 
+	word_minutes_flush(&store->word_minutes, import);
+	store->word_minutes.count = 0;
+	store->word_minutes.gpu = store->gpu;
 	/* Row 0 holds the terms, so instance i is in row i + 1. */
 	for (size_t row = 1, first = 1; row <= layout->count; row++) {
 		const struct mali_instance *instance = &layout->instances[row - 1];
@@ -121,8 +128,12 @@ static void describe_blocks(struct mali_store *store)
 		       "VALUES (?, ?, ?, ?, ?)",
 		       INT(store->gpu), TEXT(mali_block_names[instance->block]),
 		       INT(instance->number), INT(import->recording), INT(row));
+		word_minutes_add_rows(&store->word_minutes, store, instance->block, row, row);
 		if (row == layout->count || instance[1].block != instance->block) {
 			describe_counters(store, instance->block, first, row);
+			if (first < row)
+				word_minutes_add_rows(&store->word_minutes, store, instance->block,
+						      first, row);
 			first = row + 1;
 		}
 	}
@@ -290,6 +301,7 @@ void mali_store_add(struct mali_store *store, const struct step *step,
 	rows_add(tables->samples,
 		 (int64_t[]){ store->gpu, step->t_ns, tables->import->recording, step->dt_ns,
 			      interval->span_ns, tables->next_block });
+	word_minutes_add(&store->word_minutes, tables->import, step, interval);
 	compute_terms(store, interval, terms);
 	add_row(tables, terms);
 	for (size_t i = 0; i < store->layout.count; i++) {
@@ -313,6 +325,7 @@ void mali_store_add(struct mali_store *store, const struct step *step,
 
 void mali_store_finish(struct mali_store *store)
 {
+	word_minutes_flush(&store->word_minutes, store->tables->import);
 	for (size_t i = 0; i < mali_metric_count; i++)
 		close_minute(store, i);
 }

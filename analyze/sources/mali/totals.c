@@ -21,6 +21,12 @@ const struct table mali_table_list[] = {
 	{ "stored_mali_minutes", TABLE_MINUTES, .sums = sum_minute,
 	  .seek = "(gpu, metric) IN (SELECT gpu, metric FROM stored_mali_metrics WHERE " OF_ITS_GPUS
 		  ")" },
+	/* A minute that is cut just loses its rows, and the views then read its intervals. */
+	{ "stored_mali_word_minutes", TABLE_MINUTES,
+	  .seek = "(gpu, word, first, last) IN (SELECT gpu, word, first, last"
+		  " FROM stored_mali_counters WHERE " OF_ITS_GPUS
+		  " UNION SELECT gpu, word, place, place FROM stored_mali_counters"
+		  " JOIN stored_mali_instances USING (gpu, block) WHERE " OF_ITS_GPUS ")" },
 	{ "stored_mali_gpus", TABLE_SUBJECTS, .id = "gpu",
 	  .key = "device product_id revision shader_present cores slices bytes_per_beat" },
 	{ "stored_mali_counters", TABLE_DETAILS },

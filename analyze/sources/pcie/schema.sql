@@ -59,6 +59,14 @@ CREATE TABLE stored_pcie_link_minutes (
 	PRIMARY KEY (recording, t_ns, layout, first, to_host)
 ) WITHOUT ROWID;
 
+-- A minute has either all of its rows or none.
+CREATE TABLE stored_pcie_target_minutes (
+	recording INTEGER, t_ns INTEGER, layout INTEGER, position INTEGER, way INTEGER,
+	dt_ns INTEGER, bytes INTEGER, bytes_per_s REAL, coverage REAL, peak_bytes_per_s REAL,
+	doubtful INTEGER,
+	PRIMARY KEY (recording, t_ns, layout, position, way)
+) WITHOUT ROWID;
+
 CREATE TABLE stored_pcie_die_minutes (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, socket INTEGER, die INTEGER, direction TEXT,
 	bytes INTEGER, bytes_per_s REAL, coverage REAL, peak_bytes_per_s REAL
@@ -162,6 +170,42 @@ CREATE VIEW pcie_bandwidth (
 FROM stored_pcie_samples s
 CROSS JOIN stored_pcie_targets t ON t.recording = s.recording AND t.layout = s.layout
 LEFT JOIN stored_pcie_counts c ON c.id = s.first_id + t.position;
+
+CREATE VIEW stored_pcie_unsummed AS SELECT * FROM stored_run_minutes u
+WHERE source = 2 AND NOT EXISTS (SELECT 1 FROM stored_pcie_target_minutes m
+	WHERE m.recording = u.recording AND m.t_ns >= u.from_ns AND m.t_ns < u.to_ns);
+
+CREATE VIEW pcie_bandwidth_by_minute (
+	-- pcie_bandwidth summed for each minute, which is faster to query over long times. A minute may be split where a device comes or goes.
+	recording,
+	t_ns,		-- Start of the minute's first interval [ns]
+	dt_ns,		-- The time for which the traffic was known [ns]
+	socket,		-- The CPU package
+	die,		-- As in pcie_bandwidth
+	pmu,		-- As in pcie_bandwidth
+	root_bus,	-- As in pcie_bandwidth
+	root_port,	-- As in pcie_bandwidth
+	device,		-- As in pcie_bandwidth
+	direction,	-- As in pcie_bandwidth
+	bytes,		-- The sum of the known intervals; NULL if there was none [bytes]
+	bytes_per_s,	-- Mean of the known intervals [bytes/s]
+	coverage,	-- Mean of the known intervals [1 = 100 %]
+	len_mode,	-- As in pcie_bandwidth
+	mapping,	-- As in pcie_bandwidth
+	doubtful,	-- 1 if one of the intervals is
+	peak_bytes_per_s-- The rate of the busiest interval [bytes/s]
+) AS SELECT recording, t_ns, dt_ns, socket, die, pmu, root_bus, root_port, device, direction,
+	bytes, bytes_per_s, coverage, len_mode, mapping, doubtful, peak_bytes_per_s
+FROM stored_pcie_target_minutes CROSS JOIN stored_pcie_targets USING (recording, layout, position, way)
+UNION ALL
+SELECT recording, min(t_ns), sum(dt_ns * (bytes NOT NULL)), socket, die, pmu, root_bus, root_port,
+	device, direction, CAST(sum(bytes + 0.0) AS INTEGER),
+	sum(bytes_per_s * dt_ns) / sum(dt_ns * (bytes NOT NULL)),
+	total(coverage * dt_ns * (bytes NOT NULL)) / max(sum(dt_ns * (bytes NOT NULL)), 1),
+	len_mode, mapping, max(doubtful), max(bytes_per_s)
+FROM stored_pcie_unsummed CROSS JOIN pcie_bandwidth USING (recording)
+WHERE t_ns >= from_ns AND t_ns < to_ns
+GROUP BY recording, from_ns, socket, die, pmu, root_bus, root_port, device, direction, len_mode, mapping;
 
 CREATE VIEW pcie_die_bandwidth (
 	-- PCIe traffic of each die: the sum of its rows in pcie_bandwidth, without the peer_ directions.
@@ -462,7 +506,7 @@ GROUP BY b.recording, t_ns / 60000000000, socket, die, flow, basis;
 
 CREATE VIEW pcie_kernel_bytes (
 	-- The bytes of disks, network interfaces and RDMA ports by the kernel's own statistics, added
-	-- up for each root bus.
+	-- up for each root bus. Over long times, use pcie_device_bytes_by_minute.
 	recording,
 	t_ns,		-- Start of a span of one or more intervals [ns]
 	dt_ns,		-- Its length [ns]

@@ -62,6 +62,8 @@ const struct table pcie_tables[] = {
 	{ "stored_pcie_die_minutes", TABLE_MINUTES, .sums = sum_dies },
 	{ "stored_pcie_device_minutes", TABLE_MINUTES, .sums = sum_devices, .refers = COUNTER },
 	{ "stored_pcie_link_minutes", TABLE_MINUTES, .sums = sum_links },
+	/* A minute that is cut just loses its rows, and the view then reads its intervals. */
+	{ "stored_pcie_target_minutes", TABLE_MINUTES },
 
 	{ "stored_pcie_targets", TABLE_SUBJECTS, .id = "layout", .transient = true },
 	{ "stored_pcie_dies", TABLE_DETAILS },

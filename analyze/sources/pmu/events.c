@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* With this many, the sums over CPUs add only an eighth to the rows. */
+#define MANY_CPUS 8
+
 #define IDS_PER_RECORDING 1000000000
 
 static int64_t make_id(const struct import *import, int64_t number)
@@ -125,17 +128,38 @@ void pmu_catalog_start_minute(struct pmu_catalog *catalog, struct import *import
 			const struct pmu_series_sums *sums = &series->minute;
 
 			if (sums->open_ns)
-				db_run(import->db,
-				       "INSERT INTO stored_pmu_minutes (recording, t_ns, series, amount, known_ns,"
-				       " enabled_ns, open_ns, measured_ns, skipped_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-				       INT(import->recording), INT(catalog->minute_ns),
-				       INT(series->id), REAL(sums->amount), REAL(sums->known_ns),
-				       REAL(sums->enabled_ns), REAL(sums->open_ns),
-				       REAL(sums->measured_ns), REAL(sums->skipped_ns));
+				db_run_later(
+					import->db,
+					"INSERT INTO stored_pmu_minutes (recording, t_ns, series, amount, known_ns,"
+					" enabled_ns, open_ns, measured_ns, skipped_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+					INT(import->recording), INT(catalog->minute_ns),
+					INT(series->id), REAL(sums->amount), REAL(sums->known_ns),
+					REAL(sums->enabled_ns), REAL(sums->open_ns),
+					REAL(sums->measured_ns), REAL(sums->skipped_ns));
 			series->minute = (struct pmu_series_sums){ 0 };
 		}
 	}
 	catalog->minute_ns = minute_ns;
+}
+
+void pmu_catalog_end_interval(struct pmu_catalog *catalog, struct import *import,
+			      const struct step *step)
+{
+	bool has_many_cpus = (size_t)catalog->series_count >= MANY_CPUS * catalog->events.count;
+
+	for (size_t i = 0; i < catalog->events.count; i++) {
+		struct pmu_event *event = catalog->events.items[i];
+
+		if (has_many_cpus && event->has_interval)
+			db_run_later(
+				import->db,
+				"INSERT INTO stored_pmu_rates (recording, t_ns, event, dt_ns, per_s)"
+				" VALUES (?, ?, ?, ?, ?)",
+				INT(import->recording), INT(step->t_ns), INT(event->id),
+				INT(step->dt_ns), REAL(event->per_s));
+		event->has_interval = false;
+		event->per_s = 0;
+	}
 }
 
 void pmu_catalog_free(struct pmu_catalog *catalog)

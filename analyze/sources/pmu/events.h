@@ -15,6 +15,10 @@ struct pmu_event {
 	const char *fault; /* why the driver may count nothing for it, or NULL */
 	struct map series_by_cpu;
 	struct pmu_series *series;
+	/* The open interval: whether a series has a row, and their rates' sum, or NaN if unknown.
+	 */
+	bool has_interval;
+	double per_s;
 };
 
 /* One event on one CPU, however often it was reopened there. */
@@ -48,4 +52,7 @@ struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import
 /* Stores the series' sums, and starts those of the minute at @minute_ns. */
 void pmu_catalog_start_minute(struct pmu_catalog *catalog, struct import *import,
 			      int64_t minute_ns);
+/* Stores the events' rates for the interval that @step closes, if that is worth the room. */
+void pmu_catalog_end_interval(struct pmu_catalog *catalog, struct import *import,
+			      const struct step *step);
 void pmu_catalog_free(struct pmu_catalog *catalog);

@@ -17,6 +17,7 @@
 #include "format/perf/refusal.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 struct pmu_group {
@@ -215,6 +216,11 @@ static void close_interval(struct pmu_import *state, struct import *import, cons
 		row[5] = (int64_t)(delta.enabled_ns - MIN(delta.running_ns, delta.enabled_ns));
 	}
 	rows_add(state->rows, row);
+	series->event->has_interval = true;
+	series->event->per_s +=
+		r < 0 || series->event->level || !delta.running_ns
+			? NAN
+			: (double)delta.raw * series->event->scale * 1e9 / (double)delta.running_ns;
 	pmu_series_sums_add(&series->minute, series->event->level, step->dt_ns, row + 3);
 }
 
@@ -279,6 +285,7 @@ static int pmu_step(void *arg, struct import *import, const struct step *step)
 		pmu_catalog_start_minute(&state->catalog, import, minute_of(step->t_ns));
 	for (size_t i = 0; i < state->groups.count; i++)
 		advance_group(state, import, step, state->groups.items[i]);
+	pmu_catalog_end_interval(&state->catalog, import, step);
 	drop_gone_groups(state);
 	return 0;
 }

@@ -39,19 +39,16 @@ static const struct metric metrics[] = {
 };
 
 static const struct evidence evidence[] = {
-	{ 400, "pmu_count*", "pmu_count" },
-	{ 400, "pmu_per_s", "pmu_count" },
-	{ 400, "pmu_totals", "pmu_count" },
-	{ 400, "pmu_ipc", "pmu_count" },
-	{ 400, "pmu_latency", "pmu_count" },
-	{ 400, "pmu_mean", "pmu_mean" },
-	{ 0 },
+	{ 400, "pmu_count*", "pmu_count" }, { 400, "pmu_per_s", "pmu_count" },
+	{ 400, "pmu_rates", "pmu_count" },  { 400, "pmu_totals", "pmu_count" },
+	{ 400, "pmu_ipc", "pmu_count" },    { 400, "pmu_latency*", "pmu_count" },
+	{ 400, "pmu_mean", "pmu_mean" },    { 0 },
 };
 
 static const struct trace_query trace_queries[] = {
 	{ 400, "SELECT t_ns, max(dt_ns), iif(count(per_s) = count(*), total(per_s), NULL),"
 	       " coalesce(unit, '') || '/s', 'perf ' || event"
-	       " FROM pmu_counts" TRACE_INTERVALS " GROUP BY t_ns, event" BY_TIME },
+	       " FROM pmu_rates" TRACE_INTERVALS " GROUP BY t_ns, event" BY_TIME },
 	{ 0 },
 };
 
@@ -66,8 +63,9 @@ static const struct table tables[] = {
 			" coverage = 0 WHERE recording = ?1" },
 	{ "stored_pmu_series", TABLE_SUBJECTS, .id = "series", .key = "event cpu",
 	  .refers = "event:stored_pmu_events" },
-	{ "stored_pmu_counts", TABLE_INTERVALS },
-	/* A minute that is cut just loses its rows, and totals.c then reads its intervals. */
+	{ "stored_pmu_counts", TABLE_INTERVALS, .is_wide = true },
+	{ "stored_pmu_rates", TABLE_INTERVALS, .refers = "event:stored_pmu_events" },
+	/* A minute that is cut just loses its rows, and its readers then add up its intervals. */
 	{ "stored_pmu_minutes", TABLE_MINUTES },
 	{ 0 },
 };

@@ -6,12 +6,12 @@
 #define EVENTS_BRIEF 8
 #define DRAWN_BRIEF 2
 #define DRAWN_MOST 8
-/* A timeline reads a row for each CPU in each sample, and there is no by-minute view. */
+/* Over a longer time, even the by-minute view may have millions of rows: it has each CPU. */
 #define DRAWN_MOST_NS (10 * NS_PER_MINUTE)
 
 static const struct track_query rate_query = {
 	"SELECT t_ns, max(dt_ns), iif(count(per_s) = count(*), sum(per_s), NULL) AS value,"
-	" event FROM pmu_counts WHERE" IN_WINDOW "GROUP BY t_ns, event",
+	" event FROM pmu_rates WHERE" IN_WINDOW "GROUP BY t_ns, event",
 };
 
 enum {

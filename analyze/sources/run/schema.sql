@@ -35,6 +35,22 @@ CREATE TABLE stored_samples (
 	PRIMARY KEY (recording, source, t_ns)
 ) WITHOUT ROWID;
 
+-- Each minute in which an interval of a source starts. A model sums up minutes as it replays, but
+-- some tables have no sums for a minute that a window has cut, nor for a run from database version
+-- 1. Their views use this to find the minutes that they must add up from the intervals instead.
+CREATE VIEW stored_run_minutes AS WITH RECURSIVE minutes (recording, source, t_ns) AS (
+	SELECT recording, source, (SELECT min(t_ns) FROM stored_samples s
+				   WHERE s.recording = r.recording AND s.source = r.source)
+	FROM (SELECT DISTINCT recording, source FROM stored_stretches) r
+	UNION ALL
+	SELECT recording, source, (SELECT min(t_ns) FROM stored_samples s
+				   WHERE s.recording = m.recording AND s.source = m.source
+					AND s.t_ns >= (m.t_ns / 60000000000 + 1) * 60000000000)
+	FROM minutes m WHERE t_ns NOT NULL
+) SELECT recording, source, t_ns - t_ns % 60000000000 AS from_ns,
+	t_ns - t_ns % 60000000000 + 60000000000 AS to_ns
+FROM minutes WHERE t_ns NOT NULL;
+
 -- Events: a sample that closed no interval (`starts` is 1), or deadlines missed before the next one.
 CREATE TABLE stored_skips (
 	recording INTEGER, source INTEGER, t_ns INTEGER, starts INTEGER, missed INTEGER,

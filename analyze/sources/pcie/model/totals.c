@@ -35,6 +35,12 @@ struct pcie_link_total {
 	struct pcie_minute flows[PCIE_FLOWS];
 };
 
+struct pcie_target_total {
+	int64_t layout;
+	struct pcie_minute ways[PCIE_WAYS];
+	bool has_echo; /* in this minute */
+};
+
 struct pcie_die_total {
 	const struct pcie_family *family;
 	int socket, die;
@@ -95,6 +101,30 @@ static struct value minute_bytes(const struct pcie_minute *minute)
 	return INT(minute->known_ns && minute->bytes < 0x1p62 ? (int64_t)minute->bytes : UNKNOWN);
 }
 
+static void flush_targets(struct pcie_totals *totals, struct import *import)
+{
+	for (size_t i = 0; i < totals->targets.count * PCIE_WAYS; i++) {
+		struct pcie_target_total *target = &totals->targets.items[i / PCIE_WAYS];
+		struct pcie_minute *m = &target->ways[i % PCIE_WAYS];
+
+		if (m->started)
+			db_run_later(
+				import->db,
+				"INSERT INTO stored_pcie_target_minutes (recording, t_ns, layout, "
+				"position, way, dt_ns, bytes, bytes_per_s, coverage, peak_bytes_per_s, doubtful) "
+				"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+				INT(import->recording), INT(m->t_ns), INT(target->layout),
+				INT(i / PCIE_WAYS), INT(i % PCIE_WAYS), INT(m->known_ns),
+				minute_bytes(m), mean(m->bytes_per_s, m->known_ns),
+				mean(m->coverage, MAX(m->known_ns, 1)),
+				REAL(m->known_ns ? m->peak_bytes_per_s : NAN),
+				INT(target->has_echo && i % PCIE_WAYS == PCIE_OUTBOUND_READ));
+		m->started = false;
+	}
+	for (size_t i = 0; i < totals->targets.count; i++)
+		totals->targets.items[i].has_echo = false;
+}
+
 static void flush_links(struct pcie_totals *totals, struct import *import)
 {
 	for (size_t i = 0; i < totals->links.count * PCIE_FLOWS; i++) {
@@ -102,19 +132,20 @@ static void flush_links(struct pcie_totals *totals, struct import *import)
 		struct pcie_minute *m = &link->flows[i % PCIE_FLOWS];
 
 		if (m->started)
-			db_run(import->db,
-			       "INSERT INTO stored_pcie_link_minutes (recording, t_ns, layout, "
-			       "first, to_host, dt_ns, bytes, bytes_per_s, utilization, coverage, "
-			       "link_bytes_per_s, peak_bytes_per_s, peak_utilization) "
-			       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			       INT(import->recording), INT(m->t_ns), INT(link->layout),
-			       INT(link->first), INT(i % PCIE_FLOWS), INT(m->known_ns),
-			       minute_bytes(m), mean(m->bytes_per_s, m->known_ns),
-			       mean(m->utilization, m->rated_ns),
-			       mean(m->coverage, MAX(m->known_ns, 1)),
-			       REAL(m->peak_capacity > 0 ? m->peak_capacity : NAN),
-			       REAL(m->known_ns ? m->peak_bytes_per_s : NAN),
-			       REAL(m->rated_ns ? m->peak_utilization : NAN));
+			db_run_later(
+				import->db,
+				"INSERT INTO stored_pcie_link_minutes (recording, t_ns, layout, "
+				"first, to_host, dt_ns, bytes, bytes_per_s, utilization, coverage, "
+				"link_bytes_per_s, peak_bytes_per_s, peak_utilization) "
+				"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+				INT(import->recording), INT(m->t_ns), INT(link->layout),
+				INT(link->first), INT(i % PCIE_FLOWS), INT(m->known_ns),
+				minute_bytes(m), mean(m->bytes_per_s, m->known_ns),
+				mean(m->utilization, m->rated_ns),
+				mean(m->coverage, MAX(m->known_ns, 1)),
+				REAL(m->peak_capacity > 0 ? m->peak_capacity : NAN),
+				REAL(m->known_ns ? m->peak_bytes_per_s : NAN),
+				REAL(m->rated_ns ? m->peak_utilization : NAN));
 		m->started = false;
 	}
 }
@@ -126,16 +157,17 @@ static void flush_dies(struct pcie_totals *totals, struct import *import)
 		struct pcie_minute *m = &die->minutes[i % PCIE_WAYS];
 
 		if (m->started)
-			db_run(import->db,
-			       "INSERT INTO stored_pcie_die_minutes (recording, t_ns, dt_ns, socket, "
-			       "die, direction, bytes, bytes_per_s, coverage, peak_bytes_per_s) "
-			       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			       INT(import->recording), INT(m->t_ns), INT(m->known_ns),
-			       known_number(die->socket), INT(die->die),
-			       TEXT(die->family->ways[i % PCIE_WAYS].direction), minute_bytes(m),
-			       mean(m->bytes_per_s, m->known_ns),
-			       mean(m->coverage, MAX(m->known_ns, 1)),
-			       REAL(m->known_ns ? m->peak_bytes_per_s : NAN));
+			db_run_later(
+				import->db,
+				"INSERT INTO stored_pcie_die_minutes (recording, t_ns, dt_ns, socket, "
+				"die, direction, bytes, bytes_per_s, coverage, peak_bytes_per_s) "
+				"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+				INT(import->recording), INT(m->t_ns), INT(m->known_ns),
+				known_number(die->socket), INT(die->die),
+				TEXT(die->family->ways[i % PCIE_WAYS].direction), minute_bytes(m),
+				mean(m->bytes_per_s, m->known_ns),
+				mean(m->coverage, MAX(m->known_ns, 1)),
+				REAL(m->known_ns ? m->peak_bytes_per_s : NAN));
 		m->started = false;
 	}
 }
@@ -144,6 +176,10 @@ void pcie_totals_set_layout(struct pcie_totals *totals, const struct pcie_layout
 			    const struct pcie_machine *machine, bool same, struct import *import)
 {
 	if (!same) {
+		flush_targets(totals, import);
+		totals->targets.count = 0;
+		for (size_t i = 0; i < layout->counters.count; i++)
+			*APPEND(totals->targets) = (struct pcie_target_total){ layout->id };
 		flush_links(totals, import);
 		totals->links.count = 0;
 		for (size_t i = 0; i < layout->links.count; i++)
@@ -198,11 +234,11 @@ static double close_capacity_interval(struct pcie_link_total *link, struct impor
 	if (capacity != link->stored && link->root_port != PCI_NONE) {
 		struct pci_name port = pci_address_name(link->root_port);
 
-		db_run(import->db,
-		       "INSERT OR REPLACE INTO stored_pcie_capacities "
-		       "(recording, root_port, t_ns, bytes_per_s) VALUES (?, ?, ?, ?)",
-		       INT(import->recording), TEXT(port.text), INT(t_ns),
-		       REAL(capacity > 0 ? capacity : NAN));
+		db_run_later(import->db,
+			     "INSERT OR REPLACE INTO stored_pcie_capacities "
+			     "(recording, root_port, t_ns, bytes_per_s) VALUES (?, ?, ?, ?)",
+			     INT(import->recording), TEXT(port.text), INT(t_ns),
+			     REAL(capacity > 0 ? capacity : NAN));
 	}
 	link->before = link->now;
 	link->stored = capacity;
@@ -231,12 +267,26 @@ static void add_die(struct pcie_totals *totals, const struct pcie_layout *layout
 				   add_up(layout, range, 1U << way, false), 0);
 }
 
+/* As in pcie_bandwidth, each interval has whole bytes. */
+static void add_target(struct pcie_target_total *target, const struct pcie_counter *counter,
+		       const struct step *step)
+{
+	target->has_echo |= counter->echo;
+	for (unsigned way = 0; way < PCIE_WAYS; way++) {
+		double bytes = trunc(counter->bytes[way]);
+
+		minute_add(
+			&target->ways[way], step,
+			(struct pcie_traffic){ bytes, bytes * counter->per_s, counter->coverage },
+			0);
+	}
+}
+
 void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layout,
 		     struct pcie_devices *devices, struct import *import, const struct step *step)
 {
 	if (step->t_ns / NS_PER_MINUTE != totals->minute) {
-		flush_links(totals, import);
-		flush_dies(totals, import);
+		pcie_totals_finish(totals, import);
 		totals->minute = step->t_ns / NS_PER_MINUTE;
 	}
 	for (size_t i = 0; i < totals->links.count; i++) {
@@ -253,18 +303,22 @@ void pcie_totals_add(struct pcie_totals *totals, const struct pcie_layout *layou
 		pcie_links_note_load(&devices->links, link->members,
 				     (struct pcie_load){ step->t_ns, step->dt_ns, busier });
 	}
+	for (size_t i = 0; i < totals->targets.count; i++)
+		add_target(&totals->targets.items[i], &layout->counters.items[i], step);
 	for (size_t i = 0; i < layout->dies.count; i++)
 		add_die(totals, layout, layout->dies.items[i], step);
 }
 
 void pcie_totals_finish(struct pcie_totals *totals, struct import *import)
 {
+	flush_targets(totals, import);
 	flush_links(totals, import);
 	flush_dies(totals, import);
 }
 
 void pcie_totals_free(struct pcie_totals *totals)
 {
+	free(totals->targets.items);
 	free(totals->dies.items);
 	free(totals->links.items);
 }

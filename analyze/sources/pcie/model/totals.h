@@ -1,5 +1,5 @@
 /*
- * Adds up the counters of each link and each die. The sums go to the views by minute and to
+ * Adds up the counts of each target, link and die. The sums go to the views by minute and to
  * `summary`. This also stores each link's capacity whenever it changes.
  */
 #pragma once
@@ -8,8 +8,9 @@
 
 /* Starts as { 0 }. */
 struct pcie_totals {
-	ARRAY(struct pcie_link_total) links; /* one for each link of the present layout */
-	ARRAY(struct pcie_die_total) dies;   /* every die that was seen in the run */
+	ARRAY(struct pcie_link_total) links;	 /* one for each link of the present layout */
+	ARRAY(struct pcie_target_total) targets; /* likewise for each of its counters */
+	ARRAY(struct pcie_die_total) dies;	 /* every die that was seen in the run */
 	int64_t minute; /* the one that is being summed, counted from the start of the run */
 };
 

@@ -212,6 +212,35 @@ static void add_idle(struct comparison *comparison, size_t run, struct db *db, i
 	}
 }
 
+/* Marks the sums to which late reads added 1 % or more of their phase's time. */
+static void add_overruns(struct comparison *comparison, size_t run, struct db *db,
+			 int64_t recording)
+{
+	sqlite3_stmt *row = db_query(
+		db,
+		"WITH o AS (SELECT * FROM problems WHERE recording = ?1 AND kind = 'overrun')"
+		" SELECT '', source, sum(dt_ns) FROM o GROUP BY source UNION ALL"
+		" SELECT phase, source, sum(o.dt_ns) FROM o JOIN phases p USING (recording)"
+		" WHERE phase <> '' AND o.t_ns + o.dt_ns - p.t_ns BETWEEN 1 AND p.dt_ns"
+		" GROUP BY phase, source",
+		INT(recording));
+
+	while (db_next(db, row)) {
+		const struct compared_phase *phase = get_section(comparison, column_text(row, 0));
+
+		if (column_real(row, 2) < 0.01 * phase->runs[run].duration_ns)
+			continue;
+		for (size_t i = 0; i < comparison->count; i++) {
+			struct item *item = comparison->items[i];
+
+			if (item->section == phase && item->metric->traits & METRIC_AMOUNT &&
+			    item->source < SOURCE_KNOWN &&
+			    !strcmp(source_name(item->source), column_text(row, 1)))
+				item->runs[run].overrun = true;
+		}
+	}
+}
+
 void comparison_load(struct comparison *comparison, size_t run, struct db *db, int64_t recording)
 {
 	sqlite3_stmt *row = db_query(
@@ -228,6 +257,7 @@ void comparison_load(struct comparison *comparison, size_t run, struct db *db, i
 	while (db_next(db, row))
 		has_figures[add_figure(comparison, run, row)->source] = true;
 	add_idle(comparison, run, db, recording);
+	add_overruns(comparison, run, db, recording);
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
 		const struct comparison_queries *queries = modules[source]->comparing;
 

@@ -18,6 +18,7 @@ struct figure {
 				 */
 	double clock_hz;	/* that engine's mean clock, or 0 if it is not known */
 	double unread; /* the share by which @value may be short, although coverage is full */
+	bool overrun;  /* @value is a sum that includes much work from after its phase */
 };
 
 /* One run's part in a section. */

@@ -140,6 +140,9 @@ static const char *why_unknown(const struct judging *judging)
 		if (figure->coverage < LEAST_COVERAGE - ROUNDING)
 			return run ? "known for under 95 % of a baseline"
 				   : "known for under 95 % of the new run";
+		if (figure->overrun)
+			return run ? "late reads inflate a baseline"
+				   : "late reads inflate the new run";
 	}
 	return NULL;
 }

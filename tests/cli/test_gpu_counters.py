@@ -43,6 +43,21 @@ class Formulas(GpuCase):
         self.assertEqual(self.column("SELECT utilization FROM gpu_usage"), [0, 1.8])
         self.assertEqual(self.problems(), [])
 
+    def test_the_time_in_which_an_idle_client_closed_is_reported_but_stays_known(self):
+        text = "".join(f"@sample {t}s\n@file /proc/7/fdinfo/3\ndrm-driver:\tv3d\n"
+                       "drm-client-id:\t1\ndrm-engine-bin:\t5 ns\n" for t in range(3))
+        path = self.write(text + "@sample 3s\n@gone /proc/7/fdinfo/3\n")
+        self.assertEqual(self.rows("SELECT kind, t_ns, dt_ns FROM problems", path),
+                         [("closed_idle", 2 * S, S)])
+        self.assertEqual(self.rows("SELECT busy_ns, coverage FROM gpu_totals", path), [(0, 1)])
+
+    def test_zeros_in_a_pasted_panfrost_text_are_unknown(self):
+        path = self.write("".join(f"@sample {t}s\n@file /proc/7/fdinfo/3\ndrm-driver:\tpanfrost\n"
+                                  "drm-client-id:\t1\ndrm-engine-fragment:\t0 ns\n"
+                                  for t in range(2)))
+        self.assertEqual(self.rows("SELECT kind FROM problems", path), [("profiling",)])
+        self.assertEqual(self.rows("SELECT busy_ns FROM gpu_totals", path), [(None,)])
+
     def test_an_unknown_driver_and_engine_are_measured(self):
         self.load(one_client("newnpu", [busy(ns, "tensor-core_2") for ns in (5, 9)]))
         self.assertEqual(self.ask("SELECT engine, busy_ns FROM gpu_usage"), [("tensor-core_2", 4)])
@@ -90,8 +105,11 @@ class Falls(GpuCase):
             with self.subTest(name):
                 self.load(one_client("panthor", [busy(ns) for ns in values]))
                 self.assertEqual(self.busy_by_sample(), expected)
-                self.assertEqual(self.problems(), [("counter_reset", index * S, S) for index, ns
-                                                   in enumerate(expected) if ns is unknown])
+                dips = [("counter_dip", 0, S)] * (values in ([10 * S, 6 * S, 11 * S],
+                                                             [S, 0, S + 5]))
+                self.assertEqual(self.problems(),
+                                 dips + [("counter_reset", index * S, S) for index, ns
+                                         in enumerate(expected) if ns is unknown])
                 known = [ns for ns in expected if ns is not unknown]
                 self.assertEqual(self.ask("SELECT busy_ns, utilization, coverage FROM gpu_totals"),
                                  [(sum(known), sum(known) / (len(known) * S),

@@ -158,11 +158,11 @@ class UnknownTime(GpuCase):
         self.assertNotIn("last work of some GPU clients", self.an("report", self.db).stdout)
         self.an("diff", "--base", self.db, self.db, "--fail-over", 5)
 
-    def test_a_client_that_has_long_been_idle_loses_nothing_by_closing(self):
+    def test_a_client_that_has_long_been_idle_loses_no_coverage_by_closing(self):
         recording = one_client("i915", [busy(ns) for ns in (0, 5, 5, 5)])
         recording.sample().exit(100)
         self.load(recording)
-        self.assertEqual(self.problems(), [])
+        self.assertEqual(self.problems(), [("closed_idle", 3 * S, S)])
         self.assertCoverage(1)
 
     def test_a_client_that_closes_just_after_a_mark_leaves_that_phase_known(self):

@@ -55,6 +55,15 @@ class Planted(Case):
             text = text.replace(f"@sample {t}s", f"@sample {t}s slept_before=2 slept_after=2")
         self.assertEqual(self.rows(overrun, self.write(text)), [(3.5, 1.5)])
 
+    def test_diff_does_not_judge_a_sum_that_late_reads_inflate(self):
+        late = self.text({0: 0, 1: 1, 2: 2, 3: 4.5, 5: 6.5})
+        prompt = self.text({t: t for t in range(6)})
+        for base, new, says in (late, prompt, "a baseline"), (prompt, late, "the new run"):
+            done = self.an("diff", "--base", base, new, "--fail-over", "10", status=None)
+            self.assertNotIn(done.returncode, (0, 1), done.stdout)
+            self.assertIn("late reads inflate " + says, done.stdout)
+        self.an("diff", "--base", late, prompt, "--fail-over", "10", "--metric", "gpu_utilization")
+
     def test_the_interval_in_which_an_initial_lag_ends_is_unknown(self):
         for read_s, coverage, gap in (({0: 1.5, 2: 3.5, 4: 4, 5: 5}, 3 / 5, (2, 2)),
                                       ({0: 0.9, 1: 1.9, 2: 2.9, 3: 3}, 2 / 3, (2, 1))):

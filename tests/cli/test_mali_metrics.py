@@ -143,6 +143,11 @@ class Windows(Case):
                                    "('gpu_clock', 'gpu_utilization') ORDER BY metric, t_ns",
                                    self.write(str(text))), [(4e8,), (1e9,), (0.25,), (0.1,)])
 
+    def test_the_metrics_that_need_the_clock_are_marked_as_estimated(self):
+        path = self.write(str(Text(T860).frame(SECOND).dump(queue(10, 5))))
+        self.assertEqual(self.rows("SELECT metric FROM mali_metric_definitions WHERE estimated "
+                                   "ORDER BY 1", path), [("gpu_clock",), ("gpu_utilization",)])
+
     def test_without_a_clock_only_two_metrics_are_unknown(self):
         path = self.write(str(Text(T860, hz=None).frame(SECOND).dump(queue(10, 5))))
         self.assertEqual(self.rows("SELECT metric FROM mali_metric_definitions EXCEPT "

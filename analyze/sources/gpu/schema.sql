@@ -178,7 +178,7 @@ CREATE VIEW gpu_usage (
 	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	engine,		-- As the driver names it
-	busy_ns,	-- Busy time; NULL if only cycles are known [ns]
+	busy_ns,	-- Busy time as the driver counts it; NULL if only cycles are known [ns]
 	utilization,	-- busy_ns / (time between the two reads x capacity) [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	peak_share,	-- cycles, as a share of what the highest clock allows [1 = 100 %]
@@ -227,7 +227,7 @@ CREATE VIEW gpu_work (
 	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	engine,		-- As the driver names it
-	busy_ns,	-- Busy time [ns]
+	busy_ns,	-- Busy time as the driver counts it [ns]
 	utilization,	-- As in gpu_usage [1 = 100 %]
 	estimated	-- As in gpu_usage
 ) AS SELECT w.recording, w.t_ns, s.dt_ns, w.client, c.device, c.pid, c.comm, e.engine,
@@ -249,7 +249,7 @@ CREATE VIEW gpu_usage_by_minute (
 	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	engine,		-- As the driver names it
-	busy_ns,	-- Busy time [ns]
+	busy_ns,	-- Busy time as the driver counts it [ns]
 	utilization,	-- The mean over dt_ns [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	peak_share,	-- cycles, as a share of what the highest clock allows [1 = 100 %]
@@ -274,9 +274,9 @@ CREATE VIEW gpu_totals (
 	pid,		-- The process that most likely used the client
 	comm,		-- That process's name
 	engine,		-- As the driver names it
-	busy_ns,	-- The sum of the known intervals; NULL if there is none [ns]
+	busy_ns,	-- The driver's count over the known intervals; NULL if there is none [ns]
 	utilization,	-- The mean over the whole run, leaving out unknown time [1 = 100 %]
-	coverage,	-- The share of the recording for which its work is known [1 = 100 %]
+	coverage,	-- The share of the recording for which the driver's count is known [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	capacity,	-- How many identical engines the name stands for
 	maxfreq_hz,	-- The engine's highest clock, if the driver prints it [Hz]
@@ -297,7 +297,7 @@ CREATE VIEW gpu_device_usage (
 	busy_ns,	-- The sum over the known clients; NULL if none worked and one is unknown [ns]
 	utilization,	-- The sum of their utilization [1 = 100 %]
 	freq_hz,	-- Its clock at the end of the interval; NULL if stopped or unknown [Hz]
-	complete	-- 1 if every process and client was known, and no load was unattributed; at 0 the
+	complete	-- 1 if nothing showed a missed process or client, or unattributed load; at 0 the
 			-- sums are lower bounds
 ) AS SELECT recording, t_ns, dt_ns, device, engine,
 	coalesce((SELECT sum(busy_ns) FROM stored_gpu_work w

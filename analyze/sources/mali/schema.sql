@@ -211,8 +211,10 @@ CREATE VIEW mali_metric_definitions (
 	title,		-- What it measures, for a person
 	unit,		-- Its unit
 	formula,	-- Numerator and denominator, in counters
-	verified	-- 1 if Arm publishes this formula; 0 if it is ours
-) AS SELECT g.recording, device, metric, category, title, unit, formula, verified
+	verified,	-- 1 if Arm publishes this formula; 0 if it is ours
+	estimated	-- 1 if it uses the mean clock, which is an estimate while the frequency changes
+) AS SELECT g.recording, device, metric, category, title, unit, formula, verified,
+	metric IN ('gpu_utilization', 'gpu_clock')
 FROM stored_mali_gpus g CROSS JOIN stored_mali_metrics m ON m.gpu = g.gpu;
 
 CREATE VIEW mali_metrics (

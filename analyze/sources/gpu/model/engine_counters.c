@@ -19,6 +19,7 @@ struct waiting_work {
 	struct gpu_work if_dip, if_restart;
 	/* If the cycles still have to be turned into time: their highest value. Else UNKNOWN. */
 	int64_t unconverted_cycles_end;
+	bool is_far_below; /* busy time was over 10 ms of work below its highest value */
 };
 
 static const enum fdinfo_kind value_of_counter[COUNTER_KINDS] = {
@@ -208,15 +209,15 @@ static int64_t reject_garbage(int64_t amount, struct gpu_work *work)
 
 /*
  * Whether a busy time of 0 may only mean that profiling is off. That is so for a driver version
- * that prints 0 then, which we know by a sysfs folder without a `profiling` file, until some client
- * of the device shows work.
+ * that prints 0 then, and only a `profiling` file rules one out. A pasted text has no such file.
+ * The doubt ends when some client of the device shows work.
  */
 static bool may_not_be_counting(const struct engine_counters *counters)
 {
 	const struct account *account = counters->usage.account;
 	const struct gpu_device *device = account->device;
 
-	return !device->has_worked && !device->has_profiling_file && device->path.size &&
+	return !device->has_worked && !device->has_profiling_file &&
 	       counters->values[FDINFO_BUSY_NS] == 0 && account->quirks->prints_zero_while_off;
 }
 
@@ -308,6 +309,13 @@ static void assign_waiting_work(struct gpu *gpu, struct engine_counters *counter
 					 if_restart->busy_ns, &work->unknown_reason);
 		distrust_unrecovered_dip(&counters->busy[COUNTER_CYCLES], &work->cycles,
 					 if_restart->cycles, &work->unknown_reason);
+		if (waiting->is_far_below && !time_restarted && work->busy_ns != UNKNOWN &&
+		    work->busy_ns != if_restart->busy_ns)
+			gpu_problem(gpu, "counter_dip", work->from_ns, work->to_ns,
+				    "A counter of a client %s on %s fell and recovered. If it "
+				    "restarted, the client's work is too low.",
+				    counters->usage.account->label,
+				    counters->usage.account->device->name);
 		usage_assign(gpu, &counters->usage, work);
 	}
 	counters->waiting.count = 0;
@@ -324,6 +332,7 @@ static bool is_dipping(const struct engine_counters *counters)
 static void queue_work(struct gpu *gpu, struct engine_counters *counters,
 		       const struct work_period *period)
 {
+	int time_counter = counters->time_from_cycles ? COUNTER_CYCLES : COUNTER_NS;
 	int64_t read_ns = counters->usage.account->read_ns;
 
 	*APPEND(counters->waiting) = (struct waiting_work){
@@ -332,6 +341,7 @@ static void queue_work(struct gpu *gpu, struct engine_counters *counters,
 		.unconverted_cycles_end = lacks_tick_rate(counters)
 						  ? counters->busy[COUNTER_CYCLES].highest
 						  : UNKNOWN,
+		.is_far_below = counters->busy[time_counter].is_far_below,
 	};
 	for (int i = 0; i < COUNTER_KINDS; i++)
 		counters->restarted[i] |= busy_counter_expire_dip(&counters->busy[i], read_ns);

@@ -74,11 +74,23 @@ static void mark_until_gone(struct gpu *gpu, const struct engine_counters *count
 	usage_add_unknown(gpu, &counters->usage, &work);
 }
 
+/* An idle client very likely stayed so. Its time is therefore reported, but counts as known. */
+static void report_idle_close(struct gpu *gpu, const struct account *account, int64_t read_ns)
+{
+	int64_t to_ns = MIN(account->released_ns, gpu->sample_ns);
+
+	if (account->presence == ACCOUNT_ABSENT && read_ns < to_ns)
+		gpu_problem(gpu, "closed_idle", read_ns, to_ns,
+			    "A client on %s was idle at its last reading and then closed. Its work "
+			    "in between cannot be read, and is estimated as 0.",
+			    account->device->name);
+}
+
 void loose_ends_mark(struct gpu *gpu, const struct account *account, int64_t stored_until_ns)
 {
 	const struct engine_counters *counters;
 	int64_t worked_ns = 0;
-	bool was_working;
+	bool was_working, may_have_job = false;
 
 	named_each(counters, &account->engines)
 		worked_ns = MAX(worked_ns, counters->usage.worked_until_ns);
@@ -98,5 +110,9 @@ void loose_ends_mark(struct gpu *gpu, const struct account *account, int64_t sto
 		if (account->presence == ACCOUNT_ABSENT && (was_working || job_ns != UNKNOWN))
 			mark_until_gone(gpu, counters, from_ns);
 		mark_before_found(gpu, counters);
+		may_have_job |= job_ns != UNKNOWN;
 	}
+	if (!was_working && !may_have_job && named_count(&account->engines) &&
+	    account->first_ns != account->last_ns && stored_until_ns <= account->accounted_ns)
+		report_idle_close(gpu, account, MIN(account->read_ns, account->read_frame_ns));
 }

@@ -68,7 +68,7 @@ void gpu_problem_unknown_work(struct gpu *gpu, const struct account *account,
 		break;
 	case REASON_MAYBE_NOT_COUNTING:
 		gpu_problem(gpu, unmeasured(gpu, account, "profiling"), from_ns, to_ns,
-			    "Busy time on %s is unknown: every counter was 0, which this kernel's "
+			    "Busy time on %s is unknown: every counter was 0, which an early "
 			    "panfrost also prints while profiling is off. Write 1 to "
 			    "/sys/kernel/debug/dri/*/profile to turn it on.",
 			    device);

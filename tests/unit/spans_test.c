@@ -32,8 +32,10 @@ static struct reader *read_five_minutes(void)
 	struct error error;
 
 	for (int t = 0; t <= 300; t++)
-		fprintf(text, "@sample %ds\n@fdinfo 42 game\ndrm-driver: i915\ndrm-client-id: 1\n"
-			      "drm-engine-render: %d000000 ns\n", t, 1000 + t * (t - 1) / 2);
+		fprintf(text,
+			"@sample %ds\n@fdinfo 42 game\ndrm-driver: i915\ndrm-client-id: 1\n"
+			"drm-engine-render: %d000000 ns\n",
+			t, 1000 + t * (t - 1) / 2);
 	rewind(text);
 	assert_true(text_pack(text, writer_to_file, packed, &error) >= 0);
 	fflush(packed);
@@ -52,7 +54,8 @@ static void one_reader_gives_a_database_for_each_span(void **state UNUSED)
 		struct db db;
 
 		assert_int_equal(database_of_span(&db, &job, reader_run(job.reader, 0), span), 1);
-		assert_int_equal(db_int(&db, "SELECT busy_ns FROM gpu_totals"), (2 * t + 1) * NS_PER_MS);
+		assert_int_equal(db_int(&db, "SELECT busy_ns FROM gpu_totals"),
+				 (2 * t + 1) * NS_PER_MS);
 		db_close(&db);
 	}
 	reader_free(job.reader);

@@ -104,15 +104,15 @@ class Looks(GpuCase):
         self.recorder.step(739 * MS)
         self.finish()
 
-        [(kind, t_ns, dt_ns)] = self.problems()
-        self.assertEqual(kind, "missed_open")
+        (kind, t_ns, dt_ns), unfound = self.problems()
+        self.assertEqual((kind, unfound), ("missed_open", ("unfound_open", 260 * MS, 0)))
         self.assertTrue(149 * MS <= t_ns <= 150 * MS and 10 * MS <= dt_ns <= 12 * MS, (t_ns, dt_ns))
         for _, coverage in self.ask(COVERAGE):
             self.assertAlmostEqual(coverage, 1 - dt_ns / S)
         self.assertEqual(self.column("SELECT t_ns FROM gpu_device_usage WHERE NOT complete"),
                          [100 * MS])
         self.load(self.cut("--redact"))
-        self.assertEqual(self.problems(), [(kind, t_ns, dt_ns)])
+        self.assertEqual(self.problems(), [(kind, t_ns, dt_ns), unfound])
         self.load(self.cut("--from", "300ms"))
         self.assertEqual(self.problems(), [])
 

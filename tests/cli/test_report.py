@@ -183,6 +183,11 @@ class Figures(ReportCase):
         self.assertIn("These counts are of the whole machine",
                       self.an(FIXTURES / "power.pcrec").stdout)
 
+    def test_a_mali_metric_that_rests_on_the_clock_is_called_estimated(self):
+        rows = self.report(FIXTURES / "mali-t860.pcrec")["sections"]["mali"]
+        self.assertEqual({row["metric"] for row in rows if "(estimated)" in row["title"]},
+                         {"gpu_utilization", "gpu_clock"})
+
     def test_a_window_s_count_is_scaled_for_an_interval_without_a_counter_like_the_total(self):
         running = [0, 1, 1, 2, 3]
         path = self.write("".join(

@@ -65,6 +65,21 @@ class Rocm(Case):
                       self.value("SELECT detail FROM findings WHERE rule = 'unattributed_load'",
                                  path))
 
+    def test_a_process_that_uses_rocm_only_between_two_samples_is_reported(self):
+        self.root.file("dev/dri/stand-in", "")
+        recorder = self.recorder(2)
+        recorder.step(600 * MS)
+        with open(self.root.place("dev/dri/stand-in")):
+            self.job.open(5, self.gpu, self.gpu.fdinfo(7, {"drm-memory-vram": "5000 KiB"}))
+            recorder.step(50 * MS)
+            self.kfd(42)
+            recorder.step(100 * MS)
+            self.job.exit()
+            self.root.remove(f"{KFD}/proc/42")
+        [(t_ns, dt_ns)] = self.rows("SELECT t_ns, dt_ns FROM problems WHERE kind = 'rocm'",
+                                    recorder.wait())
+        self.assertTrue(t_ns == 500 * MS and 220 * MS <= dt_ns <= 250 * MS, (t_ns, dt_ns))
+
     def test_a_gpu_that_can_sleep_is_read_each_second_while_a_rocm_process_uses_it(self):
         for name, value in (("power/control", "auto"), ("power/runtime_status", "active"),
                             ("gpu_busy_percent", 0)):

@@ -99,6 +99,7 @@ static const struct problem_kind problem_kinds[] = {
 	  .often_brief = true },
 	{ "counter_dip", "A busy-time counter fell, and may have restarted", .often_brief = true },
 	{ "found_late", "The first work of some GPU clients is missing", .often_brief = true },
+	{ "unfound_open", "A GPU was opened by a client that was not found" },
 	{ "missed_open", "Some GPU clients closed before they were read", .often_brief = true },
 	{ "unfinished_job", "A GPU job may not have been counted yet", .often_brief = true },
 	{ NULL, "Some GPU use is unknown" },

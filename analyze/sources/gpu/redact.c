@@ -170,6 +170,7 @@ const struct redact_rule gpu_redact_rules[] = {
 	GPU_PROCESS_REDACT_RULES,
 	{ RECORD_NOTE, "/proc/" GLOB_NUMBER "/fd/" GLOB_NUMBER, KEEP_LINES("rdev:", "file:") },
 	{ RECORD_NOTE, "scan", KEEP_LINES("unreadable", "hidden:", "only_pid:") },
+	{ RECORD_NOTE, "unfound_opens", KEEP_LINES("count:", "from_ns:") },
 	{ RECORD_NOTE, "missed_opens", KEEP_LINES("count:", "from_ns:", "to_ns:") },
 	{ RECORD_LINK, "/sys/dev/char/*" },
 	{ RECORD_LINK, "/sys/dev/char/*/device" },

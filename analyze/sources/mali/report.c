@@ -59,7 +59,7 @@ struct listed_metric {
 	const char *title, *unit;
 	size_t place; /* in main_metrics, or just past it */
 	double mean;  /* NaN if it never had a value */
-	bool verified;
+	bool verified, estimated;
 };
 
 static struct listed_metric describe(struct gathering *g, const struct track *track)
@@ -69,7 +69,7 @@ static struct listed_metric describe(struct gathering *g, const struct track *tr
 					track->names[METRIC], "",
 					.mean = whole.weight > 0 ? whole.value : NAN };
 	sqlite3_stmt *row = db_query(g->db,
-				     "SELECT category, title, unit, verified"
+				     "SELECT category, title, unit, verified, estimated"
 				     " FROM mali_metric_definitions"
 				     " WHERE recording = ? AND device = ? AND metric = ?",
 				     INT(g->report->window.recording), TEXT(track->names[DEVICE]),
@@ -82,6 +82,7 @@ static struct listed_metric describe(struct gathering *g, const struct track *tr
 		metric.title = gather_text(g, row, 1);
 		metric.unit = gather_text(g, row, 2);
 		metric.verified = column_int(row, 3) == 1;
+		metric.estimated = column_int(row, 4) == 1;
 	}
 	while (metric.place < COUNT_OF(main_metrics) &&
 	       strcmp(main_metrics[metric.place], track->names[METRIC]))
@@ -145,6 +146,8 @@ static void add_metric(struct gathering *g, struct section *section,
 
 	if (several && category == categories)
 		heading = device;
+	if (metric->estimated)
+		title = report_text(g->report, "%s (estimated)", title);
 	if (!metric->verified)
 		title = report_text(g->report, "%s *", title);
 	section_add(

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
+#define HURRIED_EVERY_NS (20 * NS_PER_MS)
+
 static bool is_holder(const struct source *source, int pid)
 {
 	return snapshot_data(&source->snapshot, RECORD_FILE, "/proc/%d/stat", pid).data;
@@ -67,15 +69,30 @@ static void forget_processes(struct source *source)
 	}
 }
 
-int kfd_read(struct kfd *kfd, struct nodes *nodes, struct source *source)
+static bool is_due(const struct kfd *kfd, const struct source *source)
+{
+	bool hurried = source->t_ns < kfd->hurry_until_ns;
+
+	if (source->between)
+		return hurried && source->t_ns >= kfd->read_ns + HURRIED_EVERY_NS;
+	/* A sample off the grid is a mark's. */
+	return hurried || source->t_ns >= kfd->next_ns ||
+	       source->t_ns % source->options->interval_ns || source->last || source->resumed;
+}
+
+int kfd_read(struct kfd *kfd, struct nodes *nodes, struct source *source, bool new_client)
 {
 	int r;
 
-	forget_processes(source);
-	if (source->t_ns < kfd->next_ns && !(source->t_ns % source->options->interval_ns) &&
-	    !source->last && !source->resumed)
+	if (new_client && source->t_ns)
+		kfd->hurry_until_ns = source->t_ns + NS_PER_S;
+	if (!source->between)
+		forget_processes(source);
+	if (!is_due(kfd, source))
 		return 0;
-	kfd->next_ns = (source->t_ns / NS_PER_S + 1) * NS_PER_S;
+	kfd->read_ns = source->t_ns;
+	if (!source->between)
+		kfd->next_ns = (source->t_ns / NS_PER_S + 1) * NS_PER_S;
 	r = source_glob(source, KFD_PROCESSES "*/vram_*", read_use, nodes);
 	return MIN(r, 0);
 }

@@ -8,11 +8,13 @@
 
 /* Starts as { 0 }. */
 struct kfd {
-	int64_t next_ns;
+	int64_t read_ns, next_ns;
+	int64_t hurry_until_ns; /* a client has just come, and may be gone within a second */
 };
 
 /*
- * Call in each sample, after the holders are known. It reads once a second and at marks, and only
- * of processes that hold a GPU. A GPU that they use counts as working. Returns 0 or -ENOMEM.
+ * Call in each frame, after the holders are known. It reads once a second, at marks, and every 20
+ * ms for a second after a @new_client. It reads only of processes that hold a GPU. A GPU that they
+ * use counts as working. Returns 0 or -ENOMEM.
  */
-int kfd_read(struct kfd *kfd, struct nodes *nodes, struct source *source);
+int kfd_read(struct kfd *kfd, struct nodes *nodes, struct source *source, bool new_client);

@@ -79,6 +79,9 @@ void opens_settle(struct opens *opens, struct source *source, struct open_counts
 				      t_ns + PACE_FASTEST_NS);
 		opens->tries++;
 	}
+	if (opens->tries == HUNT_TRIES && opens->unfound > opens->closed)
+		source_note(source, "unfound_opens", "count: %d\nfrom_ns: %" PRId64 "\n",
+			    opens->unfound - opens->closed, opens->began_ns);
 	if (opens->closed == opens->unfound || opens->tries == HUNT_TRIES || source->last) {
 		end_hunt(opens, source);
 	} else if (counts.opens && t_ns - opens->began_ns > HUNT_MAX_NS) {

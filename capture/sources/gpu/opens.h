@@ -5,7 +5,8 @@
  * While there are more opens than new clients, a *hunt* is on: the source looks for the client at
  * once, and again at growing distances. If a close comes that no lost client explains, the open was
  * *missed*: a client came and went unread. The note `missed_opens` then says in what time it lived.
- * An open that is neither found nor closed belongs to a process that we cannot or need not read.
+ * An open that is neither found nor closed gets the note `unfound_opens`. It belongs to a process
+ * that we cannot or need not read, or to a thread with a descriptor table of its own.
  */
 #pragma once
 

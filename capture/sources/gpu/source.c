@@ -170,9 +170,8 @@ static int read_frame(struct source *source, struct gpu *gpu)
 	if (!r)
 		r = hunt(source, gpu);
 	/* KFD's pids are the host's, so in another namespace they would name other processes. */
-	if (!r && !source->between && gpu->nodes.count &&
-	    (!gpu->table.hidden || !strcmp(gpu->table.hidden, "hidepid")))
-		r = kfd_read(&gpu->kfd, &gpu->nodes, source);
+	if (!r && gpu->nodes.count && (!gpu->table.hidden || !strcmp(gpu->table.hidden, "hidepid")))
+		r = kfd_read(&gpu->kfd, &gpu->nodes, source, gpu->clients.found);
 	if (r < 0)
 		return r;
 	settle_opens(source, gpu);

@@ -180,14 +180,34 @@ static void drop_users(struct gpu *gpu)
 	gpu->kfd_users.count = kept;
 }
 
+/* A process that KFD lists between two samples may be gone by the next. */
+static void report_brief_users(struct gpu *gpu)
+{
+	struct kfd_file file;
+
+	for (size_t i = 0; i < gpu->step->count && !gpu->starting; i++) {
+		const struct record *record = &gpu->step->readings[i].record;
+
+		if (record->kind == RECORD_FILE && kfd_parse_path(span_of(record->name), &file) &&
+		    file.figure == KFD_COPY_US)
+			gpu_problem(
+				gpu, "rocm", gpu->sample_ns, gpu->now_ns,
+				"A process that had just started used ROCm, which tells no compute "
+				"time by process. gpu_device_load has the whole device's load.");
+	}
+}
+
 void gpu_kfd_end_frame(struct gpu *gpu)
 {
 	const struct step *step = gpu->step;
 	const struct entry *entry;
 	struct kfd_file file;
 
-	if (step->between)
+	if (step->between) {
+		if (gpu->kfd_was_read)
+			report_brief_users(gpu);
 		return;
+	}
 	drop_users(gpu);
 	if (!gpu->kfd_was_read && !gpu->starting)
 		return;

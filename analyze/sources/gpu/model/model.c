@@ -143,6 +143,8 @@ static void read_records(struct gpu_state *state, const struct step *step)
 			gpu_sensors_read(gpu, reading);
 		else if (!strcmp(name, "scan"))
 			visibility_read_note(&state->visibility, reading->record.data);
+		else if (!strcmp(name, "unfound_opens"))
+			visibility_read_unfound_opens(gpu, reading->record.data);
 		else if (!strcmp(name, "missed_opens"))
 			visibility_read_missed_opens(gpu, &state->visibility, reading->record.data);
 	}

@@ -50,6 +50,18 @@ void visibility_read_missed_opens(struct gpu *gpu, struct visibility *visibility
 		    "that it did is missing. Libraries do so briefly to list the devices.");
 }
 
+void visibility_read_unfound_opens(struct gpu *gpu, struct span note)
+{
+	int64_t from_ns = MAX(note_count(note, "from_ns"), gpu->unbroken_since_ns);
+
+	if (!gpu->starting && !gpu->step->carried && from_ns <= gpu->now_ns)
+		gpu_problem(
+			gpu, "unfound_open", from_ns, from_ns,
+			"A GPU was opened and kept open, but its client was not found. Unless it "
+			"appears later, its work is missing. Its process may be unreadable or "
+			"outside -p, or a thread may have a descriptor table of its own.");
+}
+
 int64_t visibility_store_missed(struct gpu *gpu, struct visibility *visibility)
 {
 	const struct step *step = gpu->step;

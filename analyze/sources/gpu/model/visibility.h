@@ -35,6 +35,7 @@ struct visibility {
 };
 
 void visibility_read_note(struct visibility *visibility, struct span note);
+void visibility_read_unfound_opens(struct gpu *gpu, struct span note);
 void visibility_read_missed_opens(struct gpu *gpu, struct visibility *visibility, struct span note);
 /* Gives the present interval its part of the missed opens' time. Stores and returns that part. */
 int64_t visibility_store_missed(struct gpu *gpu, struct visibility *visibility);

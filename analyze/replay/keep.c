@@ -84,7 +84,7 @@ static int64_t cutoff_ns(const struct eras *eras, struct outline *run, int64_t k
 {
 	const struct era *era = NULL;
 
-	if (is_comparable(run)) {
+	if (eras->count && is_comparable(run)) {
 		struct era own = era_of(run);
 
 		era = bsearch(&own, eras->items, eras->count, sizeof(own), compare_spans);

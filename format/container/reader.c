@@ -119,7 +119,7 @@ static void view_file(struct reader *reader, size_t index)
 		return;
 	close_view(reader);
 	reader->view_file = index;
-	reader->view.fd = file->fd < 0 ? file->reopen(file->name) : file->fd;
+	reader->view.fd = file->fd < 0 && file->reopen ? file->reopen(file->name) : file->fd;
 	reader->view_reopened = file->fd < 0 && reader->view.fd >= 0;
 	reader->view.size = reader->view.fd < 0 ? 0 : file->size;
 }

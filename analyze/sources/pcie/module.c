@@ -114,10 +114,10 @@ static const struct metric metrics[] = {
 };
 
 /* Not every PMU counts every direction. `summary` has a direction as a part of a subject. */
-#define DIRECTION(glob)                                                               \
-	{ 200, "pcie_*bandwidth*", .about = glob, .measured_if = WAS_COUNTED(glob) }, \
-	{                                                                             \
-		200, "summary", .about = glob, .measured_if = WAS_COUNTED(glob)       \
+#define DIRECTION(glob)                                                                 \
+	{ 200, "pcie_*bandwidth*", .about = (glob), .measured_if = WAS_COUNTED(glob) }, \
+	{                                                                               \
+		200, "summary", .about = (glob), .measured_if = WAS_COUNTED(glob)       \
 	}
 
 static const struct evidence evidence[] = {

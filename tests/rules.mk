@@ -41,7 +41,8 @@ test-kernel: test-programs ## Record on Debian's kernel drivers in QEMU
 FILES ?= $(call files,format capture analyze tests,*.[ch])
 # Kernel modules compile only against kernel headers; the rig builds them with warnings as errors.
 # tests/nvidia needs NVIDIA's header.
-TIDY_FILES = $(filter-out tests/rig/modules/% tests/nvidia/%,$(filter %.c,$(FILES)))
+# The toy source compiles only in the copy of the tree that its test makes, and is linted there.
+TIDY_FILES = $(filter-out tests/toy/% tests/rig/modules/% tests/nvidia/%,$(filter %.c,$(FILES)))
 
 # How many states clang's analyzer may explore in one function. This is its own default.
 TIDY_NODES ?= 225000

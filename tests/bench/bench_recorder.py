@@ -26,10 +26,10 @@ def cpu_s(pid):
     return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
 
 
-def record(bench, clients, **options):
+def record(bench, clients, sources=("-s", "gpu"), **options):
     """CPU seconds of all its threads for a sample and for starting, and its peak RSS in bytes."""
     path = bench.new_name(".pcrec")
-    recorder = bench.start(REC, "-s", "gpu", "-o", path, **options)
+    recorder = bench.start(REC, *sources, "-o", path, **options)
     wait_for(lambda: bench.rec("-o", path, "--mark", "go", status=None).returncode == 0,
              "the recorder to start")
     time.sleep(START_S)
@@ -63,7 +63,11 @@ def more_on_first_load(bench, clients, rss_bytes, baseline_s):
     yield Ratio("  CPU a sample with 1 KB texts, 5 of them changing", sample_s * 1e3,
                 baseline_s * 1e3, "ms", 100)
     yield Limit("  peak RSS with those", rss_bytes / 1e6, "MB", 5)
-    yield Limit("  deadlines missed at 1 kHz with those",
+    sample_s, _, rss_bytes = record(bench, clients, sources=())
+    yield Ratio("  CPU a sample with every default source, short texts", sample_s * 1e3,
+                baseline_s * 1e3, "ms", 100)
+    yield Limit("  peak RSS with those", rss_bytes / 1e6, "MB", 6)
+    yield Limit("  deadlines missed at 1 kHz with 1 KB texts",
                 missed_percent(bench, "-s", "gpu", env=full), "%", 1)
     yield Limit("  and with one small file to read instead: the machine's noise",
                 missed_percent(bench, "-s", "none", "-f", "/proc/uptime"), "%")

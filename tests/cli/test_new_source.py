@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import unittest
 from pathlib import Path
 
 from tests.support import FIXTURES, REPO, SECOND, Case
@@ -47,6 +48,13 @@ class ToySource(Case):
 
     def rec(self, *args, **options):
         return self.run_program(self.build / "pcap-rec", *args, **options)
+
+    @unittest.skipUnless(shutil.which("clang-tidy"), "needs clang-tidy")
+    def test_it_passes_the_linter(self):
+        tree = self.build.parent
+        self.run_program("clang-tidy", "--quiet", f"--config-file={REPO / '.clang-tidy'}",
+                         *tree.glob("*/sources/toy/*.c"), "--", "-I.", "-Ibuild", "-D_GNU_SOURCE",
+                         "-std=gnu11", cwd=tree)
 
     def test_the_recorder_offers_and_records_it(self):
         machine = self.tree()

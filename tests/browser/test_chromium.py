@@ -41,7 +41,11 @@ class InChromium(ReportCase):
             self.browser.open(page, width, 800)
             ask = self.browser.evaluate
             self.assertLessEqual(ask("document.documentElement.scrollWidth"), width)
-            [(left, right)] = {tuple(box) for box in ask(BOXES.format(".lane > svg"))}
+            # A close-up has its own axis, and is set in from the page's timelines.
+            close_ups = {tuple(box) for box in ask(BOXES.format(".close-up .lane > svg"))}
+            self.assertEqual(len(close_ups), 1)
+            [(left, right)] = {tuple(box)
+                               for box in ask(BOXES.format("section > .lane > svg"))}
             self.assertGreater(right - left, width / 2)
             labels = ask(BOXES.format(".axis g"))
             for (start, end), (following, _) in zip(labels, labels[1:]):

@@ -13,6 +13,7 @@
 #include "format/record.h"
 
 struct arguments;
+struct reading;
 struct import;
 
 struct module {
@@ -23,6 +24,8 @@ struct module {
 
 	/* How its records become rows. */
 	const struct model *model; /* replay/model.h */
+	/* Is given each note of the source `run`, even if the run lacks the module's own source. */
+	void (*read_run_note)(struct import *import, const struct reading *reading);
 	/* Computes a run's totals and `summary` from its stored rows, whenever those have changed.
 	 */
 	void (*totals)(struct import *import); /* replay/totals.h */

@@ -7,7 +7,6 @@
 #include "analyze/input/window.h"
 #include "analyze/module.h"
 #include "analyze/report/stored_findings.h"
-#include "analyze/sources/log/events.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -180,26 +179,15 @@ static int write_trace(struct db *db, const struct window *window, FILE *file)
 		export.trace.seed = hash_bytes(span_of(column_text(row, 1)), window->from_ns);
 	}
 	export_clocks(&export);
-	export_slices(&export, "Phases",
-		      "SELECT t_ns, dt_ns, phase, 'units of work: ' || work"
-		      " FROM phases" TRACE_LEVELS BY_TIME);
 	stored_findings_update(db);
-	export_slices(
-		&export, "Findings",
-		"SELECT t_ns, dt_ns, title, detail FROM findings WHERE recording = ?1"
-		" AND severity <> 'unknown' AND t_ns <= ?3 AND t_ns + dt_ns >= ?2 ORDER BY 1, 3");
-	export_slices(&export, "Kernel events",
-		      "SELECT t_ns, 0, " EVENT_NAME
-		      ", detail FROM kernel_events WHERE" EVENT_IN_WINDOW
-		      "AND NOT earlier" BY_TIME);
-	export_slices(
-		&export, "Problems",
-		"SELECT coalesce(t_ns, ?2), coalesce(dt_ns, 0), source || ': ' || kind, detail"
-		" FROM problems WHERE recording = ?1 AND coalesce(t_ns <= ?3 AND"
-		" (t_ns >= ?2 OR t_ns + dt_ns > ?2), t_ns IS NULL) ORDER BY 1, 3, 4");
 	for (size_t i = 0; i < queries.count; i++) {
+		const struct trace_query *query = queries.items[i].row;
+
 		progress("exporting", (double)i / queries.count);
-		export_counters(&export, queries.items[i].row);
+		if (query->slices)
+			export_slices(&export, query->slices, query->sql);
+		else
+			export_counters(&export, query);
 	}
 	free(queries.items);
 	progress_end();

@@ -1,4 +1,4 @@
-/* How a module adds counter tracks to a Perfetto trace. */
+/* How a module adds tracks to a Perfetto trace. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,4 +18,7 @@ struct trace_query {
 	const char *sql;
 	bool levels; /* rows may reach beyond the window */
 	bool sparse; /* a time without a row is 0, not unknown */
+	/* If set, @sql selects t_ns, dt_ns, a name and a detail, for slices on a track of this
+	 * name. */
+	const char *slices;
 };

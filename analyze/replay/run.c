@@ -1,6 +1,6 @@
 #include "analyze/replay/run.h"
 
-#include "analyze/sources/log/events.h"
+#include "analyze/module.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -73,7 +73,9 @@ static void read_note(struct import *import, const struct reading *reading)
 	    span_to_i64(run_recorder_field(import->run, "interval_ns"), &interval_ns) >= 0 &&
 	    time_is_valid(interval_ns))
 		import->interval_ns = interval_ns;
-	kernel_event_from_dump(import, reading);
+	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
+		if (modules[source]->read_run_note)
+			modules[source]->read_run_note(import, reading);
 }
 
 void run_step(struct run_model *model, struct import *import, const struct step *step)

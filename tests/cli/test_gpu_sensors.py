@@ -200,7 +200,7 @@ class Sleep(SensorCase):
 
 @needs_samples
 class RealCards(SensorCase):
-    """The values are read off the cards' files by hand."""
+    """The values are taken from the cards' files, not from our output."""
 
     def card(self, name, driver):
         gpu = Gpu(self.root, driver)

@@ -8,7 +8,7 @@ from tests.support import SAMPLES, needs_samples
 SKYLAKE_BUSES = {0: ("00", "80"), 1: ("17", "85"), 2: ("3a", "ae"), 3: ("5d", "d7")}
 ICE_LAKE_BUSES = {0: ("16", "97"), 1: ("30", "b0"), 3: ("4a", "c9"), 4: ("64", "e2"),
                   5: ("00", "80")}
-# The expected layout of each server, read off its tree by hand. Each entry has three items:
+# The expected layout of each server, taken from its tree. Each entry has three items:
 # - the root buses, as {PMU number: (bus on die 0, bus on die 1, ...)};
 # - the device number of the root port that is part 0 of a stack;
 # - for each stack that holds only root ports, {bus: {occupied port's device number: function}},

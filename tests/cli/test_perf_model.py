@@ -1,4 +1,4 @@
-"""The pmu views, from readings written out by hand, so that every figure is exact."""
+"""The pmu views, from readings in the text form, so that every figure is exact."""
 from tests.perf_text import counts, note
 from tests.support import SECOND, Case
 

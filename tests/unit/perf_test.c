@@ -99,7 +99,7 @@ static const struct {
 	{ "p2019", "pmc=1,unit=2,combine=1,mark,pmcxsel=0x1e", { 0x1251e } },
 	{ "amd_df", "event=0x81f,umask=0x7fe", { 0x80700fe1f } },
 	{ "dwc", "E,lane=4", { 0x410703 } },
-	/* These are worked out by hand, and do not come from perf. */
+	/* These follow from the bit layouts, and do not come from perf. */
 	{ "dwc", " lane = 4 , e , name='a,b' ", { 0x410703 } },
 	{ "dwc", "wide=0xffffffffffffffff,config1=5", { 0, 5, 0, UINT64_MAX } },
 	{ "hisi", "event=rx_mwr_flux", { 0x104 } },

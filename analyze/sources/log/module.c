@@ -1,5 +1,6 @@
 /* The kernel's log, and the view kernel_events. */
 #include "analyze/module.h"
+#include "analyze/export/trace_query.h"
 #include "analyze/gate/evidence.h"
 #include "analyze/gate/metric.h"
 #include "analyze/replay/model.h"
@@ -77,9 +78,18 @@ static const struct table tables[] = {
 	{ 0 },
 };
 
+static const struct trace_query trace_queries[] = {
+	{ 30,
+	  "SELECT t_ns, 0, " EVENT_NAME ", detail FROM kernel_events WHERE" EVENT_IN_WINDOW
+	  "AND NOT earlier" BY_TIME,
+	  .slices = "Kernel events" },
+	{ 0 },
+};
+
 const struct module log_module = {
 	.schema = schema,
 	.tables = tables,
+	.read_run_note = kernel_event_from_dump,
 	.model = &log_model,
 	.totals = log_summarize,
 	.report_parts = report_parts,
@@ -88,6 +98,7 @@ const struct module log_module = {
 	.checkups = checkups,
 	.metrics = metrics,
 	.evidence = evidence,
+	.trace_queries = trace_queries,
 	.redact_rules = log_redact_rules,
 	.identifiers = log_identifiers,
 };

@@ -1,6 +1,7 @@
 /* The run's own source: the machine's identity, clocks and marks. Its model is replay/run.c. */
 #include "analyze/module.h"
 #include "analyze/db/migrate.h"
+#include "analyze/export/trace_query.h"
 #include "analyze/gate/evidence.h"
 #include "analyze/gate/metric.h"
 #include "analyze/privacy/identifiers.h"
@@ -73,6 +74,24 @@ static const struct identifier identifiers[] = {
 	{ 0 },
 };
 
+static const struct trace_query trace_queries[] = {
+	{ 10,
+	  "SELECT t_ns, dt_ns, phase, 'units of work: ' || work FROM phases" TRACE_LEVELS BY_TIME,
+	  .slices = "Phases" },
+	/* A fault's line in the kernel's log can come after the run's last sample. */
+	{ 20,
+	  "SELECT t_ns, dt_ns, title, detail FROM findings JOIN recordings USING (recording)"
+	  " WHERE recording = ?1 AND severity <> 'unknown' AND t_ns + dt_ns >= ?2"
+	  " AND min(t_ns, first_ns + duration_ns) <= ?3 ORDER BY 1, 3",
+	  .slices = "Findings" },
+	{ 40,
+	  "SELECT coalesce(t_ns, ?2), coalesce(dt_ns, 0), source || ': ' || kind, detail"
+	  " FROM problems WHERE recording = ?1 AND coalesce(t_ns <= ?3 AND"
+	  " (t_ns >= ?2 OR t_ns + dt_ns > ?2), t_ns IS NULL) ORDER BY 1, 3, 4",
+	  .slices = "Problems" },
+	{ 0 },
+};
+
 const struct module run_module = {
 	.schema = schema,
 	.migrations = migrations,
@@ -82,6 +101,7 @@ const struct module run_module = {
 	.problem_kinds = problem_kinds,
 	.metrics = metrics,
 	.evidence = evidence,
+	.trace_queries = trace_queries,
 	.redact_rules = run_redact_rules,
 	.identifiers = identifiers,
 };

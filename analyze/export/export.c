@@ -138,6 +138,8 @@ static void export_slices(struct export *export, const char *title, const char *
 		int64_t to_ns = MIN(column_int(row, 0) + column_int(row, 1), window->to_ns);
 		size_t i = 0;
 
+		/* An event can come after the run's last sample, and is then an instant. */
+		to_ns = MAX(to_ns, from_ns);
 		while (i + 1 < COUNT_OF(lanes) && lanes[i].end_ns > from_ns)
 			i++;
 		/* The last lane takes all that is left, as instants. */

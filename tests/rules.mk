@@ -44,9 +44,6 @@ FILES ?= $(call files,format capture analyze tests,*.[ch])
 # The toy source compiles only in the copy of the tree that its test makes, and is linted there.
 TIDY_FILES = $(filter-out tests/toy/% tests/rig/modules/% tests/nvidia/%,$(filter %.c,$(FILES)))
 
-# How many states clang's analyzer may explore in one function. This is its own default.
-TIDY_NODES ?= 225000
-
 format: ## Format the C code (FILES=... for some of it)
 	$(Q)clang-format -i $(FILES)
 
@@ -55,7 +52,6 @@ lint: $(EMBEDDED) ## Check format, lint and warnings (FILES=... for some of the 
 	$(Q)for file in $(filter-out tests/%,$(TIDY_FILES)); do \
 		$(CC) $(OUR_CPPFLAGS) $(OUR_CFLAGS) -Werror -fsyntax-only $$file || exit; done
 	$(Q)printf '%s\n' $(TIDY_FILES) | xargs -r -P "$$(nproc)" -I{} \
-		clang-tidy --quiet {} -- $(OUR_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
+		clang-tidy --quiet {} -- $(OUR_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
 	$(Q)shellcheck -x $(wildcard .ci/run) $(call files,$(wildcard docs packaging tests),*.sh) /dev/null -s bash -e SC2148
 	$(Q)flake8 tests

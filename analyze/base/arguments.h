@@ -13,10 +13,10 @@ struct word_list {
 struct arguments {
 	const char *operand;	 /* sql's query, check's rules, the view to describe */
 	struct word_list inputs; /* at least one, for subcommands that take any */
-	struct word_list bases, metrics;
-	const char *output, *html, *perfetto, *junit, *pcie_map;
+	struct word_list bases, metrics, views;
+	const char *output, *html, *perfetto, *prometheus, *tables, *junit, *pcie_map;
 	const char *run, *host, *from, *to, *keep, *fail_over;
-	bool csv, json, markdown, redact, force;
+	bool csv, json, markdown, redact, force, follow;
 };
 
 /* Each returns an enum exit_status. A failed write to stdout is noticed by the caller. */

@@ -36,6 +36,11 @@ static const struct option_row option_rows[] = {
 	{ "junit", "FILE", TEXT, AT(junit), "Also write JUnit XML, for a CI server's test tab" },
 	{ "html", "FILE", TEXT, AT(html), "Write one offline page with timelines" },
 	{ "perfetto", "FILE", TEXT, AT(perfetto), "Write a trace for ui.perfetto.dev" },
+	{ "prometheus", "FILE", TEXT, AT(prometheus),
+	  "Write metrics for node_exporter's textfile collector" },
+	{ "follow", "", FLAG, AT(follow), "Keep the metrics up to date as INPUT grows" },
+	{ "tables", "DIR", TEXT, AT(tables), "Write rows as JSON lines, for Spark or DuckDB" },
+	{ "view", "NAME", LIST, AT(views), "Write this view, not the usual ones; repeatable" },
 	{ "base", "INPUT", LIST, AT(bases), "A baseline run, or a folder of them; repeatable" },
 	{ "fail-over", "PERCENT", TEXT, AT(fail_over), "Fail if a cost rises by more than this" },
 	{ "metric", "GLOB", LIST, AT(metrics), "Compare only these; repeatable" },
@@ -68,9 +73,10 @@ static const struct command commands[] = {
 	  "'SELECT comm, engine, utilization FROM gpu_totals' run.pcrec" },
 	{ "views", command_views, "[VIEW]", "markdown", NULL,
 	  "List the views, or explain the columns of one", "gpu_usage" },
-	{ "export", command_export, "INPUT... --perfetto FILE",
-	  "perfetto run host from to pcie-map force", "perfetto",
-	  "Write a trace for the Perfetto UI", "run.pcrec --perfetto run.pftrace" },
+	{ "export", command_export, "INPUT... --perfetto FILE | --prometheus FILE | --tables DIR",
+	  "perfetto prometheus follow tables view run host from to pcie-map force", NULL,
+	  "Write a Perfetto trace, Prometheus metrics or tables of rows",
+	  "run.pcrec --perfetto run.pftrace" },
 	{ "diff", command_diff, "--base INPUT INPUT [--fail-over PERCENT]",
 	  "base fail-over metric run host json markdown junit force pcie-map", "base",
 	  "Compare a run with baselines", "--base main.pcrec branch.pcrec --fail-over 5" },
@@ -254,6 +260,7 @@ static int run(int argc, char **argv)
 	free(arguments.inputs.items);
 	free(arguments.bases.items);
 	free(arguments.metrics.items);
+	free(arguments.views.items);
 	return status;
 }
 

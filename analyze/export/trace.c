@@ -1,6 +1,7 @@
-/* pcap-an export: the views as the tracks of a Perfetto trace. */
+/* pcap-an export --perfetto: the views as the tracks of a Perfetto trace. */
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
+#include "analyze/export/formats.h"
 #include "analyze/export/perfetto.h"
 #include "analyze/export/trace_query.h"
 #include "analyze/input/database.h"
@@ -210,7 +211,7 @@ static int export_run(struct db *db, const struct window *window, const struct a
 	return output_close(&output, r >= 0) < 0 ? -EIO : r;
 }
 
-int command_export(const struct arguments *arguments)
+int export_perfetto(const struct arguments *arguments)
 {
 	struct windows windows = { 0 };
 	struct db db = { 0 };

@@ -2,6 +2,8 @@
 #include "analyze/base/arguments.h"
 #include "analyze/base/message.h"
 #include "analyze/db/sqlite.h"
+#include "analyze/input/input.h"
+#include "analyze/input/pipe.h"
 #include "format/record.h"
 
 #include <errno.h>
@@ -229,6 +231,15 @@ static int parse(const struct command *command, int argc, char **argv, struct ar
 	return r ? r : check_arguments(command, arguments, has_required);
 }
 
+/* Ctrl-C may come before a pipe's turn, while `diff` is still replaying its baselines. */
+static int run_command(const struct command *command, const struct arguments *arguments)
+{
+	for (size_t i = 0; i < arguments->inputs.count; i++)
+		if (input_is_stream(arguments->inputs.items[i]))
+			pipe_outlive_interrupt();
+	return command->run(arguments);
+}
+
 static int run(int argc, char **argv)
 {
 	const struct command *command = NULL;
@@ -256,7 +267,7 @@ static int run(int argc, char **argv)
 	if (status)
 		status = status < 0 ? STATUS_UNUSABLE : STATUS_OK;
 	else
-		status = command->run(&arguments);
+		status = run_command(command, &arguments);
 	free(arguments.inputs.items);
 	free(arguments.bases.items);
 	free(arguments.metrics.items);

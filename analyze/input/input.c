@@ -5,8 +5,9 @@
 #include "analyze/base/output.h"
 #include "analyze/input/file_type.h"
 #include "analyze/input/folder.h"
+#include "analyze/input/pipe.h"
 #include "format/base/units.h"
-#include "format/container/scan.h"
+#include "format/container/writer.h"
 #include "format/ring.h"
 #include "format/text/pack.h"
 
@@ -32,37 +33,6 @@ static int finish_temporary(FILE *file, int r)
 		r = fflush(file) || ferror(file) ? -errno : fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
 	fclose(file);
 	return r;
-}
-
-/*
- * Copies a pipe to a temporary file, and returns its descriptor. The reader has to seek, because a
- * run's chunks may come in any order.
- */
-static int spool(FILE *stream, const char *name)
-{
-	FILE *copy = output_scratch();
-	char block[FILE_HEAD_SIZE];
-	bool promising = false;
-	int64_t total = 0;
-	size_t size;
-	int fd;
-
-	if (!copy)
-		return -EIO;
-	/* Give up early on a stream that is no recording, or /dev/zero would fill the disk. */
-	while ((promising || total < FIRST_CHUNK_LIMIT) &&
-	       (size = fread(block, 1, sizeof(block), stream)) && fwrite(block, size, 1, copy)) {
-		enum file_type type =
-			total ? FILE_UNKNOWN : file_type_of((struct span){ block, size });
-
-		if (type == FILE_FOREIGN || type == FILE_DATABASE)
-			break;
-		promising = promising || type == FILE_TEXT ||
-			    memmem(block, size, CHUNK_MAGIC, CHUNK_MAGIC_SIZE);
-		total += size;
-	}
-	fd = finish_temporary(copy, ferror(stream) ? -errno : 0);
-	return fd < 0 ? fail(fd, "cannot take in %s: %s", name, strerror(-fd)) : fd;
 }
 
 /* Packs the text form in @fd into a temporary file. Closes @fd, and returns the new descriptor. */
@@ -92,6 +62,7 @@ struct inputs {
 	/* If the last file was a ring's segment, the path of the segment that follows it. */
 	struct buffer next_segment;
 	size_t spare_descriptors;
+	bool pipe_is_open; /* the file is a copy of a pipe, and more may come */
 };
 
 /*
@@ -143,7 +114,7 @@ static int refuse_file(const char *name, enum file_type type, struct span head)
  */
 static int add_file(struct inputs *inputs, int fd, const char *name, bool is_named)
 {
-	unsigned flags = is_being_written(fd) ? FILE_GROWING : 0;
+	unsigned flags = inputs->pipe_is_open || is_being_written(fd) ? FILE_GROWING : 0;
 	bool of_ring = read_ring_name(inputs, name, &flags);
 	struct reader *reader = inputs->reader;
 	char bytes[FILE_HEAD_SIZE];
@@ -175,7 +146,7 @@ static int add_file(struct inputs *inputs, int fd, const char *name, bool is_nam
 		reader_remove_last(reader);
 	else if (inputs->spare_descriptors)
 		inputs->spare_descriptors--;
-	else if (is_named && type != FILE_TEXT)
+	else if (is_named && type != FILE_TEXT && !(flags & FILE_GROWING))
 		reader_close_last(reader, open_file);
 	return MIN(r, 0);
 }
@@ -207,29 +178,56 @@ static int add_folder(struct inputs *inputs, const char *path)
 	return is_empty ? fail(-EINVAL, "%s is a folder with no recording in it", path) : 0;
 }
 
-static int add_input(struct inputs *inputs, const char *path)
+const char *input_name(const char *path)
+{
+	return strcmp(path, "-") ? path : "the standard input";
+}
+
+bool input_is_stream(const char *path)
+{
+	struct stat status;
+
+	return !strcmp(path, "-") ||
+	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+int input_descriptor(const char *path)
 {
 	bool standard = !strcmp(path, "-");
-	const char *name = standard ? "the standard input" : path;
-	struct stat status = { 0 };
-	FILE *stream;
 	int fd;
 
 	if (standard && isatty(STDIN_FILENO))
 		return fail(-EINVAL,
 			    "the standard input is a terminal; pipe a recording in, or name one");
-	if (!standard && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+	fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? fail(-errno, "cannot read %s: %s", input_name(path), strerror(errno)) : fd;
+}
+
+static int add_input(struct inputs *inputs, const char *path)
+{
+	bool is_stream = input_is_stream(path);
+	struct stat status;
+	int fd;
+
+	if (!is_stream && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
 		return add_folder(inputs, path);
-	stream = standard ? stdin : fopen(path, "re");
-	if (!stream)
-		return fail(-errno, "cannot read %s: %s", path, strerror(errno));
-	fd = S_ISREG(status.st_mode) ? fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0)
-				     : spool(stream, name);
-	if (fd < 0 && S_ISREG(status.st_mode))
-		message("cannot read %s: %s", path, strerror(errno));
-	if (!standard)
-		fclose(stream);
-	return fd < 0 ? fd : add_file(inputs, fd, name, S_ISREG(status.st_mode));
+	fd = input_descriptor(path);
+	if (fd >= 0 && is_stream) {
+		int stream = fd;
+
+		fd = pipe_copy_all(stream, input_name(path));
+		close(stream);
+	}
+	return fd < 0 ? fd : add_file(inputs, fd, input_name(path), !is_stream);
+}
+
+int input_add_copy(struct reader *reader, int fd, const char *name, bool pipe_is_open)
+{
+	struct inputs inputs = { reader, .pipe_is_open = pipe_is_open };
+	int r = add_file(&inputs, fd, name, false);
+
+	buffer_free(&inputs.next_segment);
+	return r;
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -271,7 +269,15 @@ int input_refuse_empty(const struct reader *reader)
 		    damage->file, damage->offset, damage->reason);
 }
 
-struct reader *input_open(const struct word_list *paths)
+int input_need_run(const struct reader *reader, const char *path)
+{
+	if (reader_run(reader, 0))
+		return 0;
+	return reader_damage(reader, 0) ? input_refuse_empty(reader)
+					: fail(-ENODATA, "%s holds no recording yet", path);
+}
+
+struct reader *input_open_early(const struct word_list *paths)
 {
 	struct reader *reader = reader_new();
 	struct inputs inputs = { reader };
@@ -285,11 +291,17 @@ struct reader *input_open(const struct word_list *paths)
 	for (size_t i = 0; r >= 0 && i < paths->count; i++)
 		r = add_input(&inputs, paths->items[i]);
 	buffer_free(&inputs.next_segment);
-	if (r >= 0 && !reader_run(reader, 0))
-		r = reader_damage(reader, 0)
-			    ? input_refuse_empty(reader)
-			    : fail(-ENODATA, "%s holds no recording yet", paths->items[0]);
 	if (r >= 0)
+		return reader;
+	reader_free(reader);
+	return NULL;
+}
+
+struct reader *input_open(const struct word_list *paths)
+{
+	struct reader *reader = input_open_early(paths);
+
+	if (!reader || input_need_run(reader, paths->items[0]) >= 0)
 		return reader;
 	reader_free(reader);
 	return NULL;

@@ -30,7 +30,7 @@ static int copy_segment(struct file_view *view, bool newest, struct chunk *last,
 	int r;
 
 	last->end = 0;
-	r = scan_file(view, &listener, &error);
+	r = scan_file(view, 0, &listener, &error);
 	if (newest)
 		view->size = last->end;
 	if (r == -EPROTONOSUPPORT)

@@ -21,12 +21,16 @@ struct file {
 	char *name;
 	unsigned flags;
 	int (*reopen)(const char *name);
+	/* Its last chunk, from which it is scanned again when it has grown. */
+	struct run_chunks *last_run;
+	int64_t last_offset;
 };
 
 struct run_chunks {
 	/* Comes first, so that its address is also that of the whole struct. */
 	struct run_info info;
 	ARRAY(struct chunk) chunks;
+	bool is_sorted;
 	/* The latest time at which a chunk says that the run ended, or -1. */
 	int64_t end_ns;
 	/* The same for saved files, and the latest time in any other file. */
@@ -165,22 +169,45 @@ static void note_end(struct run_chunks *run, const struct chunk *chunk, unsigned
 	info->growing |= (file_flags & FILE_GROWING) != 0;
 }
 
+static int compare_chunks(const void *left, const void *right)
+{
+	const struct chunk *a = left, *b = right;
+	const int64_t order[] = {
+		a->header.first_ns - b->header.first_ns,
+		(int64_t)a->header.sequence - b->header.sequence,
+		(int64_t)a->file - (int64_t)b->file,
+		a->offset - b->offset,
+	};
+
+	for (size_t i = 0; i < COUNT_OF(order); i++)
+		if (order[i])
+			return order[i] < 0 ? -1 : 1;
+	return 0;
+}
+
 static int found_chunk(void *arg, const struct chunk *chunk)
 {
 	struct reader *reader = arg;
 	struct run_chunks *run = find_run(reader, &chunk->header);
+	struct file *file = &reader->files.items[reader->view_file];
 	struct run_info *info;
+	struct chunk *added;
 
 	if (!run || ARRAY_ADD(run->chunks, *chunk) < 0)
 		return -ENOMEM;
 	info = &run->info;
-	run->chunks.items[run->chunks.count - 1].file = reader->view_file;
+	added = &run->chunks.items[run->chunks.count - 1];
+	added->file = reader->view_file;
+	run->is_sorted =
+		run->is_sorted && run->chunks.count > 1 && compare_chunks(added - 1, added) < 0;
+	file->last_run = run;
+	file->last_offset = chunk->offset;
 	info->chunks = run->chunks.count;
 	info->lost_start &= chunk->header.first_ns >= info->first_ns;
 	info->first_ns = MIN(info->first_ns, chunk->header.first_ns);
 	info->last_ns = MAX(info->last_ns, chunk->last_ns);
 	info->bytes += chunk->end - chunk->offset;
-	note_end(run, chunk, reader->files.items[reader->view_file].flags);
+	note_end(run, chunk, file->flags);
 
 	/* This chunk follows damage and is not its run's first, so the damage hit this run too. */
 	if (reader->after_damage && run != reader->scanned_run && chunk->header.sequence) {
@@ -256,27 +283,95 @@ void reader_expect(struct reader *reader, unsigned file_flags)
 	reader->next_flags = file_flags;
 }
 
-int reader_add(struct reader *reader, int fd, const char *name, struct error *error)
+/* Scans a file from its last chunk on. Returns the number of chunks found, or a negative errno. */
+static int scan(struct reader *reader, size_t index, bool continues, struct error *error)
 {
 	const struct scan_listener listener = { found_chunk, found_damage, reader };
-	int r = add_file(reader, fd, name);
+	int64_t start = reader->files.items[index].last_offset;
+	int r;
 
-	if (!(reader->next_flags & FILE_CONTINUES)) {
+	if (!continues) {
 		reader->scanned_run = NULL;
 		reader->torn.file = NULL;
 		reader->scanned_ns = reader->after_damage = 0;
 		reader->damage_before = reader->damages.count;
 	}
-	reader->next_flags = 0;
-	if (r >= 0) {
-		reader->scanned_chunks = 0;
-		view_file(reader, reader->files.count - 1);
-		r = reader->view.size ? scan_file(&reader->view, &listener, error)
-				      : found_damage(reader, 0, 0, NULL);
-	}
+	reader->scanned_chunks = 0;
+	view_file(reader, index);
+	r = reader->view.size ? scan_file(&reader->view, start, &listener, error)
+			      : found_damage(reader, 0, 0, NULL);
 	if (r < 0 && r != -EPROTONOSUPPORT)
 		error_print(error, "%s", strerror(-r));
 	return r < 0 ? r : reader->scanned_chunks;
+}
+
+int reader_add(struct reader *reader, int fd, const char *name, struct error *error)
+{
+	bool continues = reader->next_flags & FILE_CONTINUES;
+	int r = add_file(reader, fd, name);
+
+	reader->next_flags = 0;
+	if (r < 0)
+		return error_set(error, r, "%s", strerror(-r));
+	return scan(reader, reader->files.count - 1, continues, error);
+}
+
+static void forget_damage(struct reader *reader, const struct file *file, int64_t from_offset)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < reader->damages.count; i++) {
+		const struct damage *damage = &reader->damages.items[i];
+
+		if (damage->file != file->name || damage->offset < from_offset)
+			reader->damages.items[kept++] = *damage;
+	}
+	reader->damages.count = kept;
+}
+
+static void forget_last_chunk(struct reader *reader, size_t index)
+{
+	const struct file *file = &reader->files.items[index];
+	struct run_chunks *run = file->last_run;
+
+	for (size_t i = run ? run->chunks.count : 0; i--;) {
+		struct chunk *chunk = &run->chunks.items[i];
+
+		if (chunk->file != index || chunk->offset != file->last_offset)
+			continue;
+		run->info.bytes -= chunk->end - chunk->offset;
+		run->info.chunks = --run->chunks.count;
+		memmove(chunk, chunk + 1, (run->chunks.count - i) * sizeof(*chunk));
+		return;
+	}
+}
+
+int reader_catch_up(struct reader *reader, struct error *error)
+{
+	int grown = 0;
+
+	for (size_t i = 0; i < reader->files.count; i++) {
+		struct file *file = &reader->files.items[i];
+		struct stat status;
+		int r;
+
+		if (file->fd < 0 || fstat(file->fd, &status) < 0 || status.st_size <= file->size)
+			continue;
+		close_view(reader);
+		forget_last_chunk(reader, i);
+		forget_damage(reader, file, file->last_offset);
+		file->size = status.st_size;
+		r = scan(reader, i, false, error);
+		if (r < 0)
+			return r;
+		grown++;
+	}
+	return grown;
+}
+
+int64_t reader_last_chunk_offset(const struct reader *reader)
+{
+	return reader->files.count ? reader->files.items[reader->files.count - 1].last_offset : 0;
 }
 
 void reader_close_last(struct reader *reader, int (*reopen)(const char *name))
@@ -292,16 +387,12 @@ void reader_close_last(struct reader *reader, int (*reopen)(const char *name))
 void reader_remove_last(struct reader *reader)
 {
 	struct file *file = &reader->files.items[--reader->files.count];
-	size_t kept = 0;
 
-	for (size_t i = 0; i < reader->damages.count; i++)
-		if (reader->damages.items[i].file != file->name)
-			reader->damages.items[kept++] = reader->damages.items[i];
-	reader->damages.count = kept;
+	forget_damage(reader, file, 0);
 	for (size_t i = 0; reader->scanned_chunks && i < reader->runs.count; i++) {
 		struct run_chunks *run = reader->runs.items[i];
+		size_t kept = 0;
 
-		kept = 0;
 		for (size_t j = 0; j < run->chunks.count; j++)
 			if (run->chunks.items[j].file != reader->files.count)
 				run->chunks.items[kept++] = run->chunks.items[j];
@@ -358,26 +449,12 @@ int reader_chunk_bytes(struct reader *reader, const struct run_info *run, size_t
 	return file_view_read(&reader->view, chunk->offset, bytes->size, &bytes->data);
 }
 
-static int compare_chunks(const void *left, const void *right)
-{
-	const struct chunk *a = left, *b = right;
-	const int64_t order[] = {
-		a->header.first_ns - b->header.first_ns,
-		(int64_t)a->header.sequence - b->header.sequence,
-		(int64_t)a->file - (int64_t)b->file,
-		a->offset - b->offset,
-	};
-
-	for (size_t i = 0; i < COUNT_OF(order); i++)
-		if (order[i])
-			return order[i] < 0 ? -1 : 1;
-	return 0;
-}
-
 void reader_start(struct reader *reader, const struct run_info *run, int64_t from_ns, int64_t to_ns)
 {
 	reader->run = map_get(&reader->runs_by_id, MAP_KEY(run->run.id));
-	qsort(reader->run->chunks.items, run->chunks, sizeof(struct chunk), compare_chunks);
+	if (!reader->run->is_sorted)
+		qsort(reader->run->chunks.items, run->chunks, sizeof(struct chunk), compare_chunks);
+	reader->run->is_sorted = true;
 	reader->next_chunk = 0;
 	reader->in_chunk = false;
 	reader->from_ns = from_ns;

@@ -48,9 +48,16 @@ void reader_free(struct reader *reader);
 
 /*
  * Finds the chunks of a seekable file. The reader owns @fd from here on. Returns the number of
- * chunks, or a negative errno and @error. Bytes that are appended to the file later are not read.
+ * chunks, or a negative errno and @error. Bytes that are appended later need reader_catch_up().
  */
 int reader_add(struct reader *reader, int fd, const char *name, struct error *error);
+/*
+ * Takes in what has been appended to the open files, at the cost of their last chunks. Returns how
+ * many have grown, or a negative errno and @error. Reading must then start again.
+ */
+int reader_catch_up(struct reader *reader, struct error *error);
+/* Where the last chunk starts in the file that was added last, or 0 if it has none. */
+int64_t reader_last_chunk_offset(const struct reader *reader);
 
 enum file_flag {
 	FILE_CONTINUES = 1, /* it follows the previous file, as a ring's segments do */

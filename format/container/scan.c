@@ -204,10 +204,11 @@ static int judge_gap(struct file_view *view, const struct scan_listener *listene
 	return listener->damage(listener->arg, chunk->end, end - chunk->end, reason);
 }
 
-int scan_file(struct file_view *view, const struct scan_listener *listener, struct error *error)
+int scan_file(struct file_view *view, int64_t start, const struct scan_listener *listener,
+	      struct error *error)
 {
 	struct piece_header piece = { 0 };
-	struct chunk chunk = { 0 };
+	struct chunk chunk = { .end = start };
 
 	for (;;) {
 		int64_t offset = chunk.end;

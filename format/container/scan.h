@@ -42,7 +42,8 @@ struct scan_listener {
 };
 
 /*
- * Returns 0, a listener's error or a read error. For a format version that it does not know, it
- * returns -EPROTONOSUPPORT and sets @error.
+ * Scans from @start, which is 0 or where a chunk starts. Returns 0, a listener's error or a read
+ * error. For a format version that it does not know, it returns -EPROTONOSUPPORT and sets @error.
  */
-int scan_file(struct file_view *view, const struct scan_listener *listener, struct error *error);
+int scan_file(struct file_view *view, int64_t start, const struct scan_listener *listener,
+	      struct error *error);

@@ -43,6 +43,7 @@ struct module {
 	const struct problem_kind *problem_kinds; /* report/findings.h */
 	const struct checkup *checkups;		  /* report/findings.h */
 	const struct phase_figure *phase_figures; /* report/phases.h */
+	const struct ranking *rankings;		  /* report/overview/ranking.h */
 	/* Its parts and rules share this much zeroed memory for each report: gathering_state(). */
 	size_t report_state_size;
 	void (*free_report_state)(void *state);

@@ -7,6 +7,7 @@
 #include "analyze/report/phases.h"
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/model/totals.h"
+#include "analyze/sources/gpu/overview.h"
 #include "analyze/sources/gpu/redact.h"
 #include "analyze/sources/gpu/report/processes/verdicts.h"
 #include "analyze/sources/gpu/report/report.h"
@@ -129,6 +130,7 @@ const struct module gpu_module = {
 	.migrations = migrations,
 	.model = &gpu_model,
 	.report_parts = report_parts,
+	.rankings = gpu_rankings,
 	.finding_rules = finding_rules,
 	.checkups = checkups,
 	.problem_kinds = problem_kinds,

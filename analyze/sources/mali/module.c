@@ -9,6 +9,7 @@
 #include "analyze/report/phases.h"
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/report/offers.h"
+#include "analyze/sources/mali/overview.h"
 #include "analyze/sources/mali/report.h"
 #include "analyze/sources/mali/totals.h"
 
@@ -89,6 +90,7 @@ const struct module mali_module = {
 	.totals = mali_summarize,
 	.model = &mali_model,
 	.report_parts = report_parts,
+	.rankings = mali_rankings,
 	.problem_kinds = problem_kinds,
 	.phase_figures = phase_figures,
 	.metrics = metrics,

@@ -9,6 +9,7 @@
 #include "analyze/report/findings.h"
 #include "analyze/report/phases.h"
 #include "analyze/sources/pcie/map.h"
+#include "analyze/sources/pcie/overview.h"
 #include "analyze/sources/pcie/redact.h"
 #include "analyze/sources/pcie/report/estimate.h"
 #include "analyze/sources/pcie/report/report.h"
@@ -172,6 +173,7 @@ const struct module pcie_module = {
 	.read_settings = read_settings,
 	.free_settings = free_settings,
 	.report_parts = report_parts,
+	.rankings = pcie_rankings,
 	.finding_rules = finding_rules,
 	.checkups = checkups,
 	.problem_kinds = problem_kinds,

@@ -55,6 +55,8 @@ struct module {
 
 	/* The tracks that it adds to a Perfetto trace. */
 	const struct trace_query *trace_queries; /* export/trace_query.h */
+	/* The metrics that it gives Prometheus. */
+	const struct prometheus_metric *prometheus_metrics; /* export/prometheus/metric.h */
 
 	/* What `cut --redact` may keep of its records, and the names that `info` lists. */
 	const struct redact_rule *redact_rules; /* privacy/redact.h */

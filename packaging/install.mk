@@ -1,27 +1,38 @@
 # Installation, the source archive and the Debian packages. Honours PREFIX and DESTDIR.
-.PHONY: install install-pcap-rec install-pcap-an install-service uninstall dist deb
+.PHONY: install install-pcap-rec install-pcap-an install-data uninstall dist deb
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
+DATADIR ?= $(PREFIX)/share/pcap-an
 UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+UNITS_INSTALLED := pcap-rec.service pcap-an-prometheus.service
+DATA_INSTALLED := packaging/prometheus-alerts.yml $(wildcard packaging/spark/*.py)
+.PHONY: $(addprefix install-,$(UNITS_INSTALLED))
 
 install: install-pcap-rec install-pcap-an ## Install both programs (PREFIX, DESTDIR)
 
-install-pcap-rec: install-service ## Install the recorder alone, which needs no SQLite
+install-pcap-rec: install-pcap-rec.service ## Install the recorder alone, which needs no SQLite
+install-pcap-an: install-pcap-an-prometheus.service install-data
 install-pcap-rec install-pcap-an: install-%: $(BUILD)/%
 	install -D -m 755 $< "$(DESTDIR)$(BINDIR)/$*"
 	install -D -m 644 docs/man/$*.1 "$(DESTDIR)$(MANDIR)/man1/$*.1"
 	install -D -m 644 packaging/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/$*"
 
-install-service:
+$(addprefix install-,$(UNITS_INSTALLED)): install-%: packaging/%.in
 	install -d "$(DESTDIR)$(UNITDIR)"
-	sed 's|@BINDIR@|$(BINDIR)|' packaging/pcap-rec.service.in >"$(DESTDIR)$(UNITDIR)/pcap-rec.service"
-	chmod 644 "$(DESTDIR)$(UNITDIR)/pcap-rec.service"
+	sed 's|@BINDIR@|$(BINDIR)|' $< >"$(DESTDIR)$(UNITDIR)/$*"
+	chmod 644 "$(DESTDIR)$(UNITDIR)/$*"
+
+install-data:
+	install -D -m 644 -t "$(DESTDIR)$(DATADIR)" $(DATA_INSTALLED)
 
 uninstall: ## Remove what install put there; recordings stay
-	rm -f "$(DESTDIR)$(UNITDIR)/pcap-rec.service" $(foreach program,pcap-rec pcap-an, \
+	rm -f $(foreach unit,$(UNITS_INSTALLED),"$(DESTDIR)$(UNITDIR)/$(unit)") \
+		$(foreach file,$(notdir $(DATA_INSTALLED)),"$(DESTDIR)$(DATADIR)/$(file)") \
+		$(foreach program,pcap-rec pcap-an, \
 		"$(DESTDIR)$(BINDIR)/$(program)" "$(DESTDIR)$(MANDIR)/man1/$(program).1" \
 		"$(DESTDIR)$(COMPLETIONDIR)/$(program)")
 

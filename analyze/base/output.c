@@ -14,6 +14,7 @@
 #define SIGNATURE_WITHIN 400
 
 static const char *volatile unfinished;
+static bool catches_signals;
 
 static void remove_unfinished(void)
 {
@@ -35,6 +36,7 @@ void output_catch_signals(void (*handler)(int))
 	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART },
 			 old;
 
+	catches_signals = true;
 	for (size_t i = 0; i < COUNT_OF(signals); i++)
 		if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
 			sigaction(signals[i], &action, NULL);
@@ -88,6 +90,18 @@ static int check_existing(const char *path, const struct stat *status, const cha
 	return fail(-EEXIST, "%s exists; choose another name, or add --force", path);
 }
 
+/* A program that writes many files does this once. One that has a handler of its own keeps it. */
+static void arrange_removal(void)
+{
+	static bool is_arranged;
+
+	if (!catches_signals)
+		output_catch_signals(end_by_signal);
+	if (!is_arranged)
+		atexit(remove_unfinished);
+	is_arranged = true;
+}
+
 int output_create(struct output *output, const char *path, mode_t mode)
 {
 	mode_t mask = umask(0);
@@ -96,8 +110,7 @@ int output_create(struct output *output, const char *path, mode_t mode)
 	umask(mask);
 	output->path = path;
 	need_memory(asprintf(&output->temporary, "%s.XXXXXX", path) >= 0);
-	output_catch_signals(end_by_signal);
-	atexit(remove_unfinished);
+	arrange_removal();
 	fd = mkstemp(output->temporary);
 	if (fd >= 0) {
 		fchmod(fd, mode & ~mask);

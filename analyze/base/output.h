@@ -33,7 +33,10 @@ int output_create(struct output *output, const char *path, mode_t mode);
 int output_close(struct output *output, bool keep);
 /* The same without a message. -EEXIST means that the path was taken meanwhile. */
 int output_finish(struct output *output, bool keep);
-/* Has @handler called, once, for a signal that asks the program to stop. */
+/*
+ * Has @handler called, once, for a signal that asks the program to stop. The program must then
+ * finish its output itself. Without a handler, such a signal removes the unfinished file.
+ */
 void output_catch_signals(void (*handler)(int));
 
 /* Like tmpfile(), but in $TMPDIR if that is set. Returns NULL after a message. */

@@ -6,6 +6,9 @@ from tests.cross import debian
 from tests.support import REPO, Case
 
 PROGRAMS = ("pcap-rec", "pcap-an")
+EXPORTER_UNIT = "lib/systemd/system/pcap-an-prometheus.service"
+DATA = {"share/pcap-an/prometheus-alerts.yml",
+        *(f"share/pcap-an/{path.name}" for path in REPO.glob("packaging/spark/*.py"))}
 
 
 def files_under(folder):

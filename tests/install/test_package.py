@@ -1,7 +1,7 @@
 """make deb, from a clone of the last commit. The packages are unpacked, not installed."""
 from tests.cross import debian
 
-from .installed import PROGRAMS, InstallCase, files_under
+from .installed import DATA, EXPORTER_UNIT, PROGRAMS, InstallCase, files_under
 
 
 class Package(InstallCase):
@@ -19,6 +19,8 @@ class Package(InstallCase):
         self.assertNotRegex(fields["pcap-rec"]["Depends"], "sqlite|pcap-an")
         self.assertNotRegex(fields["pcap-an"]["Depends"], "libdrm|pcap-rec")
         self.assertIn("lib/systemd/system/pcap-rec.service", files_under(self.dir / "pcap-rec"))
+        self.assertLessEqual({EXPORTER_UNIT, *(f"usr/{path}" for path in DATA)},
+                             files_under(self.dir / "pcap-an"))
         paths = [self.dir / program / "usr/bin" / program for program in PROGRAMS]
         for program, path in zip(PROGRAMS, paths):
             self.assertLessEqual({f"usr/share/man/man1/{program}.1.gz",

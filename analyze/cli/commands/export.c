@@ -9,6 +9,7 @@ int command_export(const struct arguments *arguments)
 		const char *target;
 		int (*run)(const struct arguments *arguments);
 	} formats[] = {
+		{ arguments->prometheus, export_prometheus },
 		{ arguments->perfetto, export_perfetto },
 	};
 	size_t chosen = 0, count = 0;

@@ -4,6 +4,7 @@
 #include "analyze/privacy/identifiers.h"
 #include "analyze/replay/model.h"
 #include "analyze/report/findings.h"
+#include "analyze/sources/files/prometheus.h"
 #include "analyze/sources/files/report.h"
 #include "analyze/spans/table.h"
 
@@ -45,5 +46,6 @@ const struct module files_module = {
 	.report_parts = report_parts,
 	.problem_kinds = problem_kinds,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = files_prometheus_metrics,
 	.identifiers = identifiers,
 };

@@ -8,6 +8,7 @@
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/model/totals.h"
 #include "analyze/sources/gpu/overview.h"
+#include "analyze/sources/gpu/prometheus.h"
 #include "analyze/sources/gpu/redact.h"
 #include "analyze/sources/gpu/report/processes/verdicts.h"
 #include "analyze/sources/gpu/report/report.h"
@@ -141,6 +142,7 @@ const struct module gpu_module = {
 	.comparing = &gpu_comparing,
 	.evidence = gpu_evidence,
 	.trace_queries = gpu_trace_queries,
+	.prometheus_metrics = gpu_prometheus_metrics,
 	.redact_rules = gpu_redact_rules,
 	.identifiers = identifiers,
 	.scrub = gpu_scrub,

@@ -7,6 +7,7 @@
 #include "analyze/report/findings.h"
 #include "analyze/sources/log/events.h"
 #include "analyze/sources/log/privacy.h"
+#include "analyze/sources/log/prometheus.h"
 #include "analyze/sources/log/rules.h"
 #include "analyze/sources/log/totals.h"
 
@@ -99,6 +100,7 @@ const struct module log_module = {
 	.metrics = metrics,
 	.evidence = evidence,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = log_prometheus_metrics,
 	.redact_rules = log_redact_rules,
 	.identifiers = log_identifiers,
 };

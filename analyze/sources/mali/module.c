@@ -10,6 +10,7 @@
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/report/offers.h"
 #include "analyze/sources/mali/overview.h"
+#include "analyze/sources/mali/prometheus.h"
 #include "analyze/sources/mali/report.h"
 #include "analyze/sources/mali/totals.h"
 
@@ -97,5 +98,6 @@ const struct module mali_module = {
 	.comparing = &comparing,
 	.evidence = evidence,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = mali_prometheus_metrics,
 	.redact_rules = redact_rules,
 };

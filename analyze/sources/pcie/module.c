@@ -10,6 +10,7 @@
 #include "analyze/report/phases.h"
 #include "analyze/sources/pcie/map.h"
 #include "analyze/sources/pcie/overview.h"
+#include "analyze/sources/pcie/prometheus.h"
 #include "analyze/sources/pcie/redact.h"
 #include "analyze/sources/pcie/report/estimate.h"
 #include "analyze/sources/pcie/report/report.h"
@@ -183,6 +184,7 @@ const struct module pcie_module = {
 	.metrics = metrics,
 	.evidence = evidence,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = pcie_prometheus_metrics,
 	.redact_rules = pcie_redact_rules,
 	.identifiers = identifiers,
 };

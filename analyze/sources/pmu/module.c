@@ -7,6 +7,7 @@
 #include "analyze/replay/model.h"
 #include "analyze/report/findings.h"
 #include "analyze/report/phases.h"
+#include "analyze/sources/pmu/prometheus.h"
 #include "analyze/sources/pmu/redact.h"
 #include "analyze/sources/pmu/report.h"
 #include "analyze/sources/pmu/totals.h"
@@ -81,6 +82,7 @@ const struct module pmu_module = {
 	.metrics = metrics,
 	.evidence = evidence,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = pmu_prometheus_metrics,
 	.redact_rules = pmu_redact_rules,
 	.identifiers = identifiers,
 };

@@ -6,6 +6,7 @@
 #include "analyze/gate/metric.h"
 #include "analyze/privacy/identifiers.h"
 #include "analyze/report/findings.h"
+#include "analyze/sources/run/prometheus.h"
 #include "analyze/sources/run/redact.h"
 #include "analyze/sources/run/rules.h"
 #include "analyze/sources/run/tables.h"
@@ -102,6 +103,7 @@ const struct module run_module = {
 	.metrics = metrics,
 	.evidence = evidence,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = run_prometheus_metrics,
 	.redact_rules = run_redact_rules,
 	.identifiers = identifiers,
 };

@@ -7,6 +7,7 @@
 #include "analyze/privacy/identifiers.h"
 #include "analyze/replay/model.h"
 #include "analyze/sources/gpu/redact.h"
+#include "analyze/sources/system/prometheus.h"
 #include "analyze/sources/system/report.h"
 #include "analyze/sources/system/totals.h"
 #include "format/system/proc.h"
@@ -128,6 +129,7 @@ const struct module system_module = {
 	.metrics = metrics,
 	.evidence = evidence,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = system_prometheus_metrics,
 	.redact_rules = redact_rules,
 	.identifiers = identifiers,
 };

@@ -1,8 +1,10 @@
 /*
  * The toy source's module, in one file: a model, a table, a report section, a finding, a metric, a
- * trace track and a redaction rule. tests/cli/test_new_source.py builds it into a copy of the tree.
+ * trace track, a Prometheus counter and a redaction rule. tests/cli/test_new_source.py builds it
+ * into a copy of the tree.
  */
 #include "analyze/module.h"
+#include "analyze/export/prometheus/metric.h"
 #include "analyze/export/trace_query.h"
 #include "analyze/gate/evidence.h"
 #include "analyze/gate/metric.h"
@@ -138,6 +140,12 @@ static const struct trace_query trace_queries[] = {
 	{ 0 },
 };
 
+static const struct prometheus_metric prometheus_metrics[] = {
+	{ 900, "pcrec_toy_knocks_total", PROMETHEUS_COUNTER, "The knocks at the door.",
+	  "SELECT t_ns, knocks FROM toy_knocks" SINCE },
+	{ 0 },
+};
+
 const struct module toy_module = {
 	.schema = schema,
 	.tables = tables,
@@ -150,5 +158,6 @@ const struct module toy_module = {
 	.metrics = metrics,
 	.evidence = evidence,
 	.trace_queries = trace_queries,
+	.prometheus_metrics = prometheus_metrics,
 	.redact_rules = redact_rules,
 };

@@ -1,0 +1,130 @@
+/* --follow: updates the target as its input grows, and says so when the input no longer does. */
+#include "analyze/base/message.h"
+#include "analyze/base/output.h"
+#include "analyze/export/prometheus/target.h"
+#include "analyze/input/input.h"
+#include "analyze/input/pipe.h"
+#include "analyze/live/feed.h"
+#include "analyze/module.h"
+
+#include <errno.h>
+#include <time.h>
+
+/* After an update it rests this many times as long as the update took, within these bounds. */
+#define REST_FACTOR 200
+#define REST_LEAST_NS NS_PER_S
+#define REST_MOST_NS (15 * NS_PER_S)
+#define LOOK_EVERY_MS 1000
+/* The recorder is stale if the input has not grown for this time and two intervals. */
+#define STALE_AFTER_NS (30 * NS_PER_S)
+
+struct follower {
+	struct target *target;
+	struct feed *feed;
+	struct update_input input;
+	bool has_news;
+	int64_t due_ns;
+};
+
+static volatile sig_atomic_t stops;
+
+static void stop(int number UNUSED)
+{
+	stops = true;
+}
+
+static int64_t cpu_time_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+static bool is_stale(const struct follower *follower)
+{
+	return feed_silence_ns(follower->feed) >
+	       STALE_AFTER_NS + 2 * follower->target->status.interval_ns;
+}
+
+static int update(struct follower *follower)
+{
+	struct import_job *job = &follower->input.job;
+	int64_t start_ns = cpu_time_ns(), rest_ns;
+	int r;
+
+	job->reader = feed_reader(follower->feed);
+	job->runs = outlines_of_reader(job->reader);
+	r = target_write(follower->target, job->runs.count ? &follower->input : NULL);
+	outlines_free(&job->runs);
+	job->reader = NULL;
+	rest_ns = REST_FACTOR * (cpu_time_ns() - start_ns);
+	follower->due_ns = monotonic_ns() + MIN(MAX(rest_ns, REST_LEAST_NS), REST_MOST_NS);
+	follower->has_news = false;
+	return r;
+}
+
+/* Takes in what is new, and writes the file if that is due. */
+static int look(struct follower *follower, bool is_last)
+{
+	struct recorder_status *status = &follower->target->status;
+	bool was_stale = status->is_stale;
+	int r = feed_update(follower->feed);
+
+	if (r < 0)
+		return r;
+	follower->has_news |= r > 0;
+	is_last |= feed_has_ended(follower->feed);
+	if (is_last && !reader_run(feed_reader(follower->feed), 0))
+		return 0;
+	status->is_stale = is_stale(follower);
+	if (status->is_stale != was_stale ||
+	    (follower->has_news && (is_last || monotonic_ns() >= follower->due_ns)))
+		return update(follower);
+	return 0;
+}
+
+static int follow_feed(struct follower *follower, const char *path)
+{
+	int r;
+
+	output_catch_signals(stop);
+	if (input_is_stream(path))
+		pipe_outlive_interrupt();
+	for (;;) {
+		bool is_last = stops;
+
+		r = look(follower, is_last);
+		if (r < 0 || is_last || feed_has_ended(follower->feed))
+			break;
+		if (!stops)
+			feed_wait(follower->feed, LOOK_EVERY_MS);
+	}
+	if (stops && (r >= 0 || r == -EINTR))
+		return STATUS_OK;
+	if (r < 0 || input_need_run(feed_reader(follower->feed), input_name(path)) < 0)
+		return STATUS_UNUSABLE;
+	return input_verdict(feed_reader(follower->feed));
+}
+
+int target_follow(struct target *target)
+{
+	const struct arguments *arguments = target->arguments;
+	const char *path = arguments->inputs.items[0];
+	struct follower follower = { target,
+				     .input = { .paths = &arguments->inputs, .gives_up = &stops },
+				     .has_news = true };
+	int status = STATUS_UNUSABLE, r = 0;
+
+	progress_forbid();
+	for (unsigned source = 0; r >= 0 && source < SOURCE_KNOWN; source++)
+		if (modules[source]->read_settings)
+			r = modules[source]->read_settings(arguments,
+							   &follower.input.job.settings[source]);
+	follower.feed = r < 0 ? NULL : feed_open(path);
+	if (follower.feed)
+		status = follow_feed(&follower, path);
+	feed_free(follower.feed);
+	import_job_close(&follower.input.job, -1);
+	return status;
+}

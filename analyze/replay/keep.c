@@ -1,7 +1,9 @@
 #include "analyze/replay/keep.h"
 
+#include "analyze/base/message.h"
 #include "analyze/replay/cut_run.h"
 #include "analyze/replay/replay.h"
+#include "format/base/units.h"
 
 #include <stdlib.h>
 
@@ -92,19 +94,38 @@ static int64_t cutoff_ns(const struct eras *eras, struct outline *run, int64_t k
 	return (era ? era->to_ns - start_unix_ns(run) : run->window.to_ns) - keep_ns;
 }
 
+static void tell_of_too_old(const struct outline *first, size_t count, int64_t keep_ns)
+{
+	if (count == 1)
+		message("--keep leaves out all that the input has of run %.8s: it is over %s older "
+			"than its host's newest sample",
+			first->id.text, units_time(keep_ns).text);
+	else if (count)
+		message("--keep leaves out all that the input has of %zu runs, such as %.8s: they are "
+			"over %s older than their host's newest sample",
+			count, first->id.text, units_time(keep_ns).text);
+}
+
 void keep_narrow(struct db *db, struct outlines *runs, int64_t keep_ns)
 {
 	struct outlines stored = outlines_of_database(db);
+	const struct outline *first_too_old = NULL;
 	struct eras eras = { 0 };
+	size_t too_old = 0;
 
 	add_runs(&eras, &stored);
 	add_runs(&eras, runs);
 	join_eras(&eras, keep_ns);
-	/* A run's last frame comes a little after its last sample, so this leaves some to spare. */
-	for (size_t i = 0; i < runs->count; i++)
-		runs->items[i].window.from_ns =
-			MAX(runs->items[i].window.from_ns,
-			    cutoff_ns(&eras, &runs->items[i], keep_ns) - MARGIN_NS);
+	for (size_t i = 0; i < runs->count; i++) {
+		struct outline *run = &runs->items[i];
+		int64_t from_ns = cutoff_ns(&eras, run, keep_ns);
+
+		if (from_ns >= run->window.to_ns && !too_old++)
+			first_too_old = run;
+		/* A run's last frame comes a little after its last sample, so leave some to spare. */
+		run->window.from_ns = MAX(run->window.from_ns, from_ns - MARGIN_NS);
+	}
+	tell_of_too_old(first_too_old, too_old, keep_ns);
 	free(eras.items);
 	outlines_free(&stored);
 }

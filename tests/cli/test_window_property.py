@@ -7,7 +7,7 @@ from contextlib import closing
 
 from tests import random_run
 from tests.pcie_replay import Replay, bursts, plant_traffic
-from tests.pcie_tree import NIC, SKYLAKE, PcieCase
+from tests.pcie_tree import GPU, NIC, SKYLAKE, PcieCase
 from tests.support import REPO, SECOND
 
 SECONDS = 720
@@ -164,6 +164,33 @@ class Spans(PcieCase):
                     if not cut.returncode:  # a piece may lie in the gap
                         self.an("import", "piece", "-o", db)
                 self.assertSame(self.columns, self.ask(queries, db), expected)
+
+    def test_a_link_that_load_shows_degraded_is_the_same_in_any_window_and_from_pieces(self):
+        """A slowed GPU is nearly full from 10 s to 12 s and from 250 s to 252 s. Every 20 s it also
+        has a burst of half a second, which is too short for a verdict."""
+        server = self.server()
+        server.cpus([0], model=SKYLAKE)
+        server.iio(1, "0", "17")
+        server.port("17:00.0", "18:00.0", kind=GPU)
+        server.plant_iio("uncore_iio_1", 0, server.rates())
+        for end in "17:00.0", "18:00.0":
+            server.link(end, 2.5, 4)
+            server.link(end, 8, 4, "max")
+        replay = Replay(self.an("dump", self.capture(server)).stdout)
+        for half in range(800):
+            is_full = half // 4 in (5, 125) or half % 40 == 0
+            replay.sample({(0, "uncore_iio_1"): [0.45e9 * is_full]}, SECOND // 2)
+        path, db = self.new_name(".pcrec"), self.new_name(".db")
+        self.an("pack", self.write(replay.text()), "-o", path)
+        query = ("SELECT t_ns / 1e9, (t_ns + dt_ns) / 1e9 FROM pcie_link_states WHERE degraded "
+                 "ORDER BY 1")
+        self.assertEqual(self.rows(query, path), [(10, 42), (250, 282)])
+        for start, spells in (30, [(30, 42), (250, 282)]), (200, [(250, 282)]), (281, [(281, 282)]):
+            self.assertEqual(self.rows(query, path, "--from", start), spells)
+        for window in ["--from", 270], ["--to", 130], ["--from", 130, "--to", 270]:
+            self.an("cut", path, *window, "-o", "piece", "--force")
+            self.an("import", "piece", "-o", db)
+        self.assertEqual(self.rows(query, db), [(10, 42), (250, 282)])
 
     def test_every_stored_table_is_described(self):
         for folder in (REPO / "analyze/sources").iterdir():

@@ -245,6 +245,17 @@ class Adding(WindowCase):
             sizes.append(self.db.stat().st_size)
         self.assertLessEqual(sizes[-1], sizes[3] + 2 * 4096)
 
+    def test_keep_says_when_it_leaves_out_all_that_an_input_has_of_a_run(self):
+        newest = self.run_of(100, 1, later_s=1000)
+        old, nearly_kept, partly_kept = (self.run_of(100, number, later_s=later_s)
+                                         for number, later_s in ((2, 0), (3, 680), (4, 750)))
+        for inputs, notice in [([newest], "^$"), ([old], "of run 22222222: it is over 5 min"),
+                               ([nearly_kept], "of run 33333333"), ([partly_kept], "^$"),
+                               ([old, nearly_kept, newest], "of 2 runs, such as 22222222")]:
+            done = self.an("import", *inputs, "-o", self.db, "--keep", "300s")
+            self.assertRegex(done.stderr, notice)
+        self.assertEqual(query(self.db, RUNS), [("board", 0, 100, 1), ("board", 50, 50, 1)])
+
     def test_keep_counts_from_the_newest_sample_of_each_host(self):
         runs = [self.run_of(100, 1, "a"), self.run_of(100, 2, "a", later_s=500),
                 self.run_of(100, 3, "a", later_s=1000), self.run_of(100, 4, "b"),

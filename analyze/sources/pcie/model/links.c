@@ -70,9 +70,9 @@ struct pcie_link {
 	int64_t row_ns;	    /* the start of the open row */
 	int64_t trained_ns; /* since when it has had its present state, speed and width */
 
-	/* The last unbroken span of the load that its verdict asks for, and what came of it. */
+	/* The last unbroken span of the load that its verdict asks for. */
 	int64_t load_from_ns, load_to_ns;
-	bool degraded_by_load;
+	int64_t degraded_to_ns; /* until when load has shown it to be degraded, or UNKNOWN */
 	int64_t loaded_ns; /* when the present reading was first under load, or UNKNOWN */
 	size_t members;	   /* a tally for pcie_links_note_load() */
 };
@@ -173,10 +173,11 @@ static void store_row(struct pcie_link *link, struct import *import, int64_t end
 
 static void forget_old_load(struct pcie_link *link, struct import *import, int64_t now_ns)
 {
-	if (!link->degraded_by_load || now_ns <= link->load_to_ns + LOAD_MEMORY_NS)
+	if (link->degraded_to_ns == UNKNOWN || now_ns <= link->degraded_to_ns)
 		return;
-	store_row(link, import, MAX(link->load_to_ns + LOAD_MEMORY_NS, link->row_ns), 1);
-	link->degraded_by_load = false;
+	if (link->degraded_to_ns > link->row_ns)
+		store_row(link, import, link->degraded_to_ns, 1);
+	link->degraded_to_ns = UNKNOWN;
 }
 
 /* @retrains says that the link's state, speed or width changes at @end_ns. */
@@ -190,7 +191,7 @@ static void end_row(struct pcie_link *link, struct import *import, int64_t end_n
 	if (!link->is_open)
 		return;
 	forget_old_load(link, import, end_ns);
-	if (link->degraded_by_load || (verdict == DEGRADED && !passes_through))
+	if (link->degraded_to_ns != UNKNOWN || (verdict == DEGRADED && !passes_through))
 		degraded = 1;
 	store_row(link, import, end_ns, degraded);
 	link->is_open = false;
@@ -199,8 +200,7 @@ static void end_row(struct pcie_link *link, struct import *import, int64_t end_n
 static void forget_load(struct pcie_link *link, int64_t now_ns)
 {
 	link->trained_ns = now_ns;
-	link->degraded_by_load = false;
-	link->load_to_ns = link->loaded_ns = UNKNOWN;
+	link->load_to_ns = link->degraded_to_ns = link->loaded_ns = UNKNOWN;
 }
 
 /*
@@ -431,16 +431,16 @@ static void note_load(struct pcie_link *link, struct import *import, struct pcie
 		link->loaded_ns = load.t_ns;
 	if (!needs_full && verdict != DEGRADED_IF_LOADED)
 		return;
-	forget_old_load(link, import, load.t_ns);
 	if (load.t_ns > link->load_to_ns)
 		link->load_from_ns = load.t_ns;
 	link->load_to_ns = MAX(link->load_to_ns, load.t_ns + load.dt_ns);
-	if (link->degraded_by_load ||
-	    (needs_full && link->load_to_ns - link->load_from_ns < GPU_GRACE_NS))
+	/* A burst too short for a verdict does not prolong one, or no margin would be long enough. */
+	if (needs_full && link->load_to_ns - link->load_from_ns < GPU_GRACE_NS)
 		return;
-	if (link->load_from_ns > link->row_ns)
+	forget_old_load(link, import, link->load_from_ns);
+	if (link->degraded_to_ns == UNKNOWN && link->load_from_ns > link->row_ns)
 		store_row(link, import, link->load_from_ns, UNKNOWN);
-	link->degraded_by_load = true;
+	link->degraded_to_ns = link->load_to_ns + LOAD_MEMORY_NS;
 	if (link->loaded_ns == UNKNOWN)
 		link->loaded_ns = link->load_from_ns;
 }

@@ -11,6 +11,7 @@ from tests.system_text import TIMEOUT, kmsg
 
 STEP = SECOND // 2
 XE_HZ = 19_200_000
+MOST_CLIENTS = 12
 
 
 class Client:
@@ -58,7 +59,7 @@ def gpu_frames(rng, samples):
             for pid, _ in clients.pop(rng.randrange(2, len(clients))).holders:
                 recording.exit(pid)
         lent = clients[0] if clients and len(clients[0].holders) == 1 else None
-        while len(clients) < 2 or rng.random() < 0.05:
+        while len(clients) < 2 or (rng.random() < 0.05 and len(clients) < MOST_CLIENTS):
             made += 1
             client = Client(made, devices[made % 2], rng)
             if lent and made > 2 and rng.random() < 0.2:
@@ -95,7 +96,7 @@ def nvidia_frames(rng, samples):
                 pids.append(5001 + sample)
                 text += f"@file /proc/{pids[-1]}/comm\ncuda{sample % 3}\n"
             elif len(pids) > 1 and rng.random() < 0.05:
-                pids.pop(rng.randrange(1, len(pids)))
+                text += f"@gone /proc/{pids.pop(rng.randrange(1, len(pids)))}/comm\n"
             loads = [n for pid in pids for n in (pid, 0, rng.choice((0, 10, 15)), 0, 0, 0)]
             answers |= dict(compute_processes=[0, *(n for pid in pids for n in (pid, pid, 0, 0))],
                             graphics_processes=[0], mps_processes=[0], energy=[0, sample * 10**5],
@@ -124,9 +125,9 @@ def run_frames(rng, samples):
     return text
 
 
-def pmu_frames(rng, samples):
-    """Two CPUs, whose counters are sometimes shared and sometimes not had at all."""
-    text, totals = "", [[0, 0, 0], [0, 0, 0]]
+def pmu_frames(rng, samples, cpus=2):
+    """The counters of each CPU are sometimes shared, and sometimes not had at all."""
+    text, totals = "", [[0, 0, 0] for _ in range(cpus)]
     for sample in range(samples + 1):
         text += f"@sample {sample * STEP}ns pmu\n"
         for cpu, total in enumerate(totals):

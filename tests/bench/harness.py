@@ -31,6 +31,15 @@ class Ratio:
                 f">= {self.target:g} x", "met" if ratio >= self.target else "MISSED")
 
 
+class Growth(Ratio):
+    """Ours, on a larger input, should be at most `target` times the baseline on the usual one."""
+
+    def cells(self):
+        ratio = self.ours / self.baseline
+        return (figure(self.ours, self.unit), figure(self.baseline, self.unit), figure(ratio, "x"),
+                f"<= {self.target:g} x", "met" if ratio <= self.target else "MISSED")
+
+
 @dataclass
 class Limit:
     """Ours should be at most `target`; without one, the figure is only shown."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.bench.harness import Bench
 
-LINE = "{:<62} {:>16} {:>16} {:>8} {:>12}  {}"
+LINE = "{:<78} {:>16} {:>16} {:>8} {:>12}  {}"
 
 
 def run_one(name, quick):

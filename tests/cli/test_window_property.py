@@ -192,6 +192,21 @@ class Spans(PcieCase):
             self.an("import", "piece", "-o", db)
         self.assertEqual(self.rows(query, db), [(10, 42), (250, 282)])
 
+    def test_a_runs_rows_are_found_without_reading_those_of_other_runs(self):
+        """Mali's tables are searched by GPU, and PCIe's counts by interval. Five of the GPU's
+        tables have no index, and are read in full."""
+        exempt = r"stored_(mali_(?!gpus).*|pcie_counts|gpu_(holders|memory|keys|minutes|removals))"
+        self.an("import", self.write("@sample 0s\n"), "-o", "empty.db")
+        with closing(sqlite3.connect(self.dir / "empty.db")) as db:
+            tables = [name for name, in db.execute(
+                "SELECT name FROM sqlite_master WHERE type = 'table' AND sql GLOB '*recording *'")]
+            self.assertIn("stored_problems", tables)
+            for table in tables:
+                [(*_, plan)] = db.execute(
+                    f"EXPLAIN QUERY PLAN SELECT * FROM {table} WHERE recording = 1")
+                if not re.fullmatch(exempt, table):
+                    self.assertIn("SEARCH", plan)
+
     def test_every_stored_table_is_described(self):
         for folder in (REPO / "analyze/sources").iterdir():
             code = "".join(path.read_text() for path in folder.glob("*.c"))

@@ -3,6 +3,7 @@ CREATE TABLE stored_sensors (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, device TEXT, name TEXT, value, unit TEXT,
 	label TEXT
 );
+CREATE INDEX stored_sensors_by_run ON stored_sensors (recording);
 
 CREATE VIEW sensors (
 	-- Levels: the sysfs values of each GPU, and the files given to -f.

@@ -13,9 +13,11 @@ CREATE TABLE stored_kernel_messages (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, before_ns INTEGER,
 	sequence INTEGER, level INTEGER, device TEXT, text TEXT
 );
+CREATE INDEX stored_kernel_messages_by_run ON stored_kernel_messages (recording);
 
 -- Intervals in which the kernel overwrote lines before the recorder had read them.
 CREATE TABLE stored_log_losses (recording INTEGER, t_ns INTEGER, dt_ns INTEGER);
+CREATE INDEX stored_log_losses_by_run ON stored_log_losses (recording);
 
 CREATE VIEW kernel_events (
 	-- One row for each incident that the kernel told of, however many lines it printed.

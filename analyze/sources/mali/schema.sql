@@ -7,6 +7,7 @@ CREATE TABLE stored_mali_gpus (
 	product_id INTEGER, revision INTEGER, shader_present INTEGER,
 	cores INTEGER, slices INTEGER, bytes_per_beat INTEGER
 );
+CREATE INDEX stored_mali_gpus_by_run ON stored_mali_gpus (recording);
 
 -- A known interval. span_ns is the true time that its dumps cover. Its rows in stored_mali_blocks
 -- have consecutive ids from `id` on. The first holds the terms (the numerators and denominators) of

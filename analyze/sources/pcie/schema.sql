@@ -45,6 +45,8 @@ CREATE TABLE stored_pcie_links (
 	slot TEXT, labels TEXT, members INTEGER, mapping TEXT,
 	PRIMARY KEY (recording, layout, first, to_host)
 ) WITHOUT ROWID;
+-- For a query about one link. SQLite uses it only if it has `last` too.
+CREATE INDEX stored_pcie_links_by_port ON stored_pcie_links (recording, layout, root_port, flow, last);
 
 -- A root port's capacity. It holds from the interval that starts at t_ns until the port's next row.
 CREATE TABLE stored_pcie_capacities (
@@ -98,12 +100,14 @@ CREATE TABLE stored_pcie_errors (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, address TEXT, severity TEXT, kind TEXT,
 	count INTEGER, label TEXT
 );
+CREATE INDEX stored_pcie_errors_by_run ON stored_pcie_errors (recording);
 
 -- Events.
 CREATE TABLE stored_pcie_device_changes (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, address TEXT, label TEXT, change TEXT,
 	lost INTEGER, root_port TEXT, slot TEXT
 );
+CREATE INDEX stored_pcie_device_changes_by_run ON stored_pcie_device_changes (recording);
 
 CREATE INDEX stored_pcie_devices_by_address ON stored_pcie_devices (recording, address, first_ns);
 

@@ -8,12 +8,14 @@ CREATE TABLE stored_pmu_events (
 	scale REAL, unit TEXT, is_level INTEGER, generic TEXT, partner_config INTEGER, partner INTEGER,
 	count REAL, per_s REAL, mean REAL, coverage REAL
 );
+CREATE INDEX stored_pmu_events_by_run ON stored_pmu_events (recording);
 
 -- One event on one CPU.
 CREATE TABLE stored_pmu_series (
 	series INTEGER PRIMARY KEY, recording INTEGER, event INTEGER,
 	cpu INTEGER, socket INTEGER, die INTEGER
 );
+CREATE INDEX stored_pmu_series_by_run ON stored_pmu_series (recording);
 
 -- One series in one interval. `raw` is the rise of its count, or for a level its last reading, and
 -- is NULL if unknown. The event had a hardware counter for running_ns, and none for waiting_ns.

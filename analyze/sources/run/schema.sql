@@ -2,6 +2,7 @@
 --
 -- Tables are named stored_*, are private and may change. Each has a column `recording`, and a row in
 -- the module's list of tables (analyze/spans/table.h). Views are public, unless named stored_*.
+-- A key or an index finds a run's rows, or else work on each of many runs would cost their square.
 --
 -- A view's first comment says what it holds, and each column's comment gives its meaning and
 -- [unit]. `pcap-an views` prints these comments, and so does `.schema` in the sqlite3 shell.
@@ -69,6 +70,7 @@ CREATE INDEX stored_stretches_by_run ON stored_stretches (recording);
 CREATE TABLE stored_problems (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, source TEXT, kind TEXT, detail TEXT
 );
+CREATE INDEX stored_problems_by_run ON stored_problems (recording);
 
 CREATE TABLE stored_clock (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER,
@@ -198,6 +200,7 @@ CREATE TABLE stored_findings (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER,
 	rule TEXT, severity TEXT, subject TEXT, title TEXT, detail TEXT
 );
+CREATE INDEX stored_findings_by_run ON stored_findings (recording);
 
 CREATE VIEW findings (
 	-- What a report on the whole run leads with. No row is not an all-clear for something that was

@@ -56,21 +56,26 @@ static const char report_holes[] =
 	" WHERE end_ns > start_ns + 1 AND NOT EXISTS (SELECT 1 FROM stored_problems WHERE recording = ?1"
 	"  AND kind IN ('missing', 'damage', 'dropped') AND t_ns < end_ns AND t_ns + dt_ns > start_ns + 1)";
 
-void cut_run_settle(struct db *db, int64_t recording)
+static void settle(struct db *db, int64_t recording)
 {
 	db_run(db, report_holes, INT(recording));
 	db_run(db,
 	       "UPDATE stored_recordings SET complete = ended IS 1 AND NOT EXISTS (SELECT 1 FROM stored_problems"
 	       " WHERE recording = ?1 AND kind IN ('missing', 'damage')) WHERE recording = ?1",
 	       INT(recording));
-	totals_compute(db, recording);
+}
+
+void cut_run_rows(struct db *db, int64_t recording, struct time_span span)
+{
+	cut_run_ends(db, recording, span);
+	spans_trim(db, recording, span);
+	settle(db, recording);
 }
 
 void cut_run_in_place(struct db *db, int64_t recording, struct time_span span)
 {
-	cut_run_ends(db, recording, span);
-	spans_trim(db, recording, span);
-	cut_run_settle(db, recording);
+	cut_run_rows(db, recording, span);
+	totals_compute(db, recording);
 }
 
 void cut_runs_for_reading(struct db *db, const struct run_span *spans, size_t count)
@@ -82,7 +87,8 @@ void cut_runs_for_reading(struct db *db, const struct run_span *spans, size_t co
 	spans_show_only(db, spans, count);
 	for (size_t i = 0; i < count; i++) {
 		set_ends(db, spans[i].recording, ends[i]);
-		cut_run_settle(db, spans[i].recording);
+		settle(db, spans[i].recording);
+		totals_compute(db, spans[i].recording);
 	}
 	free(ends);
 }

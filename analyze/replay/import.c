@@ -41,16 +41,24 @@ int import_job_close(struct import_job *job, int result)
 	return status;
 }
 
-int import_span(const struct import_job *job, const struct run_info *run, struct time_span span,
+int import_rows(const struct import_job *job, const struct run_info *run, struct time_span span,
 		struct db *db, int64_t recording)
 {
 	int r = replay_run(job->reader, run,
 			   &(struct import){ db, recording, .settings = job->settings }, span);
 
-	if (r > 0 && span_is_all_time(span))
+	if (r > 0 && !span_is_all_time(span))
+		cut_run_rows(db, recording, span);
+	return r >= 0 && db->failed ? -EIO : r;
+}
+
+int import_span(const struct import_job *job, const struct run_info *run, struct time_span span,
+		struct db *db, int64_t recording)
+{
+	int r = import_rows(job, run, span, db, recording);
+
+	if (r > 0)
 		totals_compute(db, recording);
-	else if (r > 0)
-		cut_run_in_place(db, recording, span);
 	return r >= 0 && db->failed ? -EIO : r;
 }
 
@@ -70,7 +78,7 @@ static int64_t import_run(struct db *db, const struct import_job *job, const str
 		job->is_lasting
 			? db_int(db, "SELECT ifnull(max(recording), 0) + 1 FROM stored_recordings")
 			: run->window.recording;
-	r = import_span(job, run->run, outline_span(run), db, recording);
+	r = import_rows(job, run->run, outline_span(run), db, recording);
 	if (r > 0 && job->is_lasting)
 		merge_prepare(job, run->run, db, recording);
 	return r > 0 ? recording : r;
@@ -127,6 +135,7 @@ int import_job_run(struct import_job *job, struct db *db)
 		report_lost_run(db, last);
 	if (job->keep_ns)
 		keep_apply(db, job->keep_ns);
+	totals_compute_missing(db);
 	db_tune_for_queries(db);
 	r = job->before_commit ? job->before_commit(db) : 0;
 	return r < 0 ? r : db_script(db, "COMMIT");

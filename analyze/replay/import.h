@@ -32,5 +32,8 @@ int import_job_run(struct import_job *job, struct db *db);
  */
 int import_span(const struct import_job *job, const struct run_info *run, struct time_span span,
 		struct db *db, int64_t recording);
+/* The same without the totals, for a caller that may still change the run. */
+int import_rows(const struct import_job *job, const struct run_info *run, struct time_span span,
+		struct db *db, int64_t recording);
 /* Says what was damaged, and returns the exit status for a job that ended with @result. */
 int import_job_close(struct import_job *job, int result);

@@ -122,7 +122,8 @@ void keep_narrow(struct db *db, struct outlines *runs, int64_t keep_ns)
 
 		if (from_ns >= run->window.to_ns && !too_old++)
 			first_too_old = run;
-		/* A run's last frame comes a little after its last sample, so leave some to spare. */
+		/* A run's last frame comes a little after its last sample, so leave some to spare.
+		 */
 		run->window.from_ns = MAX(run->window.from_ns, from_ns - MARGIN_NS);
 	}
 	tell_of_too_old(first_too_old, too_old, keep_ns);
@@ -144,7 +145,7 @@ void keep_apply(struct db *db, int64_t keep_ns)
 		if (from_ns >= run->last_ns) {
 			spans_delete_run(db, recording);
 		} else if (from_ns > run->first_ns) {
-			cut_run_in_place(db, recording, (struct time_span){ from_ns, TIME_END });
+			cut_run_rows(db, recording, (struct time_span){ from_ns, TIME_END });
 			db_run(db, "DELETE FROM stored_edges WHERE recording = ? AND last_ns < ?",
 			       INT(recording), INT(from_ns));
 		}

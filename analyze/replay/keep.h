@@ -10,5 +10,5 @@
 /* Narrows the windows of @runs, which are about to be imported, so that little is replayed in vain.
  */
 void keep_narrow(struct db *db, struct outlines *runs, int64_t keep_ns);
-/* Drops the old rows of every run in @db. */
+/* Drops the old rows of every run in @db. A run that loses some is left without totals. */
 void keep_apply(struct db *db, int64_t keep_ns);

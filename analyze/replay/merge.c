@@ -182,7 +182,7 @@ static int replace_run(struct merge *merge)
 		return -EAGAIN;
 	spans_delete_run(merge->db, merge->recording);
 	return MIN(
-		import_span(merge->job, merge->run, final_span(merge), merge->db, merge->recording),
+		import_rows(merge->job, merge->run, final_span(merge), merge->db, merge->recording),
 		0);
 }
 
@@ -205,7 +205,7 @@ static int replace_outdated(struct merge *merge)
 			merge->wanted.from_ns < merge->hull.from_ns ? span.from_ns : TIME_START;
 		span.to_ns = merge->wanted.to_ns > merge->hull.to_ns ? span.to_ns : TIME_END;
 		if (merge->outdated.count)
-			cut_run_in_place(merge->db, merge->recording, span);
+			cut_run_rows(merge->db, merge->recording, span);
 	}
 	return r;
 }

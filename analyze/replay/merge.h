@@ -5,7 +5,7 @@
 
 /*
  * Adds the @wanted span of @run to the run numbered @recording, and replays only what that changes.
- * Returns 1, or a negative errno after a message.
+ * A run that changes is left without totals. Returns 1, or a negative errno after a message.
  */
 int merge_run(const struct import_job *job, const struct run_info *run, struct time_span wanted,
 	      struct db *db, int64_t recording);

@@ -120,3 +120,14 @@ void totals_compute(struct db *db, int64_t recording)
 	phase_totals_free(&phases);
 	db_tune_for_inserts(db);
 }
+
+/* Totals always include the run's duration. */
+void totals_compute_missing(struct db *db)
+{
+	static const char next[] =
+		"SELECT recording FROM stored_recordings r WHERE recording > ? AND NOT EXISTS"
+		" (SELECT 1 FROM stored_summary WHERE recording = r.recording) ORDER BY 1 LIMIT 1";
+
+	for (int64_t recording = 0; (recording = db_int(db, next, INT(recording))) != UNKNOWN;)
+		totals_compute(db, recording);
+}

@@ -54,3 +54,5 @@ void summary_put(struct import *import, size_t row, const char *subject, const c
 
 /* Computes the totals of a run that has none: its own, and those of every module. */
 void totals_compute(struct db *db, int64_t recording);
+/* Does that for every run that has none, since it is new or has been cut or added to. */
+void totals_compute_missing(struct db *db);

@@ -6,18 +6,23 @@ figures AS (
 	SELECT *, substr(subject, length(rtrim(subject, replace(subject, '/', ''))) + 1) AS engine
 	FROM summary WHERE recording = ?1
 ),
-seconds AS MATERIALIZED (
+seconds AS (
 	SELECT (SELECT phase FROM phases p WHERE p.recording = ?1 AND p.t_ns <= s.t_ns
 		ORDER BY p.t_ns DESC LIMIT 1) AS phase,
 		device, engine, total(utilization * dt_ns) AS busy_ns, total(dt_ns) AS dt_ns
-	FROM samples s GROUP BY 1, device, engine, t_ns / 1000000000
+	FROM samples s GROUP BY t_ns / 1000000000, device, engine, 1
+),
+sums AS MATERIALIZED (
+	SELECT phase, device, engine, total(busy_ns) AS busy_ns,
+		total(busy_ns * (busy_ns >= ?2 * dt_ns)) AS saturated_ns
+	FROM seconds WHERE busy_ns > 0 GROUP BY phase, device, engine
 ),
 -- The share of its work that an engine did in saturated seconds, in each phase and in the whole run
 -- (phase ''). Of several devices' engines with one name, the highest share counts.
 saturation AS MATERIALIZED (
 	SELECT phase, engine, max(share) AS share FROM (
-		SELECT phase, engine, total(busy_ns * (busy_ns >= ?2 * dt_ns)) / total(busy_ns) AS share
-		FROM (SELECT * FROM seconds UNION ALL SELECT '', device, engine, busy_ns, dt_ns FROM seconds)
+		SELECT phase, engine, total(saturated_ns) / total(busy_ns) AS share
+		FROM (SELECT * FROM sums UNION ALL SELECT '', device, engine, busy_ns, saturated_ns FROM sums)
 		GROUP BY phase, device, engine)
 	GROUP BY phase, engine
 )

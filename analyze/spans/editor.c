@@ -92,6 +92,18 @@ struct columns editor_columns(struct editor *editor, const char *table)
 	return (struct columns){ names.items, quoted, names.count };
 }
 
+bool editor_has_column(struct editor *editor, const struct known_table *table, const char *column)
+{
+	int code;
+
+	db_catch_up(editor->db);
+	code = sqlite3_table_column_metadata(editor->db->handle, NULL, table->name, column, NULL,
+					     NULL, NULL, NULL, NULL);
+	if (code != SQLITE_OK && code != SQLITE_ERROR)
+		db_fail(editor->db, code);
+	return code == SQLITE_OK;
+}
+
 bool refers_to(const struct known_table *table, const char *column,
 	       const struct known_table *subject)
 {

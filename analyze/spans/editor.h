@@ -50,6 +50,7 @@ struct columns {
 };
 
 struct columns editor_columns(struct editor *editor, const char *table);
+bool editor_has_column(struct editor *editor, const struct known_table *table, const char *column);
 /* Whether @column of @table holds ids of @subject. */
 bool refers_to(const struct known_table *table, const char *column,
 	       const struct known_table *subject);

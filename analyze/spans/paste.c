@@ -300,7 +300,7 @@ void spans_paste(struct db *db, int64_t recording, struct time_span minutes, boo
 	editor_open(&paster.editor, db, recording);
 	db_reset_statements(db);
 	db_script(db, "CREATE TEMP TABLE id_map (subject TEXT, new INTEGER, stored INTEGER,"
-		      " PRIMARY KEY (subject, new), UNIQUE (subject, stored))");
+		      " PRIMARY KEY (new, subject), UNIQUE (subject, stored)) WITHOUT ROWID");
 	/* Subjects come first, since matching them may need the rows that are about to go. */
 	each_table(table, &paster.editor) if (table->is.kind == TABLE_SUBJECTS)
 		paste_table(&paster, table);

@@ -114,7 +114,8 @@ static void drop_unused_subjects(struct editor *editor, const struct known_table
 	{
 		struct columns columns = { 0 };
 
-		if (table->is.kind == TABLE_LEVELS || table->is.kind == TABLE_MINUTES)
+		if ((table->is.kind == TABLE_LEVELS || table->is.kind == TABLE_MINUTES) &&
+		    (table->source == subject->source || table->is.refers))
 			columns = editor_columns(editor, table->name);
 		for (size_t i = 0; i < columns.count; i++)
 			if (refers_to(table, columns.items[i], subject))
@@ -127,8 +128,7 @@ static void drop_unused_subjects(struct editor *editor, const struct known_table
 	edit(editor, ALL_TIME, "DELETE FROM %s WHERE recording = ?1%s", subject->name, unused);
 	each_table(table, editor) if (table->is.kind == TABLE_DETAILS &&
 				      table->source == subject->source &&
-				      strstr(editor_columns(editor, table->name).quoted,
-					     sql_text(editor, "\"%s\"", subject->is.id)))
+				      editor_has_column(editor, table, subject->is.id))
 		edit(editor, ALL_TIME,
 		     "DELETE FROM %s WHERE %s AND %s NOT IN (SELECT %s FROM %s WHERE recording = ?1)",
 		     table->name, table->scope, subject->is.id, subject->is.id, subject->name);
@@ -186,8 +186,7 @@ void spans_delete_run(struct db *db, int64_t recording)
 	/* Parts go with their parents, which spares a search through all other runs' parts. */
 	each_table(table, &editor) erase_parts(&editor, table, ALL_TIME);
 	each_table(table, &editor) if (table->is.kind != TABLE_PARTS &&
-				       strstr(editor_columns(&editor, table->name).quoted,
-					      "\"recording\""))
+				       editor_has_column(&editor, table, "recording"))
 		edit(&editor, ALL_TIME, "DELETE FROM %s WHERE recording = ?1", table->name);
 	editor_close(&editor);
 }

@@ -12,13 +12,19 @@ enum {
 };
 
 /* A ratio has no value while the GPU is idle. It then has no weight either, and is drawn as 0. */
-static const struct track_query metric_query = {
-	"SELECT t_ns, dt_ns, coalesce(value, 0) AS value, denominator AS second_value, device, metric"
-	" FROM mali_metrics WHERE" IN_WINDOW,
-	"SELECT t_ns, dt_ns, coalesce(value, 0) AS value, peak_value AS peak,"
-	" denominator AS second_value, device, metric FROM mali_metrics_by_minute WHERE" IN_WINDOW,
-	.ratio = true,
-};
+#define METRIC_QUERY(which)                                                                        \
+	{                                                                                          \
+		"SELECT t_ns, dt_ns, coalesce(value, 0) AS value, denominator AS second_value,"    \
+		" device, metric FROM mali_metrics WHERE" IN_WINDOW which,                         \
+			"SELECT t_ns, dt_ns, coalesce(value, 0) AS value, peak_value AS peak,"     \
+			" denominator AS second_value, device, metric FROM mali_metrics_by_minute" \
+			" WHERE" IN_WINDOW which,                                                  \
+			.ratio = true,                                                             \
+	}
+
+static const struct track_query all_metrics = METRIC_QUERY("");
+static const struct track_query offered_metrics =
+	METRIC_QUERY("AND metric IN ('gpu_clock', 'gpu_utilization')");
 
 static const char load_query[] = "SELECT t_ns, dt_ns, value FROM mali_metrics WHERE" IN_WINDOW
 				 "AND device = ?4 AND metric = 'gpu_utilization'";
@@ -168,7 +174,8 @@ static void add_metric(struct gathering *g, struct section *section,
 
 void mali_gather_metrics(struct gathering *g)
 {
-	struct tracks tracks = tracks_read(g->report, g->db, &metric_query);
+	struct tracks tracks = tracks_read(
+		g->report, g->db, g->purpose == GATHER_FINDINGS ? &offered_metrics : &all_metrics);
 	const struct listed_metric *last = NULL;
 	struct section *section;
 	struct listed_metric *metrics;

@@ -37,6 +37,25 @@ struct full_threads {
 	ARRAY(struct full_thread);
 };
 
+/* A process's GPU memory at one time. It is NaN if that is unknown, or has not been read yet. */
+struct memory_probe {
+	int64_t pid, t_ns;
+	double gpu_bytes;
+};
+
+/* A part of a full thread's time in which the GPU had room. It is a holdup unless it was loading.
+ */
+struct suspect {
+	const struct full_thread *thread;
+	const struct track *own; /* the process's load on the engine that it used most */
+	int64_t from_ns, to_ns;
+	struct memory_probe first, last;
+};
+
+struct suspects {
+	ARRAY(struct suspect);
+};
+
 /* The longest time for which one process held one engine back, and how often it did. */
 struct holdup {
 	const char *comm, *device, *engine;
@@ -142,27 +161,90 @@ static bool had_room(const struct gpu_loads *loads, const struct track *own, int
 	return used >= GPU_IN_USE && busiest < GPU_HAS_ROOM && used >= busiest * MAIN_USER_SHARE;
 }
 
+static bool may_be_loading(const struct suspect *suspect)
+{
+	return suspect->to_ns - suspect->from_ns <= LOADING_MOST_NS;
+}
+
 static bool grew(double first, double last)
 {
 	return last - first >= fmax(LOADING_BYTES, first * LOADING_SHARE);
 }
 
-static bool was_loading(struct gathering *g, int64_t pid, int64_t from_ns, int64_t to_ns)
+static int compare_probes(const void *left, const void *right)
 {
-	static const char *const levels[] = {
+	const struct memory_probe *a = *(struct memory_probe *const *)left;
+	const struct memory_probe *b = *(struct memory_probe *const *)right;
+
+	return (a->t_ns > b->t_ns) - (a->t_ns < b->t_ns);
+}
+
+/* The place of the first of @probes, which are in order of time, that is not before @t_ns. */
+static size_t first_probe_from(struct memory_probe *const *probes, size_t count, int64_t t_ns)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (probes[middle]->t_ns < t_ns)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+/* gpu_memory cannot be searched by time, so one pass over it answers for all suspects. */
+static void read_gpu_memory(struct gathering *g, struct suspects *suspects)
+{
+	ARRAY(struct memory_probe *) probes = { 0 };
+	sqlite3_stmt *row;
+
+	for (size_t i = 0; i < suspects->count; i++) {
+		if (may_be_loading(&suspects->items[i])) {
+			*APPEND(probes) = &suspects->items[i].first;
+			*APPEND(probes) = &suspects->items[i].last;
+		}
+	}
+	if (!probes.count)
+		return;
+	qsort(probes.items, probes.count, sizeof(*probes.items), compare_probes);
+	row = db_query(g->db,
+		       "SELECT t_ns, dt_ns, pid, coalesce(resident_bytes, total_bytes) AS bytes"
+		       " FROM gpu_memory WHERE recording = ? AND t_ns + dt_ns > ? AND t_ns <= ?"
+		       " AND bytes NOT NULL",
+		       INT(g->report->window.recording), INT(probes.items[0]->t_ns),
+		       INT(probes.items[probes.count - 1]->t_ns));
+	while (db_next(g->db, row)) {
+		int64_t t_ns = column_int(row, 0), end_ns = t_ns + column_int(row, 1);
+
+		for (size_t i = first_probe_from(probes.items, probes.count, t_ns);
+		     i < probes.count && probes.items[i]->t_ns < end_ns; i++) {
+			struct memory_probe *probe = probes.items[i];
+
+			if (probe->pid == column_int(row, 2))
+				probe->gpu_bytes = fmax(probe->gpu_bytes, 0) + column_real(row, 3);
+		}
+	}
+	free(probes.items);
+}
+
+static double rss_at(struct gathering *g, const struct memory_probe *probe)
+{
+	return db_real(
+		g->db,
 		"SELECT rss_bytes FROM process_usage WHERE recording = ?1 AND pid = ?2"
 		" AND t_ns >= ?3 - 1000000000 AND t_ns < ?3 + 60000000000 AND t_ns + dt_ns >= ?3"
 		" ORDER BY t_ns LIMIT 1",
-		"SELECT sum(coalesce(resident_bytes, total_bytes)) FROM gpu_memory"
-		" WHERE recording = ?1 AND pid = ?2 AND t_ns <= ?3 AND t_ns + dt_ns > ?3",
-	};
-	struct value recording = INT(g->report->window.recording);
+		INT(g->report->window.recording), INT(probe->pid), INT(probe->t_ns));
+}
 
-	for (size_t i = 0; i < COUNT_OF(levels) && to_ns - from_ns <= LOADING_MOST_NS; i++)
-		if (grew(db_real(g->db, levels[i], recording, INT(pid), INT(from_ns)),
-			 db_real(g->db, levels[i], recording, INT(pid), INT(to_ns - 1))))
-			return true;
-	return false;
+static bool was_loading(struct gathering *g, const struct suspect *suspect)
+{
+	return may_be_loading(suspect) &&
+	       (grew(suspect->first.gpu_bytes, suspect->last.gpu_bytes) ||
+		grew(rss_at(g, &suspect->first), rss_at(g, &suspect->last)));
 }
 
 /* A governor lowers the clock as the work falls, so work is the busy share times the clock. */
@@ -208,15 +290,14 @@ static double find_fall(struct gathering *g, const struct full_thread *thread,
 }
 
 /* A process has one holdup. It tells of the times at which the work fell, if there are any. */
-static void add_holdup(struct gathering *g, struct holdups *holdups,
-		       const struct full_thread *thread, const struct track *own, int64_t from_ns,
-		       int64_t to_ns)
+static void add_holdup(struct gathering *g, struct holdups *holdups, const struct suspect *suspect)
 {
+	const struct full_thread *thread = suspect->thread;
+	int64_t from_ns = suspect->from_ns, to_ns = suspect->to_ns;
+	const struct track *own = suspect->own;
 	struct holdup *holdup = NULL;
 	double left;
 
-	if (to_ns - from_ns < BOUND_LEAST_NS || was_loading(g, thread->pid, from_ns, to_ns))
-		return;
 	for (size_t i = 0; i < holdups->count; i++)
 		if (holdups->items[i].pid == thread->pid)
 			holdup = &holdups->items[i];
@@ -240,7 +321,19 @@ static void add_holdup(struct gathering *g, struct holdups *holdups,
 					   .times = holdup->times };
 }
 
-static void judge_stretch(struct gathering *g, struct holdups *holdups,
+static void add_suspect(struct suspects *suspects, const struct full_thread *thread,
+			const struct track *own, int64_t from_ns, int64_t to_ns)
+{
+	if (to_ns - from_ns >= BOUND_LEAST_NS)
+		*APPEND(*suspects) = (struct suspect){ thread,
+						       own,
+						       from_ns,
+						       to_ns,
+						       .first = { thread->pid, from_ns, NAN },
+						       .last = { thread->pid, to_ns - 1, NAN } };
+}
+
+static void find_suspects(struct gathering *g, struct suspects *suspects,
 			  const struct full_thread *thread)
 {
 	struct gpu_loads loads = read_loads(g, thread);
@@ -256,10 +349,10 @@ static void judge_stretch(struct gathering *g, struct holdups *holdups,
 	for (int64_t t_ns = from_ns; t_ns < thread->end_ns; t_ns += step_ns) {
 		if (had_room(&loads, own, t_ns, MIN(t_ns + step_ns, thread->end_ns)))
 			continue;
-		add_holdup(g, holdups, thread, own, from_ns, t_ns);
+		add_suspect(suspects, thread, own, from_ns, t_ns);
 		from_ns = t_ns + step_ns;
 	}
-	add_holdup(g, holdups, thread, own, from_ns, thread->end_ns);
+	add_suspect(suspects, thread, own, from_ns, thread->end_ns);
 }
 
 static void add_finding(struct gathering *g, const struct holdup *holdup)
@@ -297,12 +390,18 @@ static void add_finding(struct gathering *g, const struct holdup *holdup)
 void rule_cpu_bound(struct gathering *g)
 {
 	struct full_threads threads = find_full_threads(g);
+	struct suspects suspects = { 0 };
 	struct holdups holdups = { 0 };
 
 	for (size_t i = 0; i < MIN(threads.count, STRETCHES_MOST); i++)
-		judge_stretch(g, &holdups, &threads.items[i]);
+		find_suspects(g, &suspects, &threads.items[i]);
+	read_gpu_memory(g, &suspects);
+	for (size_t i = 0; i < suspects.count; i++)
+		if (!was_loading(g, &suspects.items[i]))
+			add_holdup(g, &holdups, &suspects.items[i]);
 	for (size_t i = 0; i < holdups.count; i++)
 		add_finding(g, &holdups.items[i]);
 	free(threads.items);
+	free(suspects.items);
 	free(holdups.items);
 }

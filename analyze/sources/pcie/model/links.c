@@ -73,8 +73,8 @@ struct pcie_link {
 	/* The last unbroken span of the load that its verdict asks for. */
 	int64_t load_from_ns, load_to_ns;
 	int64_t degraded_to_ns; /* until when load has shown it to be degraded, or UNKNOWN */
-	int64_t loaded_ns; /* when the present reading was first under load, or UNKNOWN */
-	size_t members;	   /* a tally for pcie_links_note_load() */
+	int64_t loaded_ns;	/* when the present reading was first under load, or UNKNOWN */
+	size_t members;		/* a tally for pcie_links_note_load() */
 };
 
 static struct pcie_link *find_link(const struct pcie_links *links, int64_t port)
@@ -434,7 +434,8 @@ static void note_load(struct pcie_link *link, struct import *import, struct pcie
 	if (load.t_ns > link->load_to_ns)
 		link->load_from_ns = load.t_ns;
 	link->load_to_ns = MAX(link->load_to_ns, load.t_ns + load.dt_ns);
-	/* A burst too short for a verdict does not prolong one, or no margin would be long enough. */
+	/* A burst too short for a verdict does not prolong one, or no margin would be long enough.
+	 */
 	if (needs_full && link->load_to_ns - link->load_from_ns < GPU_GRACE_NS)
 		return;
 	forget_old_load(link, import, link->load_from_ns);

@@ -39,6 +39,8 @@ $(BUILD)/%.o: %.c Makefile | $(EMBEDDED) $(AFTER_DEPS)
 	$(Q)$(CC) $(OUR_CPPFLAGS) $(EXTRA_CPPFLAGS) $(CPPFLAGS) $(OUR_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(ANALYZE): EXTRA_CPPFLAGS = $(shell $(PKG_CONFIG) --cflags sqlite3)
+$(BUILD)/analyze/top/terminal.o $(BUILD)/analyze/top/keys.o: EXTRA_CPPFLAGS += \
+	$(filter -I%,$(shell $(PKG_CONFIG) --cflags ncursesw))
 
 $(BUILD)/%.inc: %
 	@mkdir -p $(@D)
@@ -56,7 +58,7 @@ $(BUILD)/pcap-rec: $(CAPTURE) $(BUILD)/libformat.a
 
 $(BUILD)/pcap-an: $(ANALYZE) $(BUILD)/libformat.a
 	$(call say,LD,$@)
-	$(Q)$(LINK) -o $@ $^ $(call libs,libzstd sqlite3)
+	$(Q)$(LINK) -o $@ $^ $(call libs,libzstd sqlite3 ncursesw)
 
 static: $(BUILD)/pcap-rec-static ## Build the recorder as one file to copy to a device
 # A static program cannot load NVIDIA's library, so it gets a loader that says so.

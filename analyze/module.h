@@ -48,6 +48,9 @@ struct module {
 	size_t report_state_size;
 	void (*free_report_state)(void *state);
 
+	/* What `top` shows. */
+	const struct top_offer *top; /* top/panel.h */
+
 	/* How diff and check treat its rows of `summary`. */
 	const struct metric *metrics;		    /* gate/metric.h */
 	const struct comparison_queries *comparing; /* gate/metric.h */

@@ -11,6 +11,8 @@ python3     python3         python3          python     python3                 
 libzstd     libzstd-dev     libzstd-devel    zstd       zstd-dev                  libzstd-devel
 libdrm      libdrm-dev      libdrm-devel     libdrm     libdrm-dev                libdrm-devel
 sqlite3     libsqlite3-dev  sqlite-devel     sqlite     sqlite-dev                sqlite3-devel
+ncursesw    libncurses-dev  ncurses-devel    ncurses    ncurses-dev               ncurses-devel
+tmux        tmux            tmux             tmux       tmux                      tmux
 cmocka      libcmocka-dev   libcmocka-devel  cmocka     cmocka-dev                libcmocka-devel
 '
 
@@ -43,7 +45,7 @@ is_present() {
 	case $1 in
 	compiler) printf '#include <stdio.h>\n#include <linux/perf_event.h>\n' | ${CC:-cc} -E - ;;
 	pkg-config) ${PKG_CONFIG:-pkg-config} --version ;;
-	python3) has_command python3 ;;
+	python3 | tmux) has_command "$1" ;;
 	*) ${PKG_CONFIG:-pkg-config} --exists "$1" ;;
 	esac >/dev/null 2>&1
 }

@@ -15,12 +15,13 @@ struct arguments {
 	struct word_list inputs; /* at least one, for subcommands that take any */
 	struct word_list bases, metrics, views;
 	const char *output, *html, *perfetto, *prometheus, *tables, *junit, *pcie_map;
-	const char *run, *host, *from, *to, *keep, *fail_over;
-	bool csv, json, markdown, redact, force, follow;
+	const char *run, *host, *from, *to, *at, *keep, *fail_over;
+	bool csv, json, markdown, redact, force, follow, once;
 };
 
 /* Each returns an enum exit_status. A failed write to stdout is noticed by the caller. */
 int command_report(const struct arguments *arguments);
+int command_top(const struct arguments *arguments);
 int command_sql(const struct arguments *arguments);
 int command_views(const struct arguments *arguments);
 int command_export(const struct arguments *arguments);

@@ -51,6 +51,8 @@ static const struct option_row option_rows[] = {
 	{ "from", "TIME", TEXT, AT(from),
 	  "Start here: 90s, -5m (from the end), or the device's 14:03" },
 	{ "to", "TIME", TEXT, AT(to), "End here; also like '2026-03-01 14:03:20+01:00'" },
+	{ "at", "TIME", TEXT, AT(at), "Show this moment: 90s, -5m, or the device's 14:03" },
+	{ "once", "", FLAG, AT(once), "Print one screen as plain text" },
 	{ "keep", "TIME", TEXT, AT(keep),
 	  "Drop what is this much older than its host's newest sample" },
 	{ "redact", "", FLAG, AT(redact), "Replace names with aliases, and leave out -f files" },
@@ -70,6 +72,8 @@ static const struct command commands[] = {
 	{ "report", command_report, "INPUT... [--json | --html FILE]",
 	  "json html run host from to pcie-map force", NULL, "Say what happened; the default",
 	  "run.pcrec --from 14:02 --html hang.html" },
+	{ "top", command_top, "[INPUT] [--once]", "once at run host pcie-map", NULL,
+	  "Watch a machine live, or play a recording", "/var/lib/pcap-rec" },
 	{ "sql", command_sql, "QUERY INPUT... [--csv | --json]",
 	  "csv json run host from to pcie-map", NULL, "Run a query on the views",
 	  "'SELECT comm, engine, utilization FROM gpu_totals' run.pcrec" },
@@ -126,7 +130,7 @@ static int show_help(void)
 	     "Exit status: 0 fine, 1 diff or check failed, 2 usage error or nothing usable,\n"
 	     "3 damaged input or no comparison possible.\n\nExamples:\n  pcap-an run.pcrec");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (i < 2 || commands[i].run == command_diff)
+		if (i < 3 || commands[i].run == command_diff)
 			printf("  pcap-an %s %s\n", commands[i].name, commands[i].example);
 	return STATUS_OK;
 }
@@ -166,6 +170,7 @@ static bool takes_operand(const struct command *command)
 {
 	struct span usage = span_of(command->usage);
 
+	span_eat(&usage, "[");
 	return !span_eat(&usage, "INPUT") && !span_eat(&usage, "TEXT") && !span_eat(&usage, "-");
 }
 
@@ -181,8 +186,9 @@ static int check_arguments(const struct command *command, const struct arguments
 			   bool has_required)
 {
 	bool takes_inputs = command->run != command_views;
+	bool needs_inputs = takes_inputs && command->run != command_top;
 
-	if (!has_required || takes_inputs != (arguments->inputs.count > 0))
+	if (!has_required || (arguments->inputs.count ? !takes_inputs : needs_inputs))
 		return fail(-EINVAL, "usage: pcap-an %s %s", command->name, command->usage);
 	if (arguments->json && (arguments->csv || arguments->html))
 		return fail(-EINVAL, "--json does not go with --%s",

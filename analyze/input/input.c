@@ -347,13 +347,11 @@ static void tell_unfinished(const struct reader *reader, bool growing, const cha
 		message("%zu of %zu runs %s %s", count, runs, count == 1 ? "is" : "are", words);
 }
 
-int input_verdict(struct reader *reader)
+int input_tell_damage(struct reader *reader)
 {
 	size_t count, skipped = reader_count_skipped(reader, 0);
 	const struct damage *damage;
 
-	tell_unfinished(reader, true, "still being written");
-	tell_unfinished(reader, false, "unfinished: killed, cut short or copied before its end");
 	if (skipped)
 		message("skipped %zu unusable file%s", skipped, skipped == 1 ? "" : "s");
 	for (count = 0; (damage = reader_damage(reader, count)); count++)
@@ -364,4 +362,11 @@ int input_verdict(struct reader *reader)
 	if (count > MAX_DAMAGE_MESSAGES)
 		message("there is more damage; pcap-an verify lists it");
 	return count || skipped ? STATUS_DAMAGED : STATUS_OK;
+}
+
+int input_verdict(struct reader *reader)
+{
+	tell_unfinished(reader, true, "still being written");
+	tell_unfinished(reader, false, "unfinished: killed, cut short or copied before its end");
+	return input_tell_damage(reader);
 }

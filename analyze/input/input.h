@@ -29,3 +29,5 @@ int input_next(struct reader *reader, const struct run_info *run, struct frame *
  * STATUS_DAMAGED if there was damage or a folder had an unusable file, else STATUS_OK.
  */
 int input_verdict(struct reader *reader);
+/* The same, but silent about what is merely unfinished. */
+int input_tell_damage(struct reader *reader);

@@ -363,6 +363,27 @@ int windows_choose(struct outlines *runs, const struct arguments *arguments, enu
 	return r;
 }
 
+int window_find_time(struct outlines *runs, const char *text, size_t *run, int64_t *t_ns)
+{
+	struct outline *usual = &runs->items[*run];
+	struct bound bound;
+	int r = parse_bound(&bound, "the time", text);
+
+	if (r < 0)
+		return r;
+	r = place_bound(usual, &bound, 0);
+	for (size_t i = runs->count;
+	     r != -EINVAL && bound.form == BY_CLOCK && !bound.is_inside && i--;)
+		if (place_bound(&runs->items[i], &bound, 0) >= 0 && bound.is_inside)
+			*run = i;
+	*t_ns = bound.t_ns;
+	if (r == -EINVAL || bound.is_inside)
+		return r == -EINVAL ? r : 0;
+	return refuse_time(usual, &bound,
+			   r < 0 ? "needs a wall clock, and none was recorded"
+				 : "is outside the recording");
+}
+
 int window_recording(struct db *db, const struct arguments *arguments, int64_t *recording)
 {
 	struct outlines runs = outlines_of_database(db);

@@ -22,6 +22,12 @@ enum run_count {
  */
 int windows_choose(struct outlines *runs, const struct arguments *arguments, enum run_count count);
 
+/*
+ * Finds a time that is typed as for --from, in run number @run of @runs. If that run's clock never
+ * showed it, @run becomes the last one whose clock did.
+ */
+int window_find_time(struct outlines *runs, const char *text, size_t *run, int64_t *t_ns);
+
 /* Chooses one run of a database, and sets @recording to its number. */
 int window_recording(struct db *db, const struct arguments *arguments, int64_t *recording);
 /* Chooses one run and its window, for subcommands that read frames instead of a database. */

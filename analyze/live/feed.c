@@ -17,6 +17,7 @@
 /* A pipe is kept as a ring is: in several files, of which the oldest is dropped. */
 #define PART_SIZE (4 << 20)
 #define MOST_PARTS 16
+#define PAUSE_MS 300
 
 struct feed {
 	struct reader *reader;
@@ -58,7 +59,7 @@ static int catch_up(struct feed *feed)
 
 	need_memory(r != -ENOMEM);
 	if (r < 0)
-		return fail(r, "cannot read %s: %s", feed->path ?: feed->pipe.name, error.text);
+		return fail(r, "cannot read %s: %s", feed_name(feed), error.text);
 	return r > 0;
 }
 
@@ -152,7 +153,7 @@ static int open_parts(struct feed *feed)
 	return 1;
 }
 
-/* Moves the end of the newest part, from @offset to @size, into a new part. */
+/* Starts a new part with a copy of the end of the newest one, from @offset to @size. */
 static int split_part(struct feed *feed, off_t offset, off_t size)
 {
 	int part = pipe_copy_new_file(), old = feed->pipe.to;
@@ -162,7 +163,7 @@ static int split_part(struct feed *feed, off_t offset, off_t size)
 		return part;
 	while (next < size && sendfile(part, old, &next, size - next) > 0)
 		;
-	if (next < size || ftruncate(old, offset) < 0) {
+	if (next < size) {
 		message("cannot take in %s: %s", feed->pipe.name, strerror(errno));
 		close(part);
 		return -EIO;
@@ -196,7 +197,7 @@ static int update_pipe(struct feed *feed)
 
 	if (pipe->ended)
 		return 0;
-	r = pipe_copy_more(pipe, PART_SIZE, 0);
+	r = pipe_copy_more(pipe, PART_SIZE / 8, 0);
 	if (r < 0 || pipe->ended)
 		return r < 0 ? r : open_parts(feed);
 	/* The text form can be read only when all of it is there. */
@@ -275,6 +276,21 @@ int feed_descriptor(const struct feed *feed)
 void feed_wait(const struct feed *feed, int most_ms)
 {
 	poll(&(struct pollfd){ feed_descriptor(feed), POLLIN }, 1, most_ms);
+}
+
+bool feed_pauses(const struct feed *feed)
+{
+	return !poll(&(struct pollfd){ feed_descriptor(feed), POLLIN }, 1, PAUSE_MS);
+}
+
+const char *feed_name(const struct feed *feed)
+{
+	return feed->path ?: feed->pipe.name;
+}
+
+bool feed_is_folder(const struct feed *feed)
+{
+	return S_ISDIR(feed->status.st_mode);
 }
 
 struct reader *feed_reader(const struct feed *feed)

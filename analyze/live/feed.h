@@ -32,6 +32,11 @@ int feed_descriptor(const struct feed *feed);
 /* Sleeps for @most_ms, or until a pipe has news or a signal arrives. */
 void feed_wait(const struct feed *feed, int most_ms);
 /*
+ * Waits for news of a pipe, and returns true if there is none for a moment. A running recorder
+ * pauses after each write, and `cat` does not.
+ */
+bool feed_pauses(const struct feed *feed);
+/*
  * Takes in what is new, without waiting. Returns 1 if there was anything, else 0, or a negative
  * errno after a message if a pipe cannot be read on. A file or a ring that cannot be opened again
  * gets a message, and its reader stays as it was.
@@ -40,6 +45,9 @@ int feed_update(struct feed *feed);
 
 /* It may have no run yet. It and its runs are valid until the next feed_update(). */
 struct reader *feed_reader(const struct feed *feed);
+/* What messages call it. */
+const char *feed_name(const struct feed *feed);
+bool feed_is_folder(const struct feed *feed);
 /* Whether it is a pipe that has been closed. A file or a ring can always get more. */
 bool feed_has_ended(const struct feed *feed);
 /* The time since the input last grew, or since it was opened. */

@@ -53,3 +53,31 @@ size_t text_width(struct span text)
 	}
 	return width;
 }
+
+struct span text_take_start(struct span *text, size_t width)
+{
+	struct span start = { text->data, 0 };
+
+	while (text->size) {
+		uint32_t code;
+		struct span character = { text->data, utf8_decode(*text, &code) };
+
+		if (!character.size || text_width(character) > width)
+			break;
+		width -= text_width(character);
+		start.size += character.size;
+		span_skip(text, character.size);
+	}
+	return start;
+}
+
+size_t text_line_size(struct span text, size_t width)
+{
+	struct span rest = text;
+	size_t size = text_take_start(&rest, width).size;
+
+	for (size_t i = size; rest.size && i > 0; i--)
+		if (text.data[i] == ' ' && (text.data[i - 1] < '0' || text.data[i - 1] > '9'))
+			return i;
+	return size;
+}

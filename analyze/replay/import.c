@@ -14,14 +14,28 @@
 #define LOST_RUN \
 	"An input is damaged outside this run, and a whole run may be lost; pcap-an verify says where."
 
-int import_job_open(struct import_job *job, const struct word_list *inputs,
-		    const struct arguments *arguments, enum run_count count)
+int import_job_read_settings(struct import_job *job, const struct arguments *arguments)
 {
-	*job = (struct import_job){ 0 };
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
 		if (modules[source]->read_settings &&
 		    modules[source]->read_settings(arguments, &job->settings[source]) < 0)
 			return -EINVAL;
+	return 0;
+}
+
+void import_job_free_settings(struct import_job *job)
+{
+	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
+		if (job->settings[source])
+			modules[source]->free_settings(job->settings[source]);
+}
+
+int import_job_open(struct import_job *job, const struct word_list *inputs,
+		    const struct arguments *arguments, enum run_count count)
+{
+	*job = (struct import_job){ 0 };
+	if (import_job_read_settings(job, arguments) < 0)
+		return -EINVAL;
 	job->reader = input_open(inputs);
 	if (!job->reader)
 		return -EINVAL;
@@ -35,9 +49,7 @@ int import_job_close(struct import_job *job, int result)
 
 	outlines_free(&job->runs);
 	reader_free(job->reader);
-	for (unsigned source = 0; source < SOURCE_KNOWN; source++)
-		if (job->settings[source])
-			modules[source]->free_settings(job->settings[source]);
+	import_job_free_settings(job);
 	return status;
 }
 

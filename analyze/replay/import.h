@@ -37,3 +37,7 @@ int import_rows(const struct import_job *job, const struct run_info *run, struct
 		struct db *db, int64_t recording);
 /* Says what was damaged, and returns the exit status for a job that ended with @result. */
 int import_job_close(struct import_job *job, int result);
+
+/* These parts of opening and closing are for a job whose reader comes from elsewhere. */
+int import_job_read_settings(struct import_job *job, const struct arguments *arguments);
+void import_job_free_settings(struct import_job *job);

@@ -74,6 +74,15 @@ struct label humanize_figure(enum quantity quantity, double value)
 	}
 }
 
+const char *humanize_bar(double value, double top)
+{
+	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
+
+	if (value > 0)
+		return bars[MAX(lround(fmin(value / top, 1) * 7), 1) - 1];
+	return isnan(value) ? "·" : "_";
+}
+
 struct label humanize_offset(int64_t t_ns)
 {
 	int64_t ms = (t_ns + NS_PER_MS / 2) / NS_PER_MS, seconds = ms / 1000;

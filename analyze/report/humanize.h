@@ -12,6 +12,8 @@ struct label humanize_figure(enum quantity quantity, double value);
 const char *humanize_unit(enum quantity quantity);
 /* The quantity that a view's unit column names. */
 enum quantity humanize_quantity(const char *unit);
+/* One character that is as high as @value, where @top is the highest. "_" is 0, and "·" unknown. */
+const char *humanize_bar(double value, double top);
 /* A time from the start of the run, precise enough to look up: "12.5 s", "2 h 05 min 07 s". */
 struct label humanize_offset(int64_t t_ns);
 

@@ -21,6 +21,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -198,6 +199,14 @@ static void serve(struct recorder *recorder, struct request *request)
 			       recorder->sink.ring ? ring_path(recorder->sink.ring) : "");
 }
 
+/* The next program, such as `pcap-an top -`, may be drawing on the same terminal. */
+static bool is_in_pipeline(void)
+{
+	struct stat status;
+
+	return fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 static void show_progress(struct recorder *recorder, int64_t t_ns)
 {
 	unsigned clients = 0;
@@ -224,7 +233,8 @@ static bool got_stop_signal(struct recorder *recorder)
 static void wait_for_end(struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	bool progress = !options->quiet && !options->command && isatty(STDERR_FILENO);
+	bool progress =
+		!options->quiet && !options->command && isatty(STDERR_FILENO) && !is_in_pipeline();
 	int64_t end_ns = options->duration_ns ? options->duration_ns : FOREVER;
 	int64_t tick_ns = progress ? NS_PER_S : CLOCK_EVERY_NS, clock_due_ns = CLOCK_EVERY_NS;
 	struct pollfd *watched = recorder->watched;

@@ -45,17 +45,11 @@ static int copy_segment(struct file_view *view, bool newest, struct chunk *last,
 	return r;
 }
 
-/* Appends a chunk that has no frames and only marks the end of the run. */
 static int write_end(const struct chunk *last, int fd)
 {
-	struct piece_header end = { PIECE_END, .last_ns = last->last_ns };
-	struct chunk_header header = last->header;
-	char bytes[CHUNK_HEADER_SIZE + PIECE_HEADER_SIZE];
+	char bytes[END_CHUNK_SIZE];
 
-	header.sequence++;
-	header.first_ns = last->last_ns;
-	chunk_header_store(&header, bytes);
-	piece_header_store(&end, header.checksum, bytes + CHUNK_HEADER_SIZE);
+	end_chunk_store(last->header, last->last_ns, bytes);
 	return file_write(fd, (struct span){ bytes, sizeof(bytes) });
 }
 

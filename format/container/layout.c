@@ -72,6 +72,16 @@ bool piece_header_load(struct piece_header *header, uint32_t previous, const cha
 	       time_is_valid(header->last_ns) && header->checksum == checksum(previous, bytes, 13);
 }
 
+void end_chunk_store(struct chunk_header last, int64_t last_ns, char *bytes)
+{
+	struct piece_header end = { PIECE_END, .last_ns = last_ns };
+
+	last.sequence++;
+	last.first_ns = last_ns;
+	chunk_header_store(&last, bytes);
+	piece_header_store(&end, last.checksum, bytes + CHUNK_HEADER_SIZE);
+}
+
 int64_t piece_extent(const struct piece_header *header)
 {
 	return PIECE_HEADER_SIZE + (header->size ? (int64_t)header->size + CHECKSUM_SIZE : 0);

@@ -47,6 +47,11 @@ bool chunk_header_load(struct chunk_header *header, const char *bytes);
 void piece_header_store(struct piece_header *header, uint32_t previous, char *bytes);
 bool piece_header_load(struct piece_header *header, uint32_t previous, const char *bytes);
 
+#define END_CHUNK_SIZE (CHUNK_HEADER_SIZE + PIECE_HEADER_SIZE)
+
+/* Makes a chunk that has no frames, and ends the run at @last_ns. It follows the chunk @last. */
+void end_chunk_store(struct chunk_header last, int64_t last_ns, char *bytes);
+
 /* The size of a whole piece in the file: its header, its body and the body's checksum. */
 int64_t piece_extent(const struct piece_header *header);
 /* Whether the checksum after the body is right. */

@@ -166,6 +166,7 @@ static void note_end(struct run_chunks *run, const struct chunk *chunk, unsigned
 		run->unsaved_ns = MAX(run->unsaved_ns, chunk->last_ns);
 	info->ended = run->end_ns == info->last_ns ||
 		      (run->saved_end_ns == info->last_ns && run->unsaved_ns < info->last_ns);
+	info->is_only_saved = run->unsaved_ns < 0;
 	info->growing |= (file_flags & FILE_GROWING) != 0;
 }
 
@@ -435,7 +436,7 @@ struct chunk_info reader_chunk(const struct reader *reader, const struct run_inf
 	int64_t size = chunk->end - chunk->offset;
 
 	return (struct chunk_info){ chunk->header.first_ns, chunk->last_ns, size,
-				    size == CHUNK_HEADER_SIZE + PIECE_HEADER_SIZE &&
+				    size == END_CHUNK_SIZE &&
 					    reader->files.items[chunk->file].flags & FILE_SAVED };
 }
 

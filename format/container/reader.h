@@ -28,8 +28,9 @@ struct run_info {
 	int64_t bytes;
 	size_t chunks;
 	bool ended;
-	bool growing;	 /* a recorder is still writing one of its files */
-	bool lost_start; /* the run's earliest chunks were lost to damage */
+	bool growing;	    /* a recorder is still writing one of its files */
+	bool is_only_saved; /* all its files are FILE_SAVED */
+	bool lost_start;    /* the run's earliest chunks were lost to damage */
 	/* Damage found so far. Damage inside a chunk is found only when the chunk is read. */
 	bool damaged;
 };

@@ -3,7 +3,7 @@ import shutil
 
 from tests.support import REPO, Case
 
-EVERYTHING = {"cc", "libzstd", "libdrm", "sqlite3", "cmocka"}
+EVERYTHING = {"cc", "libzstd", "libdrm", "sqlite3", "ncursesw", "cmocka"}
 # A thing is present if $HOME/has-NAME exists, or once a package manager has installed anything.
 PRESENT = '[ -e "$HOME/has-{}" ] || [ -e "$HOME/installed" ]'
 LOG = 'echo "${0##*/} $*" >>"$HOME/log"'
@@ -19,7 +19,7 @@ class Deps(Case):
             (home / name).symlink_to(shutil.which(name))
         for name in EVERYTHING - set(missing):
             (home / f"has-{name}").touch()
-        mocks = {"cc": PRESENT.format("cc"), "python3": "", "id": f"echo {uid}",
+        mocks = {"cc": PRESENT.format("cc"), "python3": "", "tmux": "", "id": f"echo {uid}",
                  "pkg-config": '[ "$1" = --version ] || ' + PRESENT.format("$2")} | mocks
         for name, body in mocks.items():
             (home / name).write_text(f"#!/bin/sh\n{body}\n")

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import zlib
 from dataclasses import dataclass
 
 from tests.support import REPO
@@ -9,7 +10,7 @@ from tests.support import REPO
 from . import debian
 
 LIBRARIES = ["libzstd-dev", "libzstd1", "libdrm-dev", "libdrm2", "libsqlite3-dev", "libsqlite3-0",
-             "libcmocka-dev", "libcmocka0"]
+             "libcmocka-dev", "libcmocka0", "libncurses-dev", "libncursesw6", "libtinfo6"]
 
 PKG_CONFIG = """#!/bin/sh
 export PKG_CONFIG_SYSROOT_DIR={sysroot} PKG_CONFIG_LIBDIR={libraries}/pkgconfig PKG_CONFIG_PATH=
@@ -37,7 +38,8 @@ class Target:
         return f"{self.triplet}-gcc"
 
     def sysroot(self):
-        return debian.cached(f"sysroot-{self.name}", self._fill_sysroot)
+        return debian.cached(f"sysroot-{self.name}-{zlib.crc32(repr(LIBRARIES).encode()):x}",
+                             self._fill_sysroot)
 
     def _fill_sysroot(self, folder):
         with debian.Archive(self.name) as archive:

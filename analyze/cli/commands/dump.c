@@ -7,17 +7,10 @@
 #include "analyze/input/pipe.h"
 #include "analyze/live/feed.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/*
- * A pipe that pauses for this long is from a running recorder, whose frames come in order. One that
- * never does is read to its end first, since `cat` may give a run's parts in any order.
- */
-#define PAUSE_MS 300
 
 /* The printing of one run. */
 struct run_dump {
@@ -128,12 +121,11 @@ static int repeat_if_incomplete(struct reader *reader, const struct run_info *ru
 	return dump_run(reader, run, false);
 }
 
-static bool pauses(const struct feed *feed)
-{
-	return !poll(&(struct pollfd){ feed_descriptor(feed), POLLIN }, 1, PAUSE_MS);
-}
-
-static int dump_stream(struct feed *feed, const char *path)
+/*
+ * A pipe that pauses is from a running recorder, whose frames come in order. One that never does is
+ * read to its end first, since `cat` may give a run's parts in any order.
+ */
+static int dump_stream(struct feed *feed)
 {
 	struct stream_dump stream = { 0 };
 	size_t streamed;
@@ -143,7 +135,7 @@ static int dump_stream(struct feed *feed, const char *path)
 	feed_keep_all(feed);
 	pipe_outlive_interrupt();
 	while (r >= 0 && !ferror(stdout) && (r = feed_update(feed)) >= 0 && !feed_has_ended(feed)) {
-		is_live = is_live || pauses(feed);
+		is_live = is_live || feed_pauses(feed);
 		if (!is_live)
 			continue;
 		r = print_arrivals(&stream, feed_reader(feed), false);
@@ -153,7 +145,7 @@ static int dump_stream(struct feed *feed, const char *path)
 	pipe_restore_interrupt();
 	streamed = stream.frames.count + stream.has_current;
 	if (r >= 0)
-		r = input_need_run(feed_reader(feed), path);
+		r = input_need_run(feed_reader(feed), feed_name(feed));
 	if (r >= 0)
 		r = print_arrivals(&stream, feed_reader(feed), true);
 	for (size_t i = 0; r >= 0 && !ferror(stdout) && i < MIN(streamed, stream.frames.count); i++)
@@ -189,7 +181,7 @@ int command_dump(const struct arguments *arguments)
 		feed = feed_open(path);
 	else
 		reader = input_open(&arguments->inputs);
-	status = feed ? dump_stream(feed, path) : reader ? dump_files(reader) : STATUS_UNUSABLE;
+	status = feed ? dump_stream(feed) : reader ? dump_files(reader) : STATUS_UNUSABLE;
 	feed_free(feed);
 	reader_free(reader);
 	return status;

@@ -10,7 +10,7 @@
 #define WIDTH_DEFAULT 80
 #define WIDTH_LEAST 40
 
-static size_t terminal_width(void)
+size_t screen_width(size_t otherwise)
 {
 	const char *columns = getenv("COLUMNS");
 	struct winsize size;
@@ -19,9 +19,9 @@ static size_t terminal_width(void)
 	if (!columns || span_to_u64(span_of(columns), 10, &width) < 0 || !width) {
 		bool known = !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_col;
 
-		width = known ? size.ws_col : WIDTH_DEFAULT;
+		width = known ? size.ws_col : otherwise;
 	}
-	return MIN(MAX(width, WIDTH_LEAST), WIDTH_MOST);
+	return MIN(MAX(width, WIDTH_LEAST), UINT16_MAX);
 }
 
 static bool wants_colour(void)
@@ -33,7 +33,8 @@ static bool wants_colour(void)
 
 struct screen screen_start(const struct report *report)
 {
-	return (struct screen){ report, terminal_width(), wants_colour() };
+	return (struct screen){ report, MIN(screen_width(WIDTH_DEFAULT), WIDTH_MOST),
+				wants_colour() };
 }
 
 void screen_put(struct screen *screen, const char *style, struct span text)
@@ -61,24 +62,6 @@ struct span screen_safe(struct screen *screen, const char *text)
 	return buffer_span(&screen->safe);
 }
 
-/* Removes from @text, and returns, as many characters as fit in @width. */
-static struct span take_start(struct span *text, size_t width)
-{
-	struct span start = { text->data, 0 };
-
-	while (text->size) {
-		uint32_t code;
-		struct span character = { text->data, utf8_decode(*text, &code) };
-
-		if (!character.size || text_width(character) > width)
-			break;
-		width -= text_width(character);
-		start.size += character.size;
-		span_skip(text, character.size);
-	}
-	return start;
-}
-
 void screen_field(struct screen *screen, const char *style, const char *words, size_t width,
 		  bool right)
 {
@@ -98,28 +81,16 @@ void screen_field(struct screen *screen, const char *style, const char *words, s
 		screen->owed += right ? 0 : width - needed;
 		return;
 	}
-	start = take_start(&text, width / 2);
+	start = text_take_start(&text, width / 2);
 	width -= text_width(start) + 1;
 	needed = text_width(text);
-	take_start(&text, needed - width);
+	text_take_start(&text, needed - width);
 	if (text_width(text) > width)
-		take_start(&text, 2);
+		text_take_start(&text, 2);
 	screen_put(screen, style, start);
 	screen_put(screen, style, span_of("…"));
 	screen_put(screen, style, text);
 	screen->owed += width - text_width(text);
-}
-
-/* Where to end a line that starts @text: at a blank, but not between a number and its unit. */
-static size_t line_size(struct span text, size_t width)
-{
-	struct span rest = text;
-	size_t size = take_start(&rest, width).size;
-
-	for (size_t i = size; rest.size && i > 0; i--)
-		if (text.data[i] == ' ' && (text.data[i - 1] < '0' || text.data[i - 1] > '9'))
-			return i;
-	return size;
 }
 
 void screen_wrapped(struct screen *screen, const char *style, size_t indent, const char *words)
@@ -127,7 +98,7 @@ void screen_wrapped(struct screen *screen, const char *style, size_t indent, con
 	struct span text = screen_safe(screen, words);
 
 	do {
-		struct span line = { text.data, line_size(text, screen->width - indent) };
+		struct span line = { text.data, text_line_size(text, screen->width - indent) };
 
 		screen_put(screen, style, line);
 		screen_end_line(screen);

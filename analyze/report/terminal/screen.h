@@ -21,6 +21,8 @@ struct screen {
 	struct buffer safe;
 };
 
+/* The width that COLUMNS or the terminal gives, or @otherwise. */
+size_t screen_width(size_t otherwise);
 /* The caller frees .safe. */
 struct screen screen_start(const struct report *report);
 /* Returns @text with its control characters escaped. It is valid until the next call. */

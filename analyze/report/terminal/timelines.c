@@ -23,7 +23,6 @@ static bool hides_finding(const struct report *report, const struct series *seri
 static bool put_bars(struct screen *screen, const struct report *report,
 		     const struct timeline *timeline, size_t count)
 {
-	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
 	const struct window *window = &report->window;
 	int64_t column_ns = (window->to_ns - window->from_ns) / (int64_t)count;
 	double top = 0, low = INFINITY, means[WIDTH_MOST];
@@ -42,10 +41,8 @@ static bool put_bars(struct screen *screen, const struct report *report,
 	}
 	top = timeline_top(timeline->quantity, low, top);
 	for (size_t i = 0; i < count; i++) {
-		const char *bar = isnan(means[i]) ? "·" : "_";
+		const char *bar = humanize_bar(means[i], top);
 
-		if (means[i] > 0)
-			bar = bars[MAX(lround(fmin(means[i] / top, 1) * 7), 1) - 1];
 		if (hides_finding(report, timeline->series,
 				  window->from_ns + (int64_t)i * column_ns, column_ns))
 			bar = "!";

@@ -4,6 +4,7 @@
 #include "analyze/privacy/identifiers.h"
 #include "analyze/replay/model.h"
 #include "analyze/report/findings.h"
+#include "analyze/sources/files/panels.h"
 #include "analyze/sources/files/prometheus.h"
 #include "analyze/sources/files/report.h"
 #include "analyze/spans/table.h"
@@ -42,6 +43,7 @@ static const struct table tables[] = { { "stored_sensors", TABLE_LEVELS }, { 0 }
 const struct module files_module = {
 	.schema = schema,
 	.tables = tables,
+	.top = &files_top,
 	.model = &files_model,
 	.report_parts = report_parts,
 	.problem_kinds = problem_kinds,

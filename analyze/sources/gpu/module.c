@@ -8,6 +8,7 @@
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/model/totals.h"
 #include "analyze/sources/gpu/overview.h"
+#include "analyze/sources/gpu/panels.h"
 #include "analyze/sources/gpu/prometheus.h"
 #include "analyze/sources/gpu/redact.h"
 #include "analyze/sources/gpu/report/processes/verdicts.h"
@@ -127,6 +128,7 @@ static const struct identifier identifiers[] = {
 const struct module gpu_module = {
 	.schema = schema,
 	.tables = gpu_tables,
+	.top = &gpu_top,
 	.totals = gpu_summarize,
 	.migrations = migrations,
 	.model = &gpu_model,

@@ -6,6 +6,7 @@
 #include "analyze/replay/model.h"
 #include "analyze/report/findings.h"
 #include "analyze/sources/log/events.h"
+#include "analyze/sources/log/panels.h"
 #include "analyze/sources/log/privacy.h"
 #include "analyze/sources/log/prometheus.h"
 #include "analyze/sources/log/rules.h"
@@ -90,6 +91,7 @@ static const struct trace_query trace_queries[] = {
 const struct module log_module = {
 	.schema = schema,
 	.tables = tables,
+	.top = &log_top,
 	.read_run_note = kernel_event_from_dump,
 	.model = &log_model,
 	.totals = log_summarize,

@@ -10,6 +10,7 @@
 #include "analyze/sources/gpu/gate.h"
 #include "analyze/sources/gpu/report/offers.h"
 #include "analyze/sources/mali/overview.h"
+#include "analyze/sources/mali/panels.h"
 #include "analyze/sources/mali/prometheus.h"
 #include "analyze/sources/mali/report.h"
 #include "analyze/sources/mali/totals.h"
@@ -88,6 +89,7 @@ static const struct redact_rule redact_rules[] = {
 const struct module mali_module = {
 	.schema = schema,
 	.tables = mali_table_list,
+	.top = &mali_top,
 	.totals = mali_summarize,
 	.model = &mali_model,
 	.report_parts = report_parts,

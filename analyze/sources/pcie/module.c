@@ -10,6 +10,7 @@
 #include "analyze/report/phases.h"
 #include "analyze/sources/pcie/map.h"
 #include "analyze/sources/pcie/overview.h"
+#include "analyze/sources/pcie/panels.h"
 #include "analyze/sources/pcie/prometheus.h"
 #include "analyze/sources/pcie/redact.h"
 #include "analyze/sources/pcie/report/estimate.h"
@@ -169,6 +170,7 @@ static const struct identifier identifiers[] = {
 const struct module pcie_module = {
 	.schema = schema,
 	.tables = pcie_tables,
+	.top = &pcie_top,
 	.totals = pcie_summarize,
 	.model = &pcie_model,
 	.read_settings = read_settings,

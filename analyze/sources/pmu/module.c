@@ -7,6 +7,7 @@
 #include "analyze/replay/model.h"
 #include "analyze/report/findings.h"
 #include "analyze/report/phases.h"
+#include "analyze/sources/pmu/panels.h"
 #include "analyze/sources/pmu/prometheus.h"
 #include "analyze/sources/pmu/redact.h"
 #include "analyze/sources/pmu/report.h"
@@ -74,6 +75,7 @@ static const struct table tables[] = {
 const struct module pmu_module = {
 	.schema = schema,
 	.tables = tables,
+	.top = &pmu_top,
 	.totals = pmu_summarize,
 	.model = &pmu_model,
 	.report_parts = report_parts,

@@ -6,6 +6,7 @@
 #include "analyze/gate/metric.h"
 #include "analyze/privacy/identifiers.h"
 #include "analyze/report/findings.h"
+#include "analyze/sources/run/panels.h"
 #include "analyze/sources/run/prometheus.h"
 #include "analyze/sources/run/redact.h"
 #include "analyze/sources/run/rules.h"
@@ -97,6 +98,7 @@ const struct module run_module = {
 	.schema = schema,
 	.migrations = migrations,
 	.tables = run_tables,
+	.top = &run_top,
 	.finding_rules = finding_rules,
 	.checkups = checkups,
 	.problem_kinds = problem_kinds,

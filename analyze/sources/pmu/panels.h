@@ -1,0 +1,5 @@
+#pragma once
+
+#include "analyze/top/panel.h"
+
+extern const struct top_offer pmu_top;

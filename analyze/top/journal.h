@@ -1,0 +1,39 @@
+/* The journal is top's list of findings and events. It outlasts the spans that they were found in.
+ */
+#pragma once
+
+#include "analyze/report/report.h"
+
+/* Past this, the oldest entry of the lowest severity goes. */
+#define JOURNAL_MOST 500
+
+/* It holds no pointer, so that another process can hand it over as bytes. */
+struct journal_entry {
+	struct run_name run;
+	int64_t t_ns, dt_ns;
+	enum severity severity;
+	bool is_event;
+	uint64_t kind; /* equal for the findings of one rule and subject, and for equal events */
+	struct label time; /* by the device's clock; empty if it has none */
+	char title[240], detail[800];
+};
+
+/* Starts as { 0 }. */
+struct journal {
+	ARRAY(struct journal_entry) entries;
+	/* What the rules could and could not check in the span that was judged last. */
+	char checked[400], unchecked[400];
+};
+
+/* Adds the modules' events in @span. Returns whether any is new, or has a new text. */
+bool journal_read_events(struct journal *journal, struct db *db, int64_t recording,
+			 struct time_span span);
+/*
+ * Applies the rules to all that the database holds of a run, whose totals have been computed. A
+ * finding of an earlier call that ended after @recent_ns, and that no longer holds, is taken back.
+ */
+void journal_judge(struct journal *journal, struct db *db, int64_t recording, int64_t recent_ns);
+void journal_free(struct journal *journal);
+
+/* The device's date and time at @t_ns, or an empty label if it has no clock. */
+struct label journal_wall_time(struct db *db, int64_t recording, int64_t t_ns);

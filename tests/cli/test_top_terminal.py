@@ -1,0 +1,244 @@
+"""`top` in a real terminal: as a player, and following each kind of live input."""
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+from tests.gpu_tree import Gpu, Process
+from tests.stepped import SteppedRecorder
+from tests.support import AN, FIXTURES, MS, REC, SECOND, Case, wait_for
+from tests.terminal import Terminal, needs_tmux, shell_words
+from tests.top_screen import assert_shows, cell
+
+KIOSK = FIXTURES / "kiosk.pcrec"
+CHUNK = b"\x89PCREC\r\n"
+
+
+def pid_of_top(terminal):
+    shell = terminal.variable("pane_pid")
+    children = Path(f"/proc/{shell}/task/{shell}/children").read_text().split()
+    return next(int(pid) for pid in children
+                if Path(f"/proc/{pid}/comm").read_text() == "pcap-an\n")
+
+
+class TerminalCase(Case):
+    def top(self, *args, **options):
+        return Terminal(self, shell_words(AN, "top", *args), **options)
+
+    def commands(self, screen):
+        return re.findall(r"^ +\d+ (\w+) ", screen, re.M)
+
+
+@needs_tmux
+class Player(TerminalCase):
+    def test_steps_and_jumps_show_the_figures_of_the_views(self):
+        terminal = self.top(KIOSK)
+        terminal.wait_for("PAUSED  2026-05-28 14:00:01  simulated  1 s of 3 min 30 s")
+        for keys, t_s in [(("]", "S-Right", "Right"), 72), (("Left",), 71),
+                          (("g", "14:01:50", "Enter"), 110), (("g", " -100 S", "Enter", "["), 50)]:
+            terminal.press(*keys)
+            screen = terminal.wait_for(f"  {t_s} s of")
+            assert_shows(self, cell(screen, "fragment", "PID", "mapview"), self.value(
+                "SELECT sum(utilization * dt_ns) / 1e9 FROM gpu_usage WHERE comm = 'mapview' AND"
+                f" engine = 'fragment' AND t_ns >= {t_s - 1}e9 AND t_ns < {t_s}e9", KIOSK), screen)
+        terminal.press("g", "25:00", "Enter")
+        terminal.wait_for("'25:00' is not a time")
+        terminal.press("+", "+", "Space")
+        terminal.wait_for("PLAYING x4", "  54 s of")
+        terminal.press("q")
+        terminal.assert_restored()
+
+    def test_it_lists_the_findings_of_the_report_and_jumps_to_each(self):
+        terminal = self.top(KIOSK, columns=120, lines=40)
+        titles = [title for title, in self.rows("SELECT title FROM findings", KIOSK)]
+        terminal.wait_for(*titles)
+        terminal.press("n", "n")
+        terminal.wait_for("14:01:41", "It rose by about")
+        terminal.press("Tab", "Home", "Enter")
+        terminal.wait_for("PAUSED  2026-05-28 14:03:11")
+
+    def test_sort_filter_search_and_help_have_the_keys_of_htop(self):
+        terminal = self.top(FIXTURES / "desktop.txt", "--at", "4s")
+        game_first, game_last = ["game", "compositor"], ["compositor", "game"]
+        for keys, expected in [((), game_first), (("N",), game_last), (("I",), game_first),
+                               (("F6", "Down", "Enter"), game_last), (("M",), game_first),
+                               (("F4", "COMPO"), ["compositor"]), (("|2100", "Enter"), game_first),
+                               (("\\", "C-u", "gam", "Enter"), ["game"]),
+                               (("F4", "Escape"), game_first)]:
+            if keys:
+                terminal.press(*keys)
+            terminal.wait_until(lambda screen: self.commands(screen) == expected, keys)
+        terminal.press("F3", "nothing")
+        terminal.wait_for("no line matches")
+        terminal.press("Enter", "c")
+        screen = terminal.wait_for("Procs")
+        self.assertEqual(cell(screen, "Busy", "Cgroup", "/user.slice/game.scope"), "80.0 %")
+        terminal.press("F1")
+        terminal.wait_for("Filter the panel", "is a lower bound")
+        terminal.press("x", "F10")
+        terminal.assert_restored()
+
+    def test_it_fits_any_size_and_scrolls_to_the_cursor(self):
+        terminal = self.top(FIXTURES / "switches.pcrec", "--at", "170s")
+        terminal.wait_for("below 16 GT/s x16", "ran below its capability")
+        for size in (1, 1), (20, 4), (300, 90), (80, 12):
+            terminal.resize(*size)
+            terminal.press("F1", "x", "F6", "Up", "x")
+        terminal.wait_until(lambda screen: "F1Help" in screen.splitlines()[11], "the keys")
+        terminal.press("Tab", "End")
+        terminal.wait_for("0000:99:01.0", "+10")
+
+    def test_a_signal_restores_the_terminal(self):
+        for number in signal.SIGTERM, signal.SIGINT:
+            terminal = self.top(KIOSK)
+            terminal.wait_for("PAUSED")
+            os.kill(pid_of_top(terminal), number)
+            terminal.assert_restored()
+
+    def test_an_unknown_terminal_is_named(self):
+        terminal = Terminal(self, "TERM=dumb " + shell_words(AN, "top", KIOSK), columns=120)
+        self.assertIn("terminal of type 'dumb'", terminal.assert_restored(2))
+
+
+@needs_tmux
+class Following(TerminalCase):
+    def piped(self, **options):
+        """Returns a terminal, and the pipe that its top reads."""
+        os.mkfifo(self.dir / "pipe")
+        terminal = Terminal(self, shell_words(AN, "top", "-") + " <pipe", **options)
+        return terminal, self.enterContext(open(self.dir / "pipe", "wb", buffering=0))
+
+    def kiosk_by_minute(self):
+        return [CHUNK + chunk for chunk in KIOSK.read_bytes().split(CHUNK)[1:]]
+
+    def test_a_pipe_that_stalls_is_stale_and_faults_appear_as_they_come(self):
+        terminal, pipe = self.piped(columns=120, lines=30)
+        chunks = self.kiosk_by_minute()
+        pipe.write(chunks[0] + chunks[1][:70])
+        self.assertNotIn("hung", terminal.wait_for("mapview"))
+        terminal.wait_for("STALE: nothing for")
+        pipe.write(chunks[1][70:] + b"".join(chunks[2:])[:-30])
+        terminal.wait_for("LIVE", "Kernel: gpu hang", "hung and was reset", "grew steadily")
+        pipe.close()
+        terminal.wait_for("STALE: the recording breaks off")
+        terminal.press("g", "90s", "Enter")
+        terminal.wait_for("PAUSED", "  90 s of")
+
+    def test_damage_is_shown_and_what_follows_it_is_too(self):
+        terminal, pipe = self.piped()
+        chunks = self.kiosk_by_minute()
+        pipe.write(chunks[0])
+        terminal.wait_for("mapview")
+        pipe.write(b"x" * len(chunks[1]) + b"".join(chunks[2:]))
+        terminal.wait_for("ENDED  damaged", "3 min 30 s")
+        terminal.press("g", "90s", "Enter")
+        self.assertNotIn("%", terminal.wait_for("PAUSED", "The recording is damaged here"))
+        terminal.press("q")
+        self.assertIn("is damaged: skipped", terminal.assert_restored(3))
+
+    def test_of_an_endless_pipe_only_the_newest_part_is_kept(self):
+        terminal, pipe = self.piped()
+        recording = KIOSK.read_bytes()
+        pipe.write(recording)
+        terminal.wait_for("3 min 30 s")
+        # Zeros before a run are what a power cut leaves, and cost the reader next to nothing.
+        other = (FIXTURES / "power.pcrec").read_bytes()
+        for _ in range(500):
+            pipe.write(bytes(256 << 10) + other)
+        pipe.close()
+        terminal.wait_for("cycles", without="run 2 of 2")
+        kept = [path.stat().st_size for path in Path(f"/proc/{pid_of_top(terminal)}/fd").iterdir()
+                if "pcap-an." in os.readlink(path)]
+        self.assertLess(sum(kept) / 2, 80 << 20)  # of 125 MiB; each is open twice
+
+    def machine(self):
+        tree = self.tree()
+        self.gpu = Gpu(tree)
+        self.process = Process(tree, 1201, "kiosk").open(20, self.gpu, self.fdinfo(0))
+        return tree
+
+    def fdinfo(self, busy_ns):
+        return self.gpu.fdinfo(5, {"drm-engine-gfx": f"{busy_ns} ns"})
+
+    def work(self, recorder, share, seconds):
+        """Keeps the client busy, and returns when the recorder has written that."""
+        for _ in range(2 * seconds):
+            self.busy_ns = getattr(self, "busy_ns", 0) + round(share * 500 * MS)
+            self.process.update(20, self.fdinfo(self.busy_ns), in_place=True)
+            recorder.step(500 * MS)
+
+    def wait_for_share(self, terminal, text, *more):
+        return terminal.wait_until(
+            lambda screen: cell(screen, "Busy", "PID", "kiosk") == text
+            and all(words in screen for words in more), f"{text} and {more}")
+
+    def test_it_follows_a_ring_as_it_rotates_and_as_the_recorder_restarts(self):
+        tree, ring = self.machine(), self.dir / "ring"
+        tree.file("sys/noise", "")
+        args = "--root", tree.path, "-s", "gpu", "-f", "/sys/noise", "-i", "500ms", "--ring", "1M"
+        recorder = SteppedRecorder(self, *args, output=ring)
+        self.work(recorder, 0.25, 3)
+        terminal = self.top(ring)
+        self.wait_for_share(terminal, "25.0 %")
+        terminal.press("Space")
+        first = min(ring.iterdir())
+        while first.exists():
+            tree.file("sys/noise", os.urandom(40_000).hex())
+            self.work(recorder, 0.5, 1)
+        tree.file("sys/noise", "")
+        self.work(recorder, 0.5, 3)
+        self.wait_for_share(terminal, "50.0 %", "PAUSED")
+        terminal.press("l")
+        recorder.stop()
+        terminal.wait_for("ENDED")
+        recorder = SteppedRecorder(self, *args, output=ring)
+        self.work(recorder, 0.75, 3)
+        self.wait_for_share(terminal, "75.0 %", "run 2 of 2")
+        terminal.press("{")
+        self.wait_for_share(terminal, "50.0 %", "run 1 of 2")
+
+    def test_it_follows_a_file_and_saves_what_the_recording_gives_later(self):
+        recorder = SteppedRecorder(self, "--root", self.machine().path, "-s", "gpu", "-i", "500ms")
+        self.work(recorder, 0.25, 3)
+        terminal = self.top(recorder.path)
+        self.wait_for_share(terminal, "25.0 %")
+        self.work(recorder, 0.6, 4)
+        self.wait_for_share(terminal, "60.0 %", "LIVE")
+        terminal.press("w")
+        saved = re.search(r"as (top-\S+)", terminal.wait_for("saved"))[1]
+        terminal.press("g", "2s", "Enter")
+        self.wait_for_share(terminal, "25.0 %", "PAUSED")
+        query = f"SELECT t_ns, utilization FROM gpu_usage WHERE t_ns < {5 * SECOND}"
+        self.assertEqual(self.rows(query, saved), self.rows(query, recorder.stop()))
+        self.assertEqual(len(self.rows(query, saved)), 10)
+        self.assertEqual((self.dir / saved).stat().st_mode & 0o777, 0o600)
+
+    def beside_a_recorder(self, script):
+        """A copy of pcap-an, in a folder where pcap-rec is this script."""
+        shutil.copy(AN, self.dir)
+        (self.dir / "pcap-rec").write_text(f"#!/bin/sh\n{script}\n")
+        (self.dir / "pcap-rec").chmod(0o755)
+        return self.dir / "pcap-an"
+
+    def test_without_an_input_it_starts_the_recorder_and_stops_it(self):
+        copy = self.beside_a_recorder(
+            f'echo $$ >pid; exec {shell_words(REC, "--root", self.machine().path)} "$@"')
+        terminal = Terminal(self, shell_words(copy, "top"))
+        self.wait_for_share(terminal, "0 %", "LIVE", "testhost")
+        terminal.press("q")
+        terminal.assert_restored()
+        self.assertFalse(Path("/proc", (self.dir / "pid").read_text().strip()).exists())
+
+    def test_a_recorder_that_fails_is_heard(self):
+        done = self.run_program(self.beside_a_recorder("echo 'pcap-rec: no luck' >&2; exit 2"),
+                                "top", "--once", status=2)
+        self.assertIn("pcap-rec: no luck", done.stderr)
+
+    def test_ctrl_c_on_a_pipeline_leaves_the_last_screen(self):
+        terminal = Terminal(self, shell_words(REC, "--root", self.machine().path, "-o", "-")
+                            + " | " + shell_words(AN, "top", "-"), lines=40)
+        self.assertNotIn("Ctrl-C stops", self.wait_for_share(terminal, "0 %", "LIVE"))
+        terminal.press("C-c")
+        wait_for(lambda: "exit " in terminal.screen(), "the end")
+        self.assertEqual(cell(terminal.assert_restored(), "Busy", "PID", "kiosk"), "0 %")

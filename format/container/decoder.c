@@ -1,11 +1,10 @@
 #include "format/container/decoder.h"
 
+#include "format/base/decimal.h"
 #include "format/edition.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-#define MAX_DIGITS 20
 
 /* Takes a 32-bit size and that many bytes from the front of @from. */
 static int take_sized(struct span *from, struct span *taken)
@@ -84,25 +83,19 @@ static uint64_t get_difference(struct bit_reader *bits, struct field *field)
 	return difference;
 }
 
-static struct span print_decimal(char room[MAX_DIGITS], uint64_t value)
+static struct span print_decimal(char room[DECIMAL_MAX_DIGITS], uint64_t value)
 {
-	char *first = room + MAX_DIGITS;
+	char *end = room + DECIMAL_MAX_DIGITS, *first = decimal_print_before(end, value);
 
-	do
-		*--first = (char)('0' + value % 10);
-	while (value /= 10);
-	return (struct span){ first, room + MAX_DIGITS - first };
+	return (struct span){ first, end - first };
 }
 
 /* Writes a field's new value over its old digits. Returns false if the length would change. */
 static bool patch_text(struct stream *stream, const struct field *field)
 {
-	char room[MAX_DIGITS];
-	struct span digits = print_decimal(room, field->value);
-
-	if (digits.size != field->length)
+	if (decimal_length(field->value) != field->length)
 		return false;
-	memcpy(stream->data.data + field->offset, digits.data, digits.size);
+	decimal_print_before(stream->data.data + field->offset + field->length, field->value);
 	return true;
 }
 
@@ -113,7 +106,7 @@ static int rebuild_text(struct stream *stream, struct buffer *text)
 	buffer_clear(text);
 	for (size_t i = 0; i < stream->field_count; i++) {
 		struct field *field = &stream->fields[i];
-		char room[MAX_DIGITS];
+		char room[DECIMAL_MAX_DIGITS];
 		struct span digits = print_decimal(room, field->value);
 
 		buffer_add(text, stream->data.data + from, field->offset - from);

@@ -76,12 +76,17 @@ static size_t split_text(struct span text, struct field *fields)
 
 	for (size_t at = 0; at < text.size;) {
 		uint64_t value;
-		size_t length = scan_decimal(text.data + at, text.size - at, &value);
+		size_t length;
 
-		if (length && fields)
+		if (!is_decimal_digit(text.data[at])) {
+			at++;
+			continue;
+		}
+		length = scan_decimal(text.data + at, text.size - at, &value);
+		if (fields)
 			fields[count] = (struct field){ value, .offset = at, .length = length };
-		count += length > 0;
-		at += MAX(length, 1);
+		count++;
+		at += length;
 	}
 	return count;
 }

@@ -125,6 +125,11 @@ int stream_set(struct streams *streams, struct stream *stream, struct span data)
 int stream_split(struct streams *streams, struct stream *stream);
 void streams_free(struct streams *streams);
 
+static inline bool is_decimal_digit(char c)
+{
+	return (uint8_t)(c - '0') <= 9;
+}
+
 /*
  * Parses the field that @text starts with: a lone "0", or up to 19 digits. Returns its length, or 0
  * if there is none. "007" is three fields, so printing the fields back restores the zeros.
@@ -134,7 +139,7 @@ static inline size_t scan_decimal(const char *text, size_t size, uint64_t *value
 	uint64_t sum = 0;
 	size_t length = 0;
 
-	while (length < size && length < 19 && (uint8_t)(text[length] - '0') <= 9) {
+	while (length < size && length < 19 && is_decimal_digit(text[length])) {
 		sum = sum * 10 + (text[length++] - '0');
 		if (!sum)
 			break;

@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "format/base/decimal.h"
 #include "format/base/escape.h"
 #include "format/base/units.h"
 #include "format/container/layout.h"
@@ -7,6 +8,7 @@
 #include "format/snapshot.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 static void numbers(void **state UNUSED)
@@ -148,11 +150,28 @@ static void ring_names(void **state UNUSED)
 	assert_false(ring_name_parse(RING_SEGMENT, "saved-0000000042.pcrec", &sequence));
 }
 
+static void decimals_are_those_of_printf(void **state UNUSED)
+{
+	for (uint64_t power = 1, digits = 1; digits <= DECIMAL_MAX_DIGITS; power *= 10, digits++) {
+		const uint64_t values[] = { power - 1, power, UINT64_MAX / power };
+
+		for (size_t i = 0; i < COUNT_OF(values); i++) {
+			char ours[DECIMAL_MAX_DIGITS + 1] = "", theirs[sizeof(ours)];
+
+			snprintf(theirs, sizeof(theirs), "%" PRIu64, values[i]);
+			assert_string_equal(
+				decimal_print_before(ours + DECIMAL_MAX_DIGITS, values[i]), theirs);
+			assert_int_equal(decimal_length(values[i]), strlen(theirs));
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers),
 		cmocka_unit_test(times_and_sizes),
+		cmocka_unit_test(decimals_are_those_of_printf),
 		cmocka_unit_test(escapes),
 		cmocka_unit_test(snapshot_agrees_with_a_plain_array),
 		cmocka_unit_test(checksum_is_crc32),

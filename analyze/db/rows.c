@@ -16,7 +16,6 @@ struct rows {
 	struct db *db;
 	struct inserter many, one;
 	size_t columns, count;
-	bool sorts;
 	int64_t values[];
 };
 
@@ -62,14 +61,6 @@ struct rows *rows_new(struct db *db, const char *table)
 	return rows;
 }
 
-struct rows *rows_new_sorting(struct db *db, const char *table)
-{
-	struct rows *rows = rows_new(db, table);
-
-	rows->sorts = true;
-	return rows;
-}
-
 static int write_insertion(void *data)
 {
 	const struct insertion *insertion = data;
@@ -102,25 +93,9 @@ static void insert(struct db *db, const struct inserter *inserter, const int64_t
 	memcpy(insertion->values, values, size);
 }
 
-static bool comes_before(const int64_t *a, const int64_t *b, size_t columns)
-{
-	for (size_t i = 0; i < columns; i++)
-		if (a[i] != b[i])
-			return a[i] < b[i];
-	return false;
-}
-
 void rows_add(struct rows *rows, const int64_t *values)
 {
-	size_t columns = rows->columns;
-	int64_t *end = rows->values + rows->count * columns, *place = end;
-
-	while (rows->sorts && place > rows->values &&
-	       comes_before(values, place - columns, columns))
-		place -= columns;
-	if (place < end)
-		memmove(place + columns, place, (end - place) * sizeof(*values));
-	memcpy(place, values, columns * sizeof(*values));
+	memcpy(rows->values + rows->count * rows->columns, values, rows->columns * sizeof(*values));
 	if (++rows->count < ROWS_PER_STATEMENT)
 		return;
 	insert(rows->db, &rows->many, rows->values);

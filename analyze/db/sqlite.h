@@ -113,11 +113,6 @@ struct rows;
 
 /* Each row has a value for every column of @table, in order. */
 struct rows *rows_new(struct db *db, const char *table);
-/*
- * For a table whose key is its first columns, if rows come slightly out of that order. SQLite need
- * not search for the place of a row that comes last.
- */
-struct rows *rows_new_sorting(struct db *db, const char *table);
 void rows_add(struct rows *rows, const int64_t *values);
 /* A query sees all the rows only after this. */
 void rows_flush(struct rows *rows);

@@ -128,7 +128,8 @@ class Adding(WindowCase):
     def plant_marker(self, second):
         """Changes a stored row, which stays so until its time is replayed again."""
         with closing(sqlite3.connect(self.db)) as db, db:
-            db.execute(f"UPDATE stored_gpu_work SET busy_ns = 1 WHERE t_ns = {second * SECOND}")
+            db.execute("UPDATE stored_gpu_packs SET busy_ns = CAST(1 AS BLOB) WHERE pack_ns = ?",
+                       [second * SECOND])
         return f"SELECT busy_ns FROM gpu_usage WHERE t_ns = {second * SECOND}"
 
     def test_only_what_is_new_is_replayed_unless_all_is_forced(self):

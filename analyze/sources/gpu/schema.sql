@@ -77,14 +77,70 @@ CREATE TABLE stored_gpu_spans (
 CREATE INDEX stored_gpu_unknown_spans ON stored_gpu_spans (recording, block_ns, engine_id, to_ns)
 WHERE busy_ns IS NULL;
 
--- A row for each interval in which a client worked on an engine. The interval's dt_ns plus extra_ns
--- is the busy time that would be 100 %: the time between the two reads, multiplied by the engine's
--- capacity.
+-- A row for each interval in which a client worked on an engine, unless stored_gpu_packs has that
+-- work. To read both, use stored_gpu_all_work or stored_gpu_engine_work. The interval's dt_ns plus
+-- extra_ns is the busy time that would be 100 %: the time between the two reads, multiplied by the
+-- engine's capacity.
 CREATE TABLE stored_gpu_work (
 	recording INTEGER, t_ns INTEGER, engine_id INTEGER, client INTEGER,
 	busy_ns INTEGER, cycles INTEGER, extra_ns INTEGER,
 	PRIMARY KEY (recording, t_ns, engine_id, client)
 ) WITHOUT ROWID;
+
+-- A pack stands for up to 20 rows of stored_gpu_work, of one client and engine, that lie in one
+-- minute. Its places 0 to 19 are the intervals of length dt_ns from pack_ns on, and `filled` has a
+-- bit for each that has work. The last three columns are lists with a decimal number for each place,
+-- padded to `width` characters. They are blobs, in which substr() need not count characters. A list
+-- whose numbers are all 0 or unknown is NULL. A place counts only while stored_samples has its
+-- interval, so a window need not cut a pack.
+CREATE TABLE stored_gpu_packs (
+	recording INTEGER, pack_ns INTEGER, dt_ns INTEGER, engine_id INTEGER, client INTEGER,
+	filled INTEGER, width INTEGER, busy_ns BLOB, cycles BLOB, extra_ns BLOB,
+	PRIMARY KEY (recording, pack_ns, dt_ns, engine_id, client)
+) WITHOUT ROWID;
+
+-- The intervals, each with its pack and its place in that. work_rows.c computes the same.
+CREATE VIEW stored_gpu_samples AS SELECT *, t_ns - place * dt_ns AS pack_ns FROM (
+	SELECT recording, t_ns, dt_ns, t_ns % 60000000000 / dt_ns % 20 AS place
+	FROM stored_samples WHERE source = 1
+);
+
+-- The rows of both tables of work, in order of time. An unknown amount may be 0 here.
+CREATE VIEW stored_gpu_all_work AS SELECT s.recording, s.t_ns, s.dt_ns,
+	coalesce(k.engine_id, w.engine_id) AS engine_id, coalesce(k.client, w.client) AS client,
+	coalesce(w.busy_ns, CAST(substr(k.busy_ns, place * width + 1, width) AS INTEGER)) AS busy_ns,
+	coalesce(w.cycles, CAST(substr(k.cycles, place * width + 1, width) AS INTEGER)) AS cycles,
+	coalesce(w.extra_ns, CAST(substr(k.extra_ns, place * width + 1, width) AS INTEGER), 0)
+		AS extra_ns
+FROM stored_gpu_samples s
+CROSS JOIN (VALUES (1), (0)) packed
+LEFT JOIN stored_gpu_work w
+	ON w.recording = iif(packed.column1, NULL, s.recording) AND w.t_ns = +s.t_ns
+LEFT JOIN stored_gpu_packs k
+	ON k.recording = iif(packed.column1, s.recording, NULL) AND k.pack_ns = s.pack_ns
+	AND k.dt_ns = s.dt_ns
+WHERE coalesce(filled >> place & 1, w.client NOT NULL);
+
+-- The sums of both tables of work over all clients, for each engine in each interval. `load` is the
+-- sum of their utilization. Both are NULL if no client has busy time.
+CREATE VIEW stored_gpu_engine_work AS SELECT r.recording, s.t_ns, s.dt_ns,
+	e.engine_id, e.device_id, e.device, e.engine,
+	nullif((SELECT coalesce(sum(busy_ns), 0) FROM stored_gpu_work w
+		WHERE (w.recording, w.t_ns, w.engine_id) = (r.recording, s.t_ns, e.engine_id)) +
+	       (SELECT coalesce(sum(CAST(substr(busy_ns, place * width + 1, width) AS INTEGER)), 0)
+		FROM stored_gpu_packs k
+		WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id) =
+		      (r.recording, s.pack_ns, s.dt_ns, e.engine_id)), 0) AS busy_ns,
+	nullif((SELECT total(busy_ns / (s.dt_ns + extra_ns + 0.0)) FROM stored_gpu_work w
+		WHERE (w.recording, w.t_ns, w.engine_id) = (r.recording, s.t_ns, e.engine_id)) +
+	       (SELECT total(CAST(substr(busy_ns, place * width + 1, width) AS INTEGER) / (k.dt_ns +
+			coalesce(CAST(substr(extra_ns, place * width + 1, width) AS INTEGER), 0) + 0.0))
+		FROM stored_gpu_packs k
+		WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id) =
+		      (r.recording, s.pack_ns, s.dt_ns, e.engine_id)), 0) AS load
+FROM stored_recordings r
+CROSS JOIN stored_gpu_engines e ON e.recording = r.recording
+CROSS JOIN stored_gpu_samples s ON s.recording = r.recording;
 
 -- Each change of a clock. `id` is that of an engine or of a device. An engine whose `hz` is NULL
 -- runs on its device's clock. 0 means that the clock is stopped or not recorded.
@@ -191,22 +247,37 @@ FROM (
 	SELECT r.recording, s.t_ns, s.dt_ns, p.client, c.device, c.pid, c.comm, e.engine, p.peak_hz,
 		e.estimated,
 		CASE WHEN p.busy_ns > 0 THEN coalesce((
+			SELECT coalesce(CAST(substr(busy_ns, place * width + 1, width) AS INTEGER), 0)
+			FROM stored_gpu_packs k
+			WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id, k.client) =
+			      (r.recording, s.pack_ns, s.dt_ns, p.engine_id, p.client)
+				AND filled >> place & 1), (
 			SELECT busy_ns FROM stored_gpu_work w
 			WHERE (w.recording, w.t_ns, w.engine_id, w.client) =
 			      (r.recording, s.t_ns, p.engine_id, p.client)), 0)
 		ELSE p.busy_ns END AS busy_ns,
 		CASE WHEN p.cycles > 0 THEN coalesce((
+			SELECT coalesce(CAST(substr(cycles, place * width + 1, width) AS INTEGER), 0)
+			FROM stored_gpu_packs k
+			WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id, k.client) =
+			      (r.recording, s.pack_ns, s.dt_ns, p.engine_id, p.client)
+				AND filled >> place & 1), (
 			SELECT cycles FROM stored_gpu_work w
 			WHERE (w.recording, w.t_ns, w.engine_id, w.client) =
 			      (r.recording, s.t_ns, p.engine_id, p.client)), 0)
 		ELSE p.cycles END AS cycles,
 		CASE WHEN p.busy_ns > 0 OR p.cycles > 0 THEN s.dt_ns + coalesce((
+			SELECT coalesce(CAST(substr(extra_ns, place * width + 1, width) AS INTEGER), 0)
+			FROM stored_gpu_packs k
+			WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id, k.client) =
+			      (r.recording, s.pack_ns, s.dt_ns, p.engine_id, p.client)
+				AND filled >> place & 1), (
 			SELECT extra_ns FROM stored_gpu_work w
 			WHERE (w.recording, w.t_ns, w.engine_id, w.client) =
 			      (r.recording, s.t_ns, p.engine_id, p.client)), 0) + 0.0
 		ELSE 1.0 END AS full_ns
 	FROM stored_recordings r
-	CROSS JOIN stored_samples s ON s.recording = r.recording AND s.source = 1
+	CROSS JOIN stored_gpu_samples s ON s.recording = r.recording
 	CROSS JOIN stored_gpu_spans p ON p.recording = r.recording AND p.block_ns = (
 		SELECT max(block_ns) FROM stored_gpu_blocks b
 		WHERE b.recording = r.recording AND b.block_ns <= s.t_ns)
@@ -230,11 +301,10 @@ CREATE VIEW gpu_work (
 	busy_ns,	-- Busy time as the driver counts it [ns]
 	utilization,	-- As in gpu_usage [1 = 100 %]
 	estimated	-- As in gpu_usage
-) AS SELECT w.recording, w.t_ns, s.dt_ns, w.client, c.device, c.pid, c.comm, e.engine,
-	w.busy_ns, w.busy_ns / (s.dt_ns + w.extra_ns + 0.0), e.estimated IS 1
+) AS SELECT r.recording, w.t_ns, w.dt_ns, w.client, c.device, c.pid, c.comm, e.engine,
+	w.busy_ns, w.busy_ns / (w.dt_ns + w.extra_ns + 0.0), e.estimated IS 1
 FROM stored_recordings r
-CROSS JOIN stored_gpu_work w ON w.recording = r.recording
-CROSS JOIN stored_samples s ON s.recording = w.recording AND s.source = 1 AND s.t_ns = +w.t_ns
+CROSS JOIN stored_gpu_all_work w ON w.recording = r.recording
 CROSS JOIN stored_gpu_clients c ON c.client = w.client
 CROSS JOIN stored_gpu_engines e ON e.engine_id = w.engine_id
 WHERE w.busy_ns > 0;
@@ -300,14 +370,8 @@ CREATE VIEW gpu_device_usage (
 	complete	-- 1 if nothing showed a missed process or client, or unattributed load; at 0 the
 			-- sums are lower bounds
 ) AS SELECT recording, t_ns, dt_ns, device, engine,
-	coalesce((SELECT sum(busy_ns) FROM stored_gpu_work w
-		  WHERE (w.recording, w.t_ns, w.engine_id) = (d.recording, d.t_ns, d.engine_id)
-			AND busy_ns > 0),
-		 CASE WHEN known THEN 0 END),
-	coalesce((SELECT sum(busy_ns / (d.dt_ns + extra_ns + 0.0)) FROM stored_gpu_work w
-		  WHERE (w.recording, w.t_ns, w.engine_id) = (d.recording, d.t_ns, d.engine_id)
-			AND busy_ns > 0),
-		 CASE WHEN known THEN 0.0 END),
+	coalesce(busy_ns, CASE WHEN known THEN 0 END),
+	coalesce(load, CASE WHEN known THEN 0.0 END),
 	nullif(coalesce((SELECT hz FROM stored_gpu_clocks k
 		  WHERE k.recording = d.recording AND k.id = d.engine_id AND k.t_ns <= d.t_ns
 		  ORDER BY k.t_ns DESC LIMIT 1),
@@ -326,16 +390,14 @@ CREATE VIEW gpu_device_usage (
 			    WHERE u.recording = d.recording AND u.device = d.device AND u.t_ns <= d.t_ns
 			    ORDER BY u.t_ns DESC LIMIT 1), 1)
 FROM (
-	SELECT r.recording, s.t_ns, s.dt_ns, e.engine_id, e.device_id, e.device, e.engine,
-		NOT EXISTS (SELECT 1 FROM stored_gpu_spans p INDEXED BY stored_gpu_unknown_spans
-			    WHERE p.recording = r.recording AND p.block_ns = (
-					SELECT max(block_ns) FROM stored_gpu_blocks b
-					WHERE b.recording = r.recording AND b.block_ns <= s.t_ns)
-				AND p.engine_id = e.engine_id AND p.busy_ns IS NULL
-				AND p.from_ns <= s.t_ns AND p.to_ns > s.t_ns) AS known
-	FROM stored_recordings r
-	CROSS JOIN stored_gpu_engines e ON e.recording = r.recording
-	CROSS JOIN stored_samples s ON s.recording = r.recording AND s.source = 1
+	SELECT *, NOT EXISTS (
+		SELECT 1 FROM stored_gpu_spans p INDEXED BY stored_gpu_unknown_spans
+		WHERE p.recording = s.recording AND p.block_ns = (
+				SELECT max(block_ns) FROM stored_gpu_blocks b
+				WHERE b.recording = s.recording AND b.block_ns <= s.t_ns)
+			AND p.engine_id = s.engine_id AND p.busy_ns IS NULL
+			AND p.from_ns <= s.t_ns AND p.to_ns > s.t_ns) AS known
+	FROM stored_gpu_engine_work s
 ) d;
 
 CREATE VIEW gpu_device_usage_by_minute (

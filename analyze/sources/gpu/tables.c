@@ -1,6 +1,7 @@
 /* How each table of schema.sql relates to time. */
 #include "analyze/sources/gpu/tables.h"
 
+#include "analyze/sources/gpu/model/minute_sums.h"
 #include "analyze/sources/gpu/model/totals.h"
 
 static const char match_clients[] = {
@@ -29,6 +30,13 @@ static const char drop_measured[] =
 	"DELETE FROM stored_gpu_unmeasured WHERE recording = ?1 AND kind NOT IN"
 	" (SELECT kind FROM stored_problems WHERE recording = ?1)";
 
+/* A pack that a cut has left without intervals would keep its client from being dropped. */
+static const char drop_cut_packs[] =
+	"DELETE FROM stored_gpu_packs AS k WHERE recording = ?1 AND pack_ns >= ?2 AND pack_ns < ?3"
+	" AND NOT EXISTS (SELECT 1 FROM stored_gpu_samples s WHERE s.recording = ?1"
+	"  AND s.t_ns >= k.pack_ns AND s.t_ns < ?3"
+	"  AND (s.pack_ns, s.dt_ns) = (k.pack_ns, k.dt_ns) AND filled >> place & 1)";
+
 #define ENGINES_AND_DEVICES \
 	"SELECT engine_id FROM stored_gpu_engines WHERE recording = ?1 UNION ALL SELECT device_id FROM stored_gpu_device_ids WHERE recording = ?1"
 
@@ -48,6 +56,7 @@ const struct table gpu_tables[] = {
 	{ "stored_gpu_phases", TABLE_TOTALS },
 
 	{ "stored_gpu_work", TABLE_INTERVALS },
+	{ "stored_gpu_packs", TABLE_MINUTES, "pack_ns", .recut = drop_cut_packs },
 	{ "stored_gpu_missed_opens", TABLE_INTERVALS },
 	{ "stored_gpu_removals", TABLE_INTERVALS },
 	{ "stored_gpu_clocks", TABLE_CHANGES, .key = "id",

@@ -18,18 +18,23 @@ WITH ends AS MATERIALIZED (
 ), sampled AS MATERIALIZED (
 	SELECT sum(stop_ns - start_ns) AS sampled_ns,
 		sum((stop_ns - start_ns) * has_own) AS job_visible_ns FROM blocks
+), spans AS NOT MATERIALIZED (
+	SELECT *, busy_ns IS 0 AND coalesce(cycles, 0) = 0 AS is_idle
+	FROM blocks b CROSS JOIN stored_gpu_spans s ON s.recording = ?1 AND s.block_ns = b.block_ns
+	WHERE from_ns < stop_ns AND to_ns > start_ns
 ), parts AS (
 	SELECT client, engine_id, busy_ns * is_inside AS busy_ns, cycles * is_inside AS cycles, capacity,
 		iif(busy_ns IS NULL, min(to_ns, stop_ns) - max(from_ns, start_ns), 0) AS unknown_ns
-	FROM blocks b CROSS JOIN stored_gpu_spans s ON s.recording = ?1 AND s.block_ns = b.block_ns
-	WHERE from_ns < stop_ns AND to_ns > start_ns
+	FROM spans WHERE NOT is_idle
+	UNION ALL
+	-- Most spans are idle. One of them says as much as all, and the others need not be sorted.
+	SELECT DISTINCT client, engine_id, 0, cycles, 1, 0 FROM spans WHERE is_idle
 	UNION ALL
 	-- The capacity allows for late reads, as that of a span does.
 	SELECT w.client, w.engine_id, nullif(total(w.busy_ns), 0), nullif(total(w.cycles), 0),
-		t.capacity + total(extra_ns - s.dt_ns * (t.capacity - 1.0)) / (stop_ns - start_ns), 0
+		t.capacity + total(extra_ns - dt_ns * (t.capacity - 1.0)) / (stop_ns - start_ns), 0
 	FROM blocks
-	CROSS JOIN stored_gpu_work w ON w.recording = ?1 AND w.t_ns >= start_ns AND w.t_ns < stop_ns
-	CROSS JOIN stored_samples s ON s.recording = ?1 AND s.source = 1 AND s.t_ns = w.t_ns
+	CROSS JOIN stored_gpu_all_work w ON w.recording = ?1 AND w.t_ns >= start_ns AND w.t_ns < stop_ns
 	CROSS JOIN stored_gpu_totals t
 		ON t.recording = ?1 AND t.client = w.client AND t.engine_id = w.engine_id
 	WHERE NOT is_inside GROUP BY block_ns, w.client, w.engine_id

@@ -7,6 +7,7 @@
  *
  *   model.c            takes each frame, and hands each record to the file that understands it
  *   totals.c           computes the totals and `summary` from the stored rows, at the end
+ *   memory_peaks.c     finds the peak of each program's memory, at the end
  *   unattributed.c     finds the load that no client explains, at the end
  *   load_summary.c     adds what devices' own loads tell to `summary`
  *   visibility.c       follows which processes the recorder could not look into
@@ -20,9 +21,11 @@
  *   accounting.c       decides which intervals a client's readings cover
  *   loose_ends.c       marks the time in which a client may have done work that no reading shows
  *   engine_counters.c  turns the counters of one client and engine into an amount of work
- *   usage.c            shares that work out among the intervals, and stores the rows
+ *   usage.c            shares that work out among the intervals, and stores the spans
+ *   work_rows.c        stores each interval's share
+ *   minute_sums.c      sums the spans of each minute
  *   problems.c         words the `problems` rows
- *   account.h          a client's accounting state, which the five files above share
+ *   account.h          a client's accounting state, which the files above share
  *   sensors.c          reads the devices' sysfs files
  *   device.c           devices, their engines and their clocks
  *   load.c, throttling.c: store a device's own load, and its throttle causes
@@ -37,8 +40,10 @@
 #pragma once
 
 #include "analyze/replay/sensors.h"
+#include "analyze/sources/gpu/model/minute_sums.h"
 #include "analyze/sources/gpu/model/named.h"
 #include "analyze/sources/gpu/model/sample_history.h"
+#include "analyze/sources/gpu/model/work_rows.h"
 
 #include <stdlib.h>
 
@@ -72,7 +77,8 @@ struct gpu {
 	ARRAY(struct kfd_user *) kfd_users;
 	bool kfd_was_read; /* since the last sample */
 
-	struct rows *work_rows; /* inserts into stored_gpu_work */
+	struct work_rows *work_rows;
+	struct minute_sums minute_sums;
 	struct buffer scratch;
 };
 

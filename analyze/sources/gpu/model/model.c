@@ -36,7 +36,8 @@ static int gpu_start(void *arg, struct import *import)
 
 	state->block_ns = UNKNOWN;
 	state->gpu.import = import;
-	state->gpu.work_rows = rows_new_sorting(import->db, "stored_gpu_work");
+	state->gpu.work_rows = work_rows_new(import);
+	minute_sums_start(&state->gpu.minute_sums, import);
 	return 0;
 }
 
@@ -87,6 +88,9 @@ static void add_interval(struct gpu_state *state, const struct step *step)
 	    step->t_ns / NS_PER_MINUTE != state->block_ns / NS_PER_MINUTE ||
 	    step->phase != state->phase || machine_visible != state->machine_visible ||
 	    job_visible != state->job_visible || has_churned(state)) {
+		int64_t settled_ns =
+			MIN(step->t_ns - HISTORY_NS, gpu_clients_pending_since_ns(gpu));
+
 		end_block(state);
 		state->block_ns = step->t_ns;
 		state->phase = step->phase;
@@ -99,13 +103,14 @@ static void add_interval(struct gpu_state *state, const struct step *step)
 			" VALUES (?, ?, ?, ?, ?)",
 			INT(gpu->import->recording), INT(step->t_ns), INT((int64_t)step->phase),
 			INT(machine_visible), INT(job_visible));
-		sample_history_trim(&gpu->history, MIN(step->t_ns - HISTORY_NS,
-						       gpu_clients_pending_since_ns(gpu)));
+		sample_history_trim(&gpu->history, settled_ns);
+		minute_sums_settle(&gpu->minute_sums, settled_ns - NS_PER_MINUTE);
 	}
 	state->missed_ns += visibility_store_missed(gpu, &state->visibility);
 	interval = (struct interval_group){ step->t_ns, step->now_ns, step->dt_ns, state->block_ns,
 					    gpu_devices_asleep(gpu) };
 	sample_history_add(&gpu->history, &interval);
+	work_rows_start_interval(gpu->work_rows, step->t_ns, step->dt_ns);
 }
 
 /* Stores every open row, at a gap or at the end. After a gap, levels go on from @resume_ns. */
@@ -182,6 +187,20 @@ static int gpu_step(void *arg, struct import *import UNUSED, const struct step *
 	return 0;
 }
 
+/* gpu_unattributed_find() reads no packs. A device has some only from before its first load. */
+static void unpack_compared_work(struct gpu *gpu)
+{
+	static const char unpack_device[] = {
+#include "analyze/sources/gpu/model/queries/unpack_device.sql.inc"
+	};
+	const struct gpu_device *device;
+
+	named_each(device, &gpu->devices)
+		if (device->has_sampled_load && device->may_have_packs)
+			db_script_with(gpu->import->db, unpack_device, INT(gpu->import->recording),
+				       INT(device->id));
+}
+
 static int gpu_finish(void *arg, struct import *import)
 {
 	struct gpu_state *state = arg;
@@ -189,9 +208,11 @@ static int gpu_finish(void *arg, struct import *import)
 
 	gpu_holders_finish(gpu);
 	close_all_rows(state, gpu->now_ns);
-	rows_flush(gpu->work_rows);
+	work_rows_flush(gpu->work_rows);
+	unpack_compared_work(gpu);
 	if (state->visibility.only_pid)
 		import_set_flag(import, GPU_ONLY_PID);
+	minute_sums_finish(&gpu->minute_sums);
 	gpu_totals_finish(import);
 	gpu_unattributed_find(import, SOURCE_GPU);
 	return 0;
@@ -209,7 +230,8 @@ static void gpu_free(void *arg)
 	gpu_devices_free(gpu);
 	sample_history_free(&gpu->history);
 	buffer_free(&gpu->scratch);
-	rows_free(gpu->work_rows);
+	work_rows_free(gpu->work_rows);
+	minute_sums_free(&gpu->minute_sums);
 }
 
 static bool holds_amounts(const struct record *record)

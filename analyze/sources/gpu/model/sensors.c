@@ -255,6 +255,7 @@ void gpu_sensors_end_frame(struct gpu *gpu)
 			store_reasons(gpu, device);
 		if (gpu->step->dt_ns)
 			report_dead(gpu, device);
+		device->has_sampled_load |= device->has_load_gauge;
 		/* A percentage tells of the moments before it was read. */
 		if (device->has_load_gauge && gpu->step->dt_ns)
 			gpu_load_add(&device->load, gpu->import, gpu->step->t_ns, gpu->step->dt_ns,

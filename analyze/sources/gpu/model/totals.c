@@ -1,6 +1,7 @@
 #include "analyze/sources/gpu/model/totals.h"
 
 #include "analyze/sources/gpu/model/load_summary.h"
+#include "analyze/sources/gpu/model/memory_peaks.h"
 #include "analyze/sources/gpu/totals_between.h"
 
 #include <math.h>
@@ -9,9 +10,6 @@
 /* Each file holds one statement, in which ?1 is the run's number (the column `recording`). */
 const char gpu_name_users[] = {
 #include "analyze/sources/gpu/model/queries/name_users.sql.inc"
-};
-const char gpu_sum_minutes[] = {
-#include "analyze/sources/gpu/model/queries/sum_minutes.sql.inc"
 };
 const char gpu_fill_engine_blocks[] = {
 #include "analyze/sources/gpu/model/queries/fill_engine_blocks.sql.inc"
@@ -27,9 +25,6 @@ static const char program_usage[] = {
 };
 static const char device_usage[] = {
 #include "analyze/sources/gpu/model/queries/device_usage.sql.inc"
-};
-static const char memory_changes[] = {
-#include "analyze/sources/gpu/model/queries/memory_changes.sql.inc"
 };
 
 /* The metrics that `summary` has for one kind of subject. */
@@ -50,11 +45,6 @@ static const struct gpu_metric_set program_cycles = { "gpu_cycles", "cycles", NU
 						      .is_cycles = true };
 static const struct gpu_metric_set device_cycles = { "device_cycles", "cycles", .is_cycles = true };
 
-struct gpu_block {
-	int64_t from_ns, to_ns;
-	size_t phase;
-};
-
 /* One subject's figures for one row of `summary`. Row 0 is the whole run, and row N is phase N. */
 struct gpu_subject_figures {
 	double amount, utilization;
@@ -64,7 +54,7 @@ struct gpu_subject_figures {
 
 struct gpu_summarizer {
 	struct import *import;
-	ARRAY(struct gpu_block) blocks;
+	struct gpu_blocks blocks;
 	struct tally sampled; /* the time that has intervals */
 	struct tally
 		job_visible; /* the part of it in which all of the job's processes were visible */
@@ -191,54 +181,15 @@ static void raise_peak(struct gpu_summarizer *totals, size_t row, double bytes)
 	use_row(totals, row)->amount = MAX(totals->rows[row].amount, bytes);
 }
 
-/*
- * Counts a level of @bytes towards the peak of the run, and of each phase that it touches. A level
- * that was read at a mark counts for the phases on both sides.
- */
-static void add_level(struct gpu_summarizer *totals, int64_t from_ns, int64_t to_ns, double bytes)
+static void gather_peaks(void *arg, const struct memory_peaks *peaks)
 {
-	size_t low = 0, high = totals->blocks.count;
+	struct gpu_summarizer *totals = arg;
 
-	raise_peak(totals, 0, bytes);
-	if (totals->import->phase_count <= 1)
-		return;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (totals->blocks.items[middle].to_ns >= from_ns)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	for (; low < totals->blocks.count && totals->blocks.items[low].from_ns < to_ns; low++)
-		raise_peak(totals, totals->blocks.items[low].phase, bytes);
-}
-
-/*
- * Stores the peak of each program's memory. Its clients need not peak at the same time, so this
- * follows their sum through every change.
- */
-static void summarize_memory(struct gpu_summarizer *totals)
-{
-	struct db *db = totals->import->db;
-	sqlite3_stmt *query = db_query(db, memory_changes, INT(totals->import->recording));
-	int64_t since_ns = 0;
-	uint64_t bytes = 0;
-
-	while (db_next(db, query)) {
-		struct span subject = span_of(column_text(query, 0));
-		int64_t t_ns = column_int(query, 1);
-
-		if (!span_equal(subject, buffer_span(&totals->subject))) {
-			store_subject(totals, &memory_metrics);
-			buffer_set(&totals->subject, subject);
-		} else if (t_ns > since_ns && bytes) {
-			add_level(totals, since_ns, t_ns, (double)bytes);
-		}
-		since_ns = t_ns;
-		bytes += (uint64_t)column_int(query, 2);
-	}
-	store_last_subject(totals, &memory_metrics);
+	store_subject(totals, &memory_metrics);
+	buffer_set(&totals->subject, span_of(peaks->name));
+	raise_peak(totals, 0, peaks->bytes);
+	for (size_t i = peaks->phases.count; i--;)
+		raise_peak(totals, peaks->phases.items[i].phase, peaks->phases.items[i].bytes);
 }
 
 static void fill_tables(struct gpu_summarizer *totals)
@@ -258,19 +209,11 @@ static void fill_tables(struct gpu_summarizer *totals)
 void gpu_totals_finish(struct import *import)
 {
 	struct value recording = INT(import->recording), from = INT(TIME_START), to = INT(TIME_END);
-	struct buffer fill_minutes = { 0 };
 
-	buffer_printf(
-		&fill_minutes,
-		"INSERT INTO stored_gpu_minutes (recording, t_ns, dt_ns, client, engine_id, busy_ns,"
-		" utilization, cycles, peak_share, peak)\n%s",
-		gpu_sum_minutes);
 	db_run(import->db, gpu_name_users, recording);
-	db_run(import->db, fill_minutes.data, recording, from, to);
 	db_run(import->db, add_idle_engines, recording);
 	db_run(import->db, gpu_fill_engine_blocks, recording, from, to);
 	db_run(import->db, gpu_revise_engine_blocks, recording, from, to);
-	buffer_free(&fill_minutes);
 }
 
 /* The phases are numbered anew whenever the run's rows have changed. */
@@ -304,7 +247,8 @@ void gpu_summarize(struct import *import)
 		if (all_clients)
 			summarize_usage(&totals, device_usage, &device_cycles);
 	}
-	summarize_memory(&totals);
+	memory_peaks_find(import, &totals.blocks, gather_peaks, &totals);
+	store_last_subject(&totals, &memory_metrics);
 	gpu_load_summarize(import, SOURCE_GPU);
 	gpu_load_summarize_rocm(import, all_clients);
 	free(totals.used_rows.items);

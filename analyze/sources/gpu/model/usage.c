@@ -20,6 +20,7 @@ void usage_flush(struct gpu *gpu, struct usage_writer *usage)
 
 	if (span->from_ns == span->to_ns)
 		return;
+	minute_sums_touch(&gpu->minute_sums, usage->block_ns);
 	db_run_later(
 		gpu->import->db,
 		"INSERT INTO stored_gpu_spans (recording, block_ns, client, engine_id, from_ns, to_ns,"
@@ -73,6 +74,7 @@ static void add_amount(int64_t *sum, int64_t amount)
 static void store_interval(struct gpu *gpu, struct usage_writer *usage, const struct gpu_work *work,
 			   int64_t t_ns, int64_t dt_ns, int64_t busy_ns, int64_t cycles)
 {
+	struct gpu_device *device = usage->account->device;
 	double elapsed_ns = (double)work->elapsed_ns;
 	double full_ns; /* the busy time that would be 100 % */
 
@@ -81,9 +83,11 @@ static void store_interval(struct gpu *gpu, struct usage_writer *usage, const st
 	if (dt_ns != work->to_ns - work->from_ns)
 		elapsed_ns = elapsed_ns * (double)dt_ns / (double)(work->to_ns - work->from_ns);
 	full_ns = MIN(MAX(elapsed_ns, 1) * (double)work->capacity, 0x1p62);
-	rows_add(gpu->work_rows,
-		 (int64_t[]){ gpu->import->recording, t_ns, usage->engine->id, usage->account->id,
-			      busy_ns, cycles, (int64_t)full_ns - dt_ns });
+	device->may_have_packs |= !device->has_sampled_load;
+	work_rows_add(gpu->work_rows, &usage->open_pack,
+		      &(struct interval_work){ t_ns, dt_ns, usage->engine->id, usage->account->id,
+					       busy_ns, cycles, (int64_t)full_ns - dt_ns,
+					       .unpacked = device->has_sampled_load });
 	add_amount(&usage->span.busy_ns, busy_ns);
 	add_amount(&usage->span.cycles, cycles);
 	usage->worked_until_ns = t_ns + dt_ns;
@@ -223,6 +227,14 @@ void usage_assign_past(struct gpu *gpu, struct usage_writer *usage, const struct
 	}
 }
 
+static int64_t block_start_at(const struct gpu *gpu, int64_t ns)
+{
+	return db_int(gpu->import->db,
+		      "SELECT coalesce(max(block_ns), 0) FROM stored_gpu_blocks"
+		      " WHERE recording = ? AND block_ns <= ?",
+		      INT(gpu->import->recording), INT(ns));
+}
+
 /* Runs @sql, and returns whether it changed a row. ?4 to ?6 are the times and the capacity. */
 static bool change_spans(struct gpu *gpu, const struct usage_writer *usage,
 			 const struct gpu_work *work, const char *sql)
@@ -232,7 +244,10 @@ static bool change_spans(struct gpu *gpu, const struct usage_writer *usage,
 	assert(usage->span.from_ns == usage->span.to_ns);
 	db_run(db, sql, INT(gpu->import->recording), INT(usage->account->id),
 	       INT(usage->engine->id), INT(work->from_ns), INT(work->to_ns), INT(work->capacity));
-	return sqlite3_changes(db->handle) > 0;
+	if (!sqlite3_changes(db->handle))
+		return false;
+	minute_sums_touch(&gpu->minute_sums, block_start_at(gpu, work->from_ns));
+	return true;
 }
 
 /* The blocks from the one that has the time ?4 to the last that starts before ?5. */

@@ -1,11 +1,11 @@
 /*
  * Assigns one client's work on one engine to intervals, and stores the rows behind gpu_usage.
  *
- * Most intervals are idle, so they get no row of their own. Two tables hold the result:
+ * Most intervals are idle, so they get no row of their own. The result has two parts:
  *
  * - A *span*, in stored_gpu_spans, is a group of consecutive intervals of one block that are all
  *   known, or all unknown for one reason. It also has their sums.
- * - stored_gpu_work has a row for each interval in which there was work.
+ * - Each interval in which there was work has a row, or a place in a pack (work_rows.h).
  *
  * For example, five intervals with 0, 30, 0, unknown and 0 ms of work become three spans (known
  * with 30 ms, unknown, known with 0 ms) and one row of work.
@@ -31,6 +31,7 @@ struct gpu_work {
 struct usage_writer {
 	struct account *account;
 	struct gpu_engine *engine;
+	size_t open_pack; /* for work_rows_add() */
 	/* The span that is still growing. There is none while its two times are equal. */
 	struct gpu_work span;
 	int64_t block_ns;	 /* the block of that span */

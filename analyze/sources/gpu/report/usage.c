@@ -1,6 +1,7 @@
 /* Adds up the GPU clients' work and memory by engine, by process, by cgroup and by name. */
 #include "analyze/sources/gpu/report/report.h"
 
+#include "analyze/sources/gpu/level_sum.h"
 #include "analyze/sources/gpu/totals_between.h"
 
 #include <math.h>
@@ -45,7 +46,7 @@ static const struct track_query work_and_idle_query = {
 /* A level that the run's last sample found has no length, but may well be the peak. */
 static const char memory_query[] =
 	"SELECT client, t_ns, dt_ns, coalesce(resident_bytes, total_bytes), region"
-	" FROM gpu_memory WHERE" OVER_WINDOW "ORDER BY client, region, t_ns DESC";
+	" FROM gpu_memory WHERE" OVER_WINDOW;
 
 enum {
 	BY_PROCESS,
@@ -60,6 +61,7 @@ enum {
 		if ((client)->owners[by])
 
 struct reported_client {
+	int64_t number;
 	struct owner *owners[GROUPINGS]; /* NULL without a cgroup, and for a rare name */
 	int64_t first_ns, last_ns;
 };
@@ -72,7 +74,8 @@ struct client_total {
 struct usage_reader {
 	struct gathering *g;
 	struct grouping *usages[GROUPINGS];
-	struct map things; /* clients, engines, owners and uses, by a text that names each */
+	struct map by_number; /* the clients */
+	struct map things;    /* engines, owners and uses, by a text that names each */
 	struct buffer key;
 	ARRAY(struct reported_client *) clients;
 	bool has_unknown_time;
@@ -95,6 +98,11 @@ static PRINTF(3) void *find(struct usage_reader *reader, size_t size, const char
 	memcpy((char *)thing + size, reader->key.data, reader->key.size);
 	map_put(&reader->things, (struct span){ (char *)thing + size, reader->key.size }, thing);
 	return thing;
+}
+
+static struct reported_client *find_client(const struct usage_reader *reader, int64_t number)
+{
+	return map_get(&reader->by_number, MAP_KEY(number));
 }
 
 static int compare_engines(const void *left, const void *right)
@@ -178,8 +186,7 @@ static void read_clients(struct usage_reader *reader)
 		WINDOW_OF(g->report), INT(MAX(g->report->interval_ns, 0)));
 
 	while (db_next(g->db, row)) {
-		struct reported_client *client =
-			find(reader, sizeof(*client), "client %s", column_text(row, 0));
+		struct reported_client *client = arena_alloc(&g->report->arena, sizeof(*client));
 		const char *device = column_text(row, 1);
 
 		client->owners[BY_PROCESS] = find_owner(reader, BY_PROCESS, device,
@@ -187,9 +194,11 @@ static void read_clients(struct usage_reader *reader)
 		if (*column_text(row, 4))
 			client->owners[BY_CGROUP] =
 				find_owner(reader, BY_CGROUP, device, NAN, column_text(row, 4));
+		client->number = column_int(row, 0);
 		client->first_ns = column_int(row, 5);
 		client->last_ns = column_int(row, 6);
 		*APPEND(reader->clients) = client;
+		map_put(&reader->by_number, MAP_KEY(client->number), client);
 	}
 }
 
@@ -295,9 +304,7 @@ static void read_totals(struct usage_reader *reader)
 	sqlite3_stmt *row = gpu_totals_select(g->db, &g->report->window);
 
 	while (db_next(g->db, row)) {
-		const struct reported_client *client =
-			reader->clients.count ? find(reader, 0, "client %s", column_text(row, 0))
-					      : NULL;
+		const struct reported_client *client = find_client(reader, column_int(row, 0));
 		struct engine_load *engine =
 			column_real(row, 2) > 0 ? find(reader, 0, "engine %s/%s",
 						       column_text(row, 6), column_text(row, 1))
@@ -339,7 +346,7 @@ static void read_work(struct usage_reader *reader)
 	tracks = tracks_read(&scratch, reader->g->db, &query);
 	for (size_t i = 0; i < tracks.count; i++) {
 		const struct reported_client *client =
-			find(reader, 0, "client %s", tracks.items[i]->names[0]);
+			find_client(reader, strtoll(tracks.items[i]->names[0], NULL, 10));
 
 		if (client)
 			add_work(reader, client, tracks.items[i]);
@@ -349,15 +356,31 @@ static void read_work(struct usage_reader *reader)
 }
 
 /* Most regions stay empty. Such a level says only that the time is known, and once is enough. */
-static void add_level(struct series *memory, struct point level)
+static void add_level(const struct reported_client *client, struct point level)
 {
-	const struct point *last = memory->count ? &memory->items[memory->count - 1] : NULL;
+	each_grouping(client) {
+		struct series *memory = client->owners[by]->memory;
+		const struct point *last = memory->count ? &memory->items[memory->count - 1] : NULL;
 
-	if (level.value != 0 || !last || last->t_ns != level.t_ns || last->dt_ns != level.dt_ns)
-		series_add(memory, level);
+		if (level.value != 0 || !last || last->t_ns != level.t_ns ||
+		    last->dt_ns != level.dt_ns)
+			series_add(memory, level);
+	}
 }
 
-/* The rows of one client and region come together, the latest first. */
+/* A level that ends at its client's last reading. That reading may have replaced it. */
+struct last_level {
+	const struct reported_client *client;
+	const bool *is_replaced;
+	struct point level;
+};
+
+static bool *is_replaced(struct usage_reader *reader, sqlite3_stmt *row)
+{
+	return find(reader, sizeof(bool), "replaced %s/%s", column_text(row, 0),
+		    column_text(row, 4));
+}
+
 static void read_memory(struct usage_reader *reader)
 {
 	const struct report *report = reader->g->report;
@@ -365,31 +388,75 @@ static void read_memory(struct usage_reader *reader)
 	int64_t to_ns = window->to_ns + (window->to_ns == report->first_ns + report->duration_ns);
 	sqlite3_stmt *row = db_query(reader->g->db, memory_query, INT(window->recording),
 				     INT(window->from_ns), INT(to_ns));
-	const struct reported_client *client = NULL;
-	struct buffer region = { 0 };
-	int64_t number = UNKNOWN;
+	ARRAY(struct last_level) last_levels = { 0 };
 
 	while (db_next(reader->g->db, row)) {
-		bool is_latest = column_int(row, 0) != number ||
-				 strcmp(column_text(row, 4), buffer_text(&region));
-		int64_t t_ns = column_int(row, 1);
-		int64_t end_ns = MIN(t_ns + MAX(column_int(row, 2), 1), to_ns);
+		const struct reported_client *client = find_client(reader, column_int(row, 0));
+		int64_t start_ns = column_int(row, 1), t_ns = MAX(start_ns, window->from_ns);
+		int64_t end_ns = MIN(start_ns + MAX(column_int(row, 2), 1), to_ns);
+		struct point level = { t_ns, end_ns - t_ns, column_real(row, 3) };
 
-		if (is_latest) {
-			number = column_int(row, 0);
-			buffer_set(&region, span_of(column_text(row, 4)));
-			client = find(reader, 0, "client %s", column_text(row, 0));
-		}
 		if (!client)
 			continue;
-		/* A level that the last reading left alone adds to those that it changed. */
-		end_ns += is_latest && end_ns == client->last_ns;
-		t_ns = MAX(t_ns, window->from_ns);
-		each_grouping(client)
-			add_level(client->owners[by]->memory,
-				  (struct point){ t_ns, end_ns - t_ns, column_real(row, 3) });
+		if (start_ns >= client->last_ns)
+			*is_replaced(reader, row) = true;
+		if (end_ns == client->last_ns)
+			*APPEND(last_levels) =
+				(struct last_level){ client, is_replaced(reader, row), level };
+		else
+			add_level(client, level);
 	}
-	buffer_free(&region);
+	/* A level that the last reading left alone adds to those that it changed. */
+	for (size_t i = 0; i < last_levels.count; i++) {
+		struct last_level *last = &last_levels.items[i];
+
+		last->level.dt_ns += !*last->is_replaced;
+		add_level(last->client, last->level);
+	}
+	free(last_levels.items);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct point *a = left, *b = right;
+	int64_t a_ns = a->t_ns + a->dt_ns, b_ns = b->t_ns + b->dt_ns;
+
+	return (a_ns > b_ns) - (a_ns < b_ns);
+}
+
+/* Levels are stored in order of their ends, so that few series need sorting. */
+static void sort_by_end(struct series *series)
+{
+	for (size_t i = 1; i < series->count; i++) {
+		if (compare_ends(&series->items[i - 1], &series->items[i]) > 0) {
+			qsort(series->items, series->count, sizeof(*series->items), compare_ends);
+			return;
+		}
+	}
+}
+
+static void add_sum(void *series, struct level sum)
+{
+	series_add(series, (struct point){ sum.from_ns, sum.to_ns - sum.from_ns, sum.value });
+}
+
+/* Does what series_stack() does, but a day's levels take it far longer. */
+static void stack_memory(struct series *memory)
+{
+	struct series backwards = { 0 };
+	struct level_sum sum = { add_sum, &backwards };
+
+	sort_by_end(memory);
+	while (memory->count) {
+		struct point level = memory->items[--memory->count];
+
+		level_sum_add(&sum,
+			      (struct level){ level.t_ns, level.t_ns + level.dt_ns, level.value });
+	}
+	level_sum_finish(&sum);
+	while (backwards.count)
+		*APPEND(*memory) = backwards.items[--backwards.count];
+	series_free(&backwards);
 }
 
 int gpu_compare_uses(const void *left, const void *right)
@@ -417,7 +484,7 @@ static void finish_grouping(struct usage_reader *reader, int grouping)
 		struct owner *owner = usage->owners.items[i];
 		struct use *use = owner->worked ? NULL : find_use(reader, grouping, owner, NULL);
 
-		series_stack(owner->memory);
+		stack_memory(owner->memory);
 		owner->memory->transient = true;
 		owner->peak_memory = series_peak(owner->memory);
 		owner->memory_area = series_area(owner->memory);
@@ -453,6 +520,7 @@ void gpu_gather_usage(struct gathering *g)
 	for (int by = 0; by < GROUPINGS; by++)
 		finish_grouping(&reader, by);
 	map_free(&reader.things, NULL);
+	map_free(&reader.by_number, NULL);
 	buffer_free(&reader.key);
 	free(reader.clients.items);
 }

@@ -18,6 +18,11 @@ UPDATE stored_gpu_blocks SET (whole, has_own) = (
 	      WHERE m.recording = ?1 AND t_ns >= block_ns AND t_ns < end_ns))
 WHERE recording = ?1 AND block_ns >= ?2 AND block_ns < ?3;
 
+CREATE TEMP TABLE kept_work (client INTEGER, engine_id INTEGER, t_ns INTEGER,
+	busy_ns, cycles, extra_ns, PRIMARY KEY (client, engine_id, t_ns)) WITHOUT ROWID;
+INSERT INTO kept_work SELECT client, engine_id, t_ns, busy_ns, cycles, extra_ns
+FROM stored_gpu_all_work WHERE recording = ?1 AND t_ns >= ?2 AND t_ns < ?3;
+
 -- A span that lost intervals gets the sums of the rest. Its capacity allows for late reads.
 UPDATE stored_gpu_spans AS p SET (busy_ns, cycles, peak, capacity) = (
 	SELECT CAST(total(w.busy_ns) + 0 * p.busy_ns AS INTEGER),
@@ -27,8 +32,7 @@ UPDATE stored_gpu_spans AS p SET (busy_ns, cycles, peak, capacity) = (
 			 p.capacity)
 	FROM stored_samples s
 	LEFT JOIN stored_gpu_totals t ON (t.recording, t.client, t.engine_id) = (?1, p.client, p.engine_id)
-	LEFT JOIN stored_gpu_work w
-		ON (w.recording, w.t_ns, w.engine_id, w.client) = (?1, s.t_ns, p.engine_id, p.client)
+	LEFT JOIN kept_work w ON (w.client, w.engine_id, w.t_ns) = (p.client, p.engine_id, s.t_ns)
 	WHERE s.recording = ?1 AND s.source = 1 AND s.t_ns >= p.from_ns AND s.t_ns < p.to_ns)
 WHERE recording = ?1 AND block_ns >= ?2 AND block_ns < ?3 AND (busy_ns > 0 OR cycles > 0)
 	AND EXISTS (SELECT 1 FROM kept WHERE from_ns < start_ns OR to_ns > stop_ns);
@@ -53,4 +57,5 @@ WITH clocks AS MATERIALIZED (
 SELECT ?1, block_ns, engine_id, 1, total(1.0 * hz * dt_ns) / sum(dt_ns * (hz NOT NULL)), max(hz)
 FROM clocks GROUP BY block_ns, engine_id;
 
+DROP TABLE kept_work;
 DROP TABLE kept

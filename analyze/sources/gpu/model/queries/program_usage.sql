@@ -13,7 +13,11 @@ WITH spans AS NOT MATERIALIZED (
 		sum(busy_ns * 1.0 / capacity) AS load_ns,
 		sum(CASE WHEN busy_ns IS NULL THEN to_ns - from_ns ELSE 0 END) AS unknown_ns,
 		min(from_ns) AS from_ns, max(to_ns) AS to_ns
-	FROM spans GROUP BY client, engine_id, phase
+	FROM (SELECT * FROM spans WHERE busy_ns IS NOT 0
+	      UNION ALL
+	      -- Most spans are idle. One of them says as much as all, and the others need not be sorted.
+	      SELECT DISTINCT client, engine_id, NULL, NULL, 1, phase, 0 FROM spans WHERE busy_ns = 0)
+	GROUP BY client, engine_id, phase
 ), by_row AS (
 	SELECT * FROM by_phase WHERE row > 0
 	UNION ALL

@@ -11,11 +11,8 @@ SET (known_ns, complete_ns, peak) = (
 			AND busy_ns IS NULL
 		WINDOW earlier AS (ORDER BY from_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 	), loads AS NOT MATERIALIZED (
-		SELECT t_ns, dt_ns, (
-			SELECT sum(busy_ns / (s.dt_ns + extra_ns + 0.0)) FROM stored_gpu_work w
-			WHERE (w.recording, w.t_ns, w.engine_id) = (?1, s.t_ns, b.engine_id)
-				AND busy_ns > 0) AS load
-		FROM stored_samples s WHERE recording = ?1 AND source = 1
+		SELECT t_ns, dt_ns, load FROM stored_gpu_engine_work
+		WHERE recording = ?1 AND engine_id = b.engine_id
 	), lost AS (
 		SELECT (SELECT coalesce(sum(max(to_ns - from_ns, 0)), 0) FROM unknown) AS partly_ns,
 			coalesce(sum(dt_ns) FILTER (WHERE load IS NULL), 0) AS wholly_ns

@@ -35,9 +35,10 @@ class Follow(ExportCase):
             tree.file("sys/level", f"{level}\n")
             return self.start(REC, "--root", tree.path, "-s", "none", "-f", "/sys/level",
                               "--ring", "1M", "-o", "ring")
-        recorder = record(5)
-        wait_for(lambda: list(self.dir.glob("ring/ring-*")), "a segment")
+        (self.dir / "ring").mkdir()
         exporter = self.follow("ring")
+        self.wait_until(UP, 0)
+        recorder = record(5)
         self.wait_until("pcrec_file_value", 5)
         recorder.kill()
         recorder.wait()
@@ -47,7 +48,8 @@ class Follow(ExportCase):
         self.wait_until("pcrec_file_value", 7)
         self.wait_until(UP, 1)
         exporter.send_signal(signal.SIGTERM)
-        self.assertEqual((exporter.wait(30), exporter.stderr.read()), (0, b""))
+        self.assertEqual((exporter.wait(30), exporter.stderr.read()),
+                         (0, b"pcap-an: waiting for a recording in ring\n"))
         self.assertEqual(list(self.dir.glob("pcrec.prom*")), [self.file])
 
     def test_what_cannot_be_followed_is_refused(self):

@@ -17,6 +17,7 @@ from tests.prometheus.exposition import BUSY, ExportCase
 from tests.support import AN, REC, REPO, wait_for
 from tests.system_text import kmsg
 
+RECORDED = "pcrec_recorded_seconds_total"
 SHARE = 0.4
 RANGE_S = 18
 
@@ -107,9 +108,10 @@ class Servers(ExportCase):
         self.assertEqual([labels[name] for name in ("device", "engine", "comm")],
                          [gpu.name, "gfx", "game"])
         # The file rises in steps, and either end of the range may fall anywhere in one.
-        self.assertNear(rate, SHARE, 0.3)
-        [(_, share)] = self.query(f"{busy} / on (instance) "
-                                  f"rate(pcrec_recorded_seconds_total[{RANGE_S}s])")
+        [(_, step_s)] = self.query(f"max_over_time(idelta({RECORDED}[3s])[{RANGE_S}s:500ms])")
+        self.assertLess(step_s, RANGE_S / 2)
+        self.assertNear(rate, SHARE, (step_s + 1) / RANGE_S)
+        [(_, share)] = self.query(f"{busy} / on (instance) rate({RECORDED}[{RANGE_S}s])")
         self.assertNear(share, SHARE, 0.03)
         self.assertEqual([value for _, value in self.query(f"resets({BUSY}[1m])")], [0])
         self.assertEqual([value for _, value in

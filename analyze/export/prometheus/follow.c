@@ -2,16 +2,19 @@
 #include "analyze/base/message.h"
 #include "analyze/base/output.h"
 #include "analyze/export/prometheus/target.h"
+#include "analyze/input/folder.h"
 #include "analyze/input/input.h"
 #include "analyze/input/pipe.h"
 #include "analyze/live/feed.h"
 #include "analyze/module.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <sys/stat.h>
 #include <time.h>
 
 /* After an update it rests this many times as long as the update took, within these bounds. */
-#define REST_FACTOR 200
+#define REST_FACTOR 100
 #define REST_LEAST_NS NS_PER_S
 #define REST_MOST_NS (15 * NS_PER_S)
 #define LOOK_EVERY_MS 1000
@@ -88,9 +91,6 @@ static int follow_feed(struct follower *follower, const char *path)
 {
 	int r;
 
-	output_catch_signals(stop);
-	if (input_is_stream(path))
-		pipe_outlive_interrupt();
 	for (;;) {
 		bool is_last = stops;
 
@@ -107,6 +107,33 @@ static int follow_feed(struct follower *follower, const char *path)
 	return input_verdict(feed_reader(follower->feed));
 }
 
+static bool is_empty_folder(const char *path)
+{
+	struct folder_listing listing = { 0 };
+	struct stat status;
+	bool is_empty;
+
+	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return false;
+	folder_list(&listing, path);
+	is_empty = !listing.paths.count && !listing.unreadable;
+	folder_listing_free(&listing);
+	return is_empty;
+}
+
+/* At a boot, the exporter may start before the recorder has made its ring's first segment. */
+static int wait_for_ring(struct target *target, const char *path)
+{
+	if (!is_empty_folder(path))
+		return 0;
+	if (target_write(target, NULL) < 0)
+		return -EIO;
+	message("waiting for a recording in %s", path);
+	while (!stops && is_empty_folder(path))
+		poll(NULL, 0, LOOK_EVERY_MS);
+	return 0;
+}
+
 int target_follow(struct target *target)
 {
 	const struct arguments *arguments = target->arguments;
@@ -117,13 +144,21 @@ int target_follow(struct target *target)
 	int status = STATUS_UNUSABLE, r = 0;
 
 	progress_forbid();
+	output_catch_signals(stop);
+	if (input_is_stream(path))
+		pipe_outlive_interrupt();
 	for (unsigned source = 0; r >= 0 && source < SOURCE_KNOWN; source++)
 		if (modules[source]->read_settings)
 			r = modules[source]->read_settings(arguments,
 							   &follower.input.job.settings[source]);
-	follower.feed = r < 0 ? NULL : feed_open(path);
+	if (r >= 0)
+		r = wait_for_ring(target, path);
+	if (r >= 0 && !stops)
+		follower.feed = feed_open(path);
 	if (follower.feed)
 		status = follow_feed(&follower, path);
+	else if (r >= 0 && stops)
+		status = STATUS_OK;
 	feed_free(follower.feed);
 	import_job_close(&follower.input.job, -1);
 	return status;

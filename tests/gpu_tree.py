@@ -59,9 +59,10 @@ class Gpu:
 class Process:
     """A directory of /proc. start is in ticks of 10 ms since boot."""
 
-    def __init__(self, tree, pid, comm="app", ppid=1, start=100, cgroup="/user.slice"):
+    def __init__(self, tree, pid, comm="app", ppid=1, start=100, cgroup="/user.slice",
+                 session=None):
         self.tree, self.pid, self.ppid, self.start = tree, pid, ppid, start
-        self.path = f"proc/{pid}"
+        self.path, self.session = f"proc/{pid}", session or pid
         tree.file(f"{self.path}/cgroup", f"0::{cgroup}\n")
         self.rename(comm)
         for folder in ("fd", "fdinfo"):
@@ -70,8 +71,8 @@ class Process:
     def rename(self, comm):
         self.tree.file(f"{self.path}/comm", comm + "\n")
         self.tree.file(f"{self.path}/stat",
-                       f"{self.pid} ({comm}) S {self.ppid} {self.pid} {self.pid} 0 -1 4194304 "
-                       f"0 0 0 0 0 0 0 0 20 0 1 0 {self.start}" + " 0" * 30 + "\n")
+                       f"{self.pid} ({comm}) S {self.ppid} {self.pid} {self.session} 0 -1 "
+                       f"4194304 0 0 0 0 0 0 0 0 20 0 1 0 {self.start}" + " 0" * 30 + "\n")
 
     def open(self, fd, node, text):
         """Holds node, a Gpu (its last node) or any path, with this fdinfo text."""

@@ -1,5 +1,7 @@
 #include "capture/core/source.h"
 
+#include "format/gpu/kernel.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -281,6 +283,20 @@ int source_link(struct source *source, const char *format, ...)
 	if (size < 0)
 		return record_failure(source, &path, -errno);
 	return source_update(source, RECORD_LINK, path.text, (struct span){ target.text, size });
+}
+
+int source_kernel(const struct source *source)
+{
+	int fd = source_open(source, O_RDONLY, "/proc/sys/kernel/osrelease"), version = 0;
+	struct buffer release = { 0 };
+
+	if (fd < 0)
+		return 0;
+	if (read_whole(fd, &release) >= 0)
+		version = kernel_version(buffer_span(&release));
+	close(fd);
+	buffer_free(&release);
+	return version;
 }
 
 void glob_escape(struct buffer *pattern, const char *path)

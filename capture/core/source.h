@@ -155,6 +155,8 @@ int source_link(struct source *source, const char *format, ...) PRINTF(2);
 
 /* Opens a path close-on-exec: a descriptor or a negative errno. */
 int source_open(const struct source *source, int flags, const char *format, ...) PRINTF(3);
+/* The kernel_version() of the machine that is recorded. */
+int source_kernel(const struct source *source);
 /* Reads a descriptor from offset 0 to its end into @into; -EFBIG past RECORD_MAX_SIZE. */
 int read_whole(int fd, struct buffer *into);
 /* Appends a path to a glob(3) pattern, so that it matches only itself. */

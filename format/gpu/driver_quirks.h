@@ -26,6 +26,13 @@ struct driver_quirks {
 	/* A compute client's buffers count as active for as long as it has a queue, even if idle.
 	 */
 	bool active_while_idle;
+	/*
+	 * Before this kernel_version(), a running job leaves no sign in fdinfo, and its count can
+	 * wrap. 0 if no version has that fault.
+	 */
+	int counts_running_job_since;
+	/* Its drm-total-memory is too high. The true total is the sum of these two keys. */
+	const char *total_memory_parts[2];
 	/* Some of its devices have their model in the sysfs file product_name. */
 	bool has_product_name;
 	/* A text can end after the header, with no engine or memory line. It is not a reading. */

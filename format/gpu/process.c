@@ -14,6 +14,7 @@
 enum stat_field {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
+	STAT_SESSION = 6,
 	STAT_FLAGS = 9,
 	STAT_THREADS = 20,
 	STAT_START = 22,
@@ -39,6 +40,7 @@ int process_parse_stat(struct span text, struct process_stat *stat)
 			return -EINVAL;
 	if (span_to_i64(pid, &parsed.pid) < 0 ||
 	    span_to_i64(fields[STAT_PARENT], &parsed.parent) < 0 ||
+	    span_to_i64(fields[STAT_SESSION], &parsed.session) < 0 ||
 	    span_to_i64(fields[STAT_FLAGS], &flags) < 0 ||
 	    span_to_i64(fields[STAT_THREADS], &parsed.threads) < 0 ||
 	    span_to_i64(fields[STAT_START], &ticks) < 0 || ticks < 0 ||

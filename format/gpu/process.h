@@ -6,7 +6,7 @@
 struct process_stat {
 	struct span comm;
 	char state;
-	int64_t pid, parent;
+	int64_t pid, parent, session;
 	bool kernel_thread;
 	bool forked_only; /* it has called no exec since its fork */
 	bool exiting;

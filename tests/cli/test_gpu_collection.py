@@ -2,6 +2,7 @@
 import os
 import re
 import resource
+import signal
 import socket
 import subprocess
 import sys
@@ -320,6 +321,27 @@ class MadeUpMachine(Case):
         self.assertRefused(self.rec("--root", self.root.path, "-p", 99, "-d", "10ms", status=2),
                            "no process 99")
 
+    def test_the_pid_option_takes_in_the_orphans_that_may_be_descendants(self):
+        """Process 10 is the head. Its shell, 5, runs in a terminal below the subreaper 3."""
+        gpu = Gpu(self.root)
+        wanted = set()
+        for is_wanted, pid, parent, session, start, cgroup in (
+                (0, 1, 0, 1, 1, "/init"), (0, 3, 1, 3, 2, "/user"), (0, 5, 3, 5, 3, "/terminal"),
+                (0, 6, 3, 6, 3, "/terminal"), (1, 10, 5, 5, 100, "/terminal"),
+                (1, 20, 3, 5, 200, "/terminal"),     # its parent exited
+                (1, 21, 20, 5, 200, "/elsewhere"),   # its child
+                (1, 22, 3, 22, 200, "/terminal"),    # it called daemon()
+                (1, 23, 1, 19, 200, "/terminal"),    # it forked twice
+                (0, 30, 5, 5, 200, "/terminal"),     # the shell's next command
+                (0, 31, 5, 31, 200, "/terminal"),    # the same under setsid
+                (0, 32, 3, 32, 200, "/service"),     # the subreaper's own child
+                (0, 33, 3, 5, 50, "/terminal"),      # an orphan that is older than the head
+                (0, 34, 3, 6, 200, "/terminal")):    # an orphan of another shell
+            Process(self.root, pid, ppid=parent, session=session, start=start,
+                    cgroup=cgroup).open(3, gpu, gpu.fdinfo(pid))
+            wanted |= {pid} if is_wanted else set()
+        self.assertEqual({pid for pid, _ in self.recorder("-p", 10).stop().holders()}, wanted)
+
     def test_list_says_what_was_found(self):
         gpu = Gpu(self.root, "panfrost", "ff9a0000.gpu", [128])
         gpu.file("profiling", "0\n")
@@ -339,7 +361,7 @@ class MadeUpMachine(Case):
 
 
 HOLDER = """
-import ctypes, os, resource, socket, sys, threading
+import ctypes, os, queue, resource, signal, socket, sys, threading
 def serve():
     for line in sys.stdin:
         print(eval(line), flush=True)
@@ -350,6 +372,23 @@ def become_daemon():
     ctypes.CDLL(None).pthread_exit(0)
 def hold():
     return os.open(sys.argv[1], os.O_PATH)
+def hold_in_lone_thread():
+    answers = queue.Queue()
+    def run():
+        ctypes.CDLL(None).unshare(0x400)  # CLONE_FILES
+        answers.put((threading.get_native_id(), hold()))
+        threading.Event().wait()
+    threading.Thread(target=run, daemon=True).start()
+    return answers.get()
+def hold_in_orphan():
+    reader, writer = os.pipe()
+    if not os.fork():
+        if not os.fork():
+            os.write(writer, b"%d, %d" % (os.getpid(), hold()))
+            signal.pause()
+        os._exit(0)
+    os.wait()
+    return eval(os.read(reader, 99))
 def open_many():
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
     for _ in range(2000):
@@ -432,11 +471,14 @@ class ThisMachine(Case):
     def test_a_replaced_descriptor_is_found_within_ten_seconds(self):
         self.check_swaps_show_within_ten_seconds()
 
-    def test_a_replaced_descriptor_is_found_within_ten_seconds_from_another_pid_namespace(self):
+    def other_pid_namespace(self):
         wrapper = ["unshare", "--pid", "--fork", "--kill-child"]
         if self.run_program(*wrapper, "true", status=None).returncode:
             self.skipTest("cannot make a pid namespace")
-        self.check_swaps_show_within_ten_seconds(wrapper=wrapper)
+        return wrapper
+
+    def test_a_replaced_descriptor_is_found_within_ten_seconds_from_another_pid_namespace(self):
+        self.check_swaps_show_within_ten_seconds(wrapper=self.other_pid_namespace())
 
     def test_clients_without_ids_are_told_apart_by_open_file(self):
         _, node = start_crowd(self, 0, 0)
@@ -482,6 +524,38 @@ class ThisMachine(Case):
         recording = recorder.stop()
         for fd in (before, after):
             self.assertEqual(recording.kinds(f"/proc/{pid}/fd/{fd}"), ["note"])
+
+    def check_lone_threads_are_searched(self, **options):
+        """The main thread gets as many descriptors as the first lone thread has."""
+        _, node = start_crowd(self, 0, 0)
+        pid, ask = self.holder(node)
+        ask("threading.Thread(target=threading.Event().wait, daemon=True).start()")
+        before = ask("hold_in_lone_thread()")
+        ask("os.dup(0)")
+        recorder = self.recorder("-p", pid, **options)
+        during = ask("hold_in_lone_thread()")
+        self.step_while_running(recorder, ask, 6 * SECOND)
+        recording = recorder.stop()
+
+        self.assertEqual(recording.holders(), {before, during})
+        self.assertFoundBy(recording, *before, 0)
+        self.assertFoundBy(recording, *during, 5.9)
+        self.assertEqual(self.rows("SELECT pid, comm NOT NULL FROM gpu_clients", recording.path),
+                         [(pid, 1)] * 2)
+
+    def test_a_thread_with_its_own_descriptor_table_is_searched(self):
+        self.check_lone_threads_are_searched()
+
+    def test_such_a_thread_is_also_searched_from_another_pid_namespace(self):
+        self.check_lone_threads_are_searched(wrapper=self.other_pid_namespace())
+
+    def test_the_pid_option_finds_a_client_that_was_orphaned_before_the_run(self):
+        _, node = start_crowd(self, 0, 0)
+        pid, ask = self.holder(node, start_new_session=True)
+        self.holder(node)[1]("hold()")
+        orphan = ask("hold_in_orphan()")
+        self.addCleanup(os.kill, orphan[0], signal.SIGKILL)
+        self.assertEqual(self.recorder("-p", pid).stop().holders(), {orphan})
 
     def test_a_wrapped_command_is_seen_and_its_arguments_are_not(self):
         _, node = start_crowd(self, 0, 0)

@@ -117,6 +117,15 @@ class Unattributed(LoadCase):
         self.load(radeon(0.5, {"gfx": 0.5}))
         self.diff(self.db, self.db, status=0)
 
+    def test_an_excess_within_the_error_is_told_by_a_gate_but_is_no_finding(self):
+        self.load(radeon(0.72, {"gfx": 0.6}))
+        self.assertEqual(self.problems(), [("load_above_work", 0, 30 * S)])
+        self.assertEqual(self.rules(), [])
+        verdict = self.an("diff", "--base", self.db, self.db, "--fail-over", 5)
+        self.assertIn("10 points plus 15 % of the work", " ".join(verdict.stderr.split()))
+        self.load(radeon(0.63, {"gfx": 0.6}))
+        self.assertEqual(self.problems(), [])
+
     def test_a_figure_that_jumps_between_0_and_100_is_averaged(self):
         for seed, share in enumerate((0.05, 0.2, 0.4, 0.6, 0.8)):
             dice = random.Random(seed)

@@ -11,7 +11,7 @@ S = SECOND
 COVERAGE = "SELECT subject, coverage FROM summary WHERE metric LIKE '%busy_ns' AND phase = ''"
 
 
-class Looks(GpuCase):
+class StandInNode(GpuCase):
     """A made-up machine on the stepped clock. A plain file in /dev/dri stands in for the opens of
     a node, which would need a driver."""
 
@@ -20,13 +20,14 @@ class Looks(GpuCase):
         self.root = self.tree()
         self.gpu = Gpu(self.root, "i915")
         self.root.place("proc").mkdir(exist_ok=True)
-        self.root.file("dev/dri/stand-in", "")
+        self.node = "dev/dri/stand-in"
+        self.root.file(self.node, "")
 
     def start_recorder(self, *args):
         self.recorder = Recorder(self, "--root", self.root.path, *args)
 
     def open_node(self):
-        return os.open(self.root.place("dev/dri/stand-in"), os.O_RDONLY)
+        return os.open(self.root.place(self.node), os.O_RDONLY)
 
     def work(self, process, ms, from_ms=0):
         for done in range(from_ms + 1, from_ms + ms + 1):
@@ -50,6 +51,8 @@ class Looks(GpuCase):
         self.load(recording.path)
         return recording
 
+
+class Looks(StandInNode):
     def test_clients_that_work_for_less_than_an_interval_lose_at_most_2_ms_each(self):
         self.start_recorder()
         self.recorder.step(110 * MS)
@@ -131,6 +134,73 @@ class Looks(GpuCase):
         self.finish()
         self.assertEqual(self.column("SELECT pid FROM gpu_clients ORDER BY 1"), [10, 11])
         self.assertEqual(self.problems(), [])
+
+
+class UnreportedOpens(StandInNode):
+    """The kernel gives out client ids in order. Here a client's id is its pid."""
+
+    def start_recorder(self, *args, kernel="6.12.48+deb13-amd64"):
+        self.root.file("proc/sys/kernel/osrelease", kernel + "\n")
+        Process(self.root, 5).open(3, self.gpu, self.gpu.fdinfo(5, busy(0)))
+        super().start_recorder(*args)
+        self.recorder.step(110 * MS)
+
+    def lasting_client(self, pid, reported=True):
+        if reported:
+            self.addCleanup(os.close, self.open_node())
+        Process(self.root, pid, ppid=5).open(3, self.gpu, self.gpu.fdinfo(pid, busy(0)))
+        self.recorder.step(500 * MS)
+
+    def test_a_container_s_own_node_is_watched(self):
+        self.node = "proc/7/root/dev/dri/stand-in"
+        self.start_recorder()
+        Process(self.root, 7)
+        self.root.file(self.node, "")
+        self.root.file("proc/7/fd/0", "")
+        self.recorder.step(200 * MS)
+        self.run_client(10, 0, 40)
+        self.finish()
+        [busy_ns] = self.column("SELECT busy_ns FROM gpu_totals WHERE pid = 10")
+        self.assertTrue(38 * MS <= busy_ns <= 40 * MS, busy_ns)
+
+    def test_a_hole_in_the_ids_is_reported_less_the_opens_that_were(self):
+        self.start_recorder()
+        self.lasting_client(20)
+        os.close(self.open_node())
+        self.recorder.step(100 * MS)
+        self.lasting_client(24)
+        self.lasting_client(25)
+        self.finish()
+        [(t_ns, end_ns, detail)] = self.ask(
+            "SELECT t_ns, t_ns + dt_ns, detail FROM problems WHERE kind <> 'missed_open'")
+        self.assertTrue(110 * MS <= t_ns < 120 * MS and 710 * MS <= end_ns < S, (t_ns, end_ns))
+        self.assertIn("show 2 opens", detail)
+        self.assertIn("came and went unseen", self.an("report", self.db).stdout)
+        self.load(self.cut("--from", "1.2s"))
+        self.assertEqual(self.problems(), [])
+
+    def test_a_hole_means_nothing_on_an_old_kernel_or_if_it_may_be_outside_the_pid_option(self):
+        for args, kernel, pid in ((), "6.1.0", 20), (("-p", 5), "6.12.0", 30):
+            self.start_recorder(*args, kernel=kernel)
+            self.lasting_client(pid)
+            self.lasting_client(pid + 4)
+            self.finish()
+            self.assertEqual(self.problems(), [])
+
+    def test_no_gate_passes_while_clients_slip_through_a_node_that_is_not_watched(self):
+        self.start_recorder("-p", 5)
+        self.lasting_client(20, reported=False)
+        self.lasting_client(21, reported=False)
+        self.lasting_client(30, reported=False)
+        self.recorder.step(18389 * MS)
+        self.finish()
+        _, (kind, t_ns, dt_ns) = self.problems()
+        self.assertEqual(kind, "unwatched")
+        self.assertTrue(1110 * MS < t_ns < 1500 * MS and 10 * S <= dt_ns <= 10.2 * S, (t_ns, dt_ns))
+        self.assertEqual([round(share, 6) for _, share in self.ask(COVERAGE)],
+                         [round(1 - dt_ns / (20 * S), 6)])
+        self.an("check", self.write("SELECT * FROM gpu_totals WHERE busy_ns > 1;", ".sql"), self.db,
+                status=3)
 
 
 class UnknownTime(GpuCase):

@@ -168,9 +168,10 @@ class Measuring(NvidiaCase):
         Process(node.tree, 6, "shell")
         node.process(7, 0, ppid=6)
         node.process(8, 0, comm="other")
-        node.plant(load=30, processes=[use(7, sm=25), use(8, sm=5)])
+        node.process(9, 0, comm="orphan", session=6)
+        node.plant(load=30, processes=[use(7, sm=20), use(8, sm=5), use(9, sm=5)])
         path = self.capture(node, "-p", 6)
-        self.assertEqual(self.rows("SELECT pid FROM gpu_clients", path), [(7,)])
+        self.assertEqual(self.rows("SELECT pid FROM gpu_clients ORDER BY 1", path), [(7,), (9,)])
         self.assertNotIn("other", self.an("dump", path).stdout)
 
     def test_the_drm_node_of_a_measured_gpu_is_no_problem(self):

@@ -258,6 +258,15 @@ class HiSilicon(Machine):
         self.assertNear(minutes[1][1], 300, 1e-4)
         self.assertIsNone(minutes[2][1])
 
+    def test_targets_that_an_old_driver_would_give_one_counter_get_a_group_each(self):
+        events = ("{@/rx_mrd_latency,port=1/,@/rx_mrd_latency,port=4/,@/rx_mrd_cnt,port=4/,"
+                  "@/rx_mrd_cnt,port=1/}").replace("@", "hisi_pcie0_core0")
+        for kernel, expected in ("6.8.0", ["11", "44"]), ("6.9.0", ["1441"]):
+            self.root.file("proc/sys/kernel/osrelease", kernel)
+            groups = self.an("dump", self.count(events)).stdout.split("@note group/")[1:]
+            self.assertEqual(["".join(re.findall(r"port=(\d)", group.split("\n@")[0]))
+                              for group in groups], expected)
+
     def test_an_event_without_a_port_or_bdf_is_unknown_or_refused(self):
         path = self.count("hisi_pcie0_core0/rx_mwr_flux/")
         self.assertEqual(self.rows("SELECT DISTINCT count FROM pmu_counts", path), [(None,)])

@@ -106,7 +106,7 @@ class Rocm(Case):
         self.kfd(42)
         path = self.recorder(3).wait()
         self.assertEqual(self.rows("SELECT kind, t_ns, dt_ns FROM problems", path),
-                         [("rocm", 0, 3 * SECOND)])
+                         [("rocm", 0, 3 * SECOND), ("load_above_work", 0, 3 * SECOND)])
         self.assertEqual(self.rows("SELECT subject, value, coverage FROM summary "
                                    "WHERE subject LIKE '%/?' ORDER BY 1", path),
                          [("amdgpu/?", None, 0), ("python3/?", None, 0)])

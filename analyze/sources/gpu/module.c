@@ -103,6 +103,12 @@ static const struct problem_kind problem_kinds[] = {
 	{ "counter_dip", "A busy-time counter fell, and may have restarted", .often_brief = true },
 	{ "found_late", "The first work of some GPU clients is missing", .often_brief = true },
 	{ "unfound_open", "A GPU was opened by a client that was not found" },
+	{ "unseen_open", "Some GPU clients came and went unseen" },
+	{ "unwatched", "The opens of a GPU are not reported" },
+	{ "long_job", "The driver may not be counting a long GPU job" },
+	/* Healthy chips are often a few points off, so this is no finding. */
+	{ "load_above_work", "A GPU's own load is a little above its clients' work",
+	  .has_rule = true },
 	{ "missed_open", "Some GPU clients closed before they were read", .often_brief = true },
 	{ "unfinished_job", "A GPU job may not have been counted yet", .often_brief = true },
 	{ NULL, "Some GPU use is unknown" },

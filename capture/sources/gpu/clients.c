@@ -143,7 +143,7 @@ int holder_join(struct clients *clients, struct holder *holder, enum identity id
 	struct client_key key = { (uintptr_t)holder->device, identity, number };
 	struct client *client;
 	bool is_new = !holder->client;
-	char file[32] = "";
+	char file[32] = "", owner[32] = "";
 
 	if (!is_new)
 		holder_leave(clients, holder);
@@ -153,6 +153,8 @@ int holder_join(struct clients *clients, struct holder *holder, enum identity id
 		if (!client)
 			return -ENOMEM;
 		clients->found += is_new;
+		if (is_new && identity == IDENTITY_CLIENT_ID)
+			client_ids_see(&clients->ids, clients->source, number);
 		device_note_activity(holder->device, clients->source);
 	}
 	holder->client = client;
@@ -160,8 +162,10 @@ int holder_join(struct clients *clients, struct holder *holder, enum identity id
 
 	if (client->file)
 		snprintf(file, sizeof(file), "file: %" PRId64 "\n", client->file);
-	source_note(clients->source, note_name(holder).text, "rdev: %u:%u\n%s", major(holder->rdev),
-		    minor(holder->rdev), file);
+	if (holder->key.pid != holder->process->task.pid)
+		snprintf(owner, sizeof(owner), "process: %d\n", holder->process->task.pid);
+	source_note(clients->source, note_name(holder).text, "rdev: %u:%u\n%s%s",
+		    major(holder->rdev), minor(holder->rdev), file, owner);
 	return 0;
 }
 
@@ -177,6 +181,7 @@ void holder_drop(struct clients *clients, struct holder *holder)
 	if (holder->client && holder_leave(clients, holder)) {
 		clients->needs_search = true;
 		clients->lost++;
+		process->threads_due_ns = 0; /* one of its threads may have kept a copy */
 	}
 	process->likely_until_ns = clients->source->t_ns + PROCESS_LIKELY_NS;
 	holder_dequeue(clients, holder);
@@ -190,8 +195,8 @@ void holder_drop(struct clients *clients, struct holder *holder)
 	}
 }
 
-static struct holder *holder_new(struct clients *clients, struct process *process, int fd,
-				 dev_t rdev)
+static struct holder *holder_new(struct clients *clients, struct process *process,
+				 struct holder_key key, dev_t rdev)
 {
 	struct holder *holder = malloc(sizeof(*holder));
 
@@ -199,7 +204,7 @@ static struct holder *holder_new(struct clients *clients, struct process *proces
 		return NULL;
 	*holder = (struct holder){
 		.process = process,
-		.key = { process->task.pid, fd },
+		.key = key,
 		.rdev = rdev,
 		.device = nodes_get_device(clients->nodes, rdev),
 		.held_fd = -1,
@@ -209,22 +214,22 @@ static struct holder *holder_new(struct clients *clients, struct process *proces
 		free(holder);
 		return NULL;
 	}
-	snprintf(holder->name, sizeof(holder->name), "/proc/%d/fdinfo/%d", holder->key.pid, fd);
+	snprintf(holder->name, sizeof(holder->name), "/proc/%d/fdinfo/%d", key.pid, key.fd);
 	LIST_INSERT_HEAD(&process->holders, holder, in_process);
 	return holder;
 }
 
-int clients_found(struct clients *clients, struct process *process, int fd, dev_t rdev)
+int clients_found(struct clients *clients, struct process *process, struct holder_key key,
+		  dev_t rdev)
 {
-	struct holder_key key = { process->task.pid, fd };
 	struct holder *holder = map_get(&clients->holders, MAP_KEY(key));
 
-	if (holder && holder->rdev != rdev) {
+	if (holder && (holder->rdev != rdev || holder->process != process)) {
 		holder_drop(clients, holder);
 		holder = NULL;
 	}
 	if (!holder)
-		holder = holder_new(clients, process, fd, rdev);
+		holder = holder_new(clients, process, key, rdev);
 	if (!holder)
 		return -ENOMEM;
 	holder->seen_in_walk = true;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "capture/sources/gpu/client_ids.h"
 #include "capture/sources/gpu/nodes.h"
 #include "capture/sources/gpu/open_files.h"
 #include "capture/sources/gpu/pace.h"
@@ -38,7 +39,7 @@ struct client {
 struct holder {
 	struct process *process;
 	struct holder_key {
-		int pid, fd;
+		int pid, fd; /* for a lone thread (threads.h), @pid is the thread's id */
 	} key;
 	dev_t rdev;
 	struct device *device;
@@ -77,6 +78,7 @@ struct clients {
 	 */
 	bool needs_search;
 	int found, lost; /* how many clients came and went in this frame */
+	struct client_ids ids;
 
 	struct open_files files;
 	int64_t last_file;
@@ -90,7 +92,8 @@ void clients_init(struct clients *clients, struct source *source, struct procfs 
 void clients_free(struct clients *clients);
 
 /* Notes that a walk has found this descriptor, and queues its holder. Returns 0 or -ENOMEM. */
-int clients_found(struct clients *clients, struct process *process, int fd, dev_t rdev);
+int clients_found(struct clients *clients, struct process *process, struct holder_key key,
+		  dev_t rdev);
 /* Drops the process's holders that were not found since the last call. */
 void clients_end_walk(struct clients *clients, struct process *process);
 
@@ -108,7 +111,15 @@ void holder_release_fd(struct holder *holder);
  */
 bool clients_release_fds(struct clients *clients, int error);
 
+/* The task whose table has the holder's descriptor. */
+static inline struct task holder_task(const struct holder *holder)
+{
+	struct task task = holder->process->task;
+
+	return holder->key.pid == task.pid ? task : (struct task){ task.pid, holder->key.pid };
+}
+
 static inline struct descriptor holder_descriptor(const struct holder *holder)
 {
-	return (struct descriptor){ holder->process->task, holder->key.fd };
+	return (struct descriptor){ holder_task(holder), holder->key.fd };
 }

@@ -16,7 +16,9 @@
 /* inotify reports a new node at once. We also list sysfs, in case /dev is not kept up to date. */
 #define LIST_PERIOD_NS (5 * NS_PER_S)
 
-static const char *const node_folders[] = { "dri", "accel" };
+#define NODE_EVENTS (IN_OPEN | IN_CLOSE | IN_CREATE | IN_DELETE)
+
+const char *const node_folders[] = { "dri", "accel" };
 
 struct node_path {
 	char text[48];
@@ -256,13 +258,53 @@ static int watch(struct nodes *nodes, const char *folder, uint32_t events)
 	return watch_id;
 }
 
-/* We watch the folders and not the nodes, since that needs no permission to open the nodes. */
+/*
+ * inotify merges an event with the one before it if they are equal, so two opens in a row would
+ * count as one. A second watch, on the node itself, puts a nameless event between them.
+ */
+static void keep_events_apart(const struct nodes *nodes, const char *folder)
+{
+	char path[PATH_MAX + sizeof(nodes->items->name)];
+
+	for (size_t i = 0; i < nodes->count; i++) {
+		snprintf(path, sizeof(path), "%s/%s", folder, nodes->items[i].name);
+		if (nodes->items[i].name[0])
+			inotify_add_watch(nodes->inotify_fd, path,
+					  IN_OPEN | IN_CLOSE | IN_DONT_FOLLOW);
+	}
+}
+
+/* The folders' events are the ones that count, since they need no permission to open the nodes. */
 static void watch_folders(struct nodes *nodes)
 {
 	nodes->opens_unwatched = false;
 	nodes->dev_watch = watch(nodes, "", IN_CREATE | IN_MOVED_TO);
 	for (size_t i = 0; i < COUNT_OF(node_folders); i++)
-		watch(nodes, node_folders[i], IN_OPEN | IN_CLOSE | IN_CREATE | IN_DELETE);
+		watch(nodes, node_folders[i], NODE_EVENTS);
+}
+
+static void watch_nodes(const struct nodes *nodes)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(node_folders); i++) {
+		snprintf(path, sizeof(path), "%s/dev/%s", nodes->source->options->root,
+			 node_folders[i]);
+		keep_events_apart(nodes, path);
+	}
+}
+
+/* A folder that is watched already, as through a bind mount, keeps its watch and that one's id. */
+void nodes_watch_folder(struct nodes *nodes, int fd)
+{
+	char path[32];
+	int watch_id;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	watch_id = inotify_add_watch(nodes->inotify_fd, path, NODE_EVENTS | IN_ONLYDIR);
+	if (watch_id > nodes->last_watch)
+		keep_events_apart(nodes, path);
+	nodes->last_watch = MAX(nodes->last_watch, watch_id);
 }
 
 /* Returns whether the set of nodes may have changed. */
@@ -275,7 +317,7 @@ static bool handle_event(struct nodes *nodes, const struct inotify_event *event)
 			changed |= !strcmp(event->name, node_folders[i]);
 		return changed;
 	}
-	if (event->mask & IN_ISDIR)
+	if (event->mask & IN_ISDIR || (!event->len && event->mask & (IN_OPEN | IN_CLOSE)))
 		return false;
 	/* If the queue of events overflowed, we take it that an open and a close were lost. */
 	nodes->opens += !!(event->mask & (IN_OPEN | IN_Q_OVERFLOW));
@@ -310,12 +352,16 @@ static bool read_events(struct nodes *nodes)
 
 int nodes_open(struct nodes *nodes, struct source *source)
 {
+	int r;
+
 	nodes->source = source;
 	TAILQ_INIT(&nodes->devices);
 	nodes->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 	source->wake_fd = MAX(nodes->inotify_fd, 0);
 	watch_folders(nodes);
-	return list_nodes(nodes) ?: find_sensors(nodes);
+	r = list_nodes(nodes);
+	watch_nodes(nodes);
+	return r ?: find_sensors(nodes);
 }
 
 int nodes_start_frame(struct nodes *nodes)
@@ -334,6 +380,8 @@ int nodes_start_frame(struct nodes *nodes)
 	}
 	if (changed || source->last || source->t_ns >= nodes->next_list_ns)
 		r = list_nodes(nodes);
+	if (changed)
+		watch_nodes(nodes);
 	TAILQ_FOREACH(device, &nodes->devices, link)
 		device_start_frame(device, source);
 	return r ?: find_sensors(nodes);

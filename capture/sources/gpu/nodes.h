@@ -8,6 +8,9 @@
 
 #include <sys/types.h>
 
+/* The folders of /dev that hold nodes. */
+extern const char *const node_folders[2];
+
 struct node {
 	dev_t rdev;
 	char name[32]; /* renderD128 */
@@ -26,12 +29,15 @@ struct nodes {
 
 	int64_t next_list_ns;
 	int inotify_fd, dev_watch;
+	int last_watch;	      /* the highest id that nodes_watch_folder() has had */
 	bool opens_unwatched; /* an inotify watch failed, so we may not hear of an open */
 };
 
 /* The first two return 0 or -ENOMEM. Call nodes_free() even if nodes_open() fails. */
 int nodes_open(struct nodes *nodes, struct source *source);
 int nodes_start_frame(struct nodes *nodes);
+/* Also counts the opens and closes of the nodes in the folder that @fd refers to. */
+void nodes_watch_folder(struct nodes *nodes, int fd);
 void nodes_end_frame(struct nodes *nodes);
 void nodes_read_sensors(struct nodes *nodes);
 void nodes_free(struct nodes *nodes);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whose descriptors to look at. @tid is 0 unless the main thread has exited. */
+/* Whose descriptors to look at. @tid is 0 for those of the main thread. */
 struct task {
 	int pid, tid;
 };

@@ -52,6 +52,7 @@ static void end_hunt(struct opens *opens, struct source *source)
 			    from_ns, opens->closed_ns);
 		opens->missed_until_ns = opens->closed_ns;
 	}
+	opens->given_up += opens->unfound;
 	opens->unfound = opens->closed = 0;
 }
 
@@ -89,6 +90,7 @@ void opens_settle(struct opens *opens, struct source *source, struct open_counts
 
 		end_hunt(opens, source);
 		opens->unfound = still_open;
+		opens->given_up -= still_open;
 		opens->since_ns = counts.since_ns;
 		opens->began_ns = t_ns;
 	}

@@ -6,7 +6,7 @@
  * once, and again at growing distances. If a close comes that no lost client explains, the open was
  * *missed*: a client came and went unread. The note `missed_opens` then says in what time it lived.
  * An open that is neither found nor closed gets the note `unfound_opens`. It belongs to a process
- * that we cannot or need not read, or to a thread with a descriptor table of its own.
+ * that we cannot or need not read.
  */
 #pragma once
 
@@ -38,6 +38,7 @@ struct opens {
 
 	struct unreported found, lost;
 	int64_t missed_until_ns;
+	int64_t given_up; /* how many opens all hunts so far have left unfound */
 };
 
 /* Whether the hunt needs a look in this frame, given the frame's @new_opens. */

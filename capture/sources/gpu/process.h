@@ -36,12 +36,17 @@ struct process {
 	bool needs_walk;	/* it is new, or its last walk is known to be out of date */
 	bool read_failed;	/* since the last walk, we could not read an open descriptor */
 	bool ran;		/* it has used the CPU since the last walk */
+	bool threads_ran;	/* likewise since its threads were last searched */
 	bool fds_were_changing; /* its fingerprint had changed at the last check */
 	int64_t checked_ns;
 	int64_t likely_until_ns; /* until then it is a likely process */
 	int64_t cpu_ns;
 	uint64_t fd_fingerprint;
 	unsigned descriptors;
+	int last_fd;
+	/* One thread for each descriptor table other than that of @task: see threads.h. */
+	ARRAY(int) lone_threads;
+	int64_t threads_due_ns; /* a walk from then on searches the threads again */
 	double credit_spent;
 };
 

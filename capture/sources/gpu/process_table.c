@@ -39,7 +39,8 @@ void process_table_reset_process(struct process_table *table, struct process *pr
 }
 
 /*
- * A process is in scope if its parent is. We decide once, so it stays in scope if its parent exits.
+ * A process is in scope if its parent is, or if it is one of the orphans of orphans.h. We decide
+ * once, so it stays in scope if its parent exits.
  */
 static enum scope find_scope(struct process_table *table, struct process *process)
 {
@@ -52,7 +53,8 @@ static enum scope find_scope(struct process_table *table, struct process *proces
 	process->start_ns = stat.start_ns;
 	process->scope = SCOPE_OUT; /* set before the recursion, in case the parents form a loop */
 	parent = find(table, (int)stat.parent);
-	if (parent && find_scope(table, parent) == SCOPE_IN)
+	if ((parent && find_scope(table, parent) == SCOPE_IN) ||
+	    orphans_include(&table->orphans, table->procfs, &stat))
 		process->scope = SCOPE_IN;
 	return process->scope;
 }
@@ -92,6 +94,7 @@ static struct process *add_process(struct process_table *table, int pid, uint64_
 		.checked_ns = table->source->t_ns,
 		.likely_until_ns =
 			table->source->t_ns ? table->source->t_ns + PROCESS_LIKELY_NS : 0,
+		.threads_due_ns = table->source->t_ns ? table->source->t_ns + NS_PER_S : 0,
 		.needs_walk = true,
 		.scope = table->source->options->pid ? SCOPE_UNKNOWN : SCOPE_IN,
 	};
@@ -100,6 +103,14 @@ static struct process *add_process(struct process_table *table, int pid, uint64_
 		return NULL;
 	}
 	return table->processes.items[table->processes.count++] = process;
+}
+
+static void process_free(void *object)
+{
+	struct process *process = object;
+
+	free(process->lone_threads.items);
+	free(process);
 }
 
 static void drop_exited(struct process_table *table)
@@ -115,7 +126,7 @@ static void drop_exited(struct process_table *table)
 		}
 		process_table_reset_process(table, process);
 		map_remove(&table->by_pid, MAP_KEY(process->task.pid));
-		free(process);
+		process_free(process);
 	}
 	table->dropped += table->processes.count - kept;
 	table->processes.count = kept;
@@ -232,11 +243,12 @@ int process_table_open(struct process_table *table, struct source *source, struc
 		return -ESRCH;
 	find_scope(table, head); /* for its start time */
 	head->scope = SCOPE_IN;
+	orphans_init(&table->orphans, procfs, source->options->pid);
 	return 0;
 }
 
 void process_table_free(struct process_table *table)
 {
-	map_free(&table->by_pid, free);
+	map_free(&table->by_pid, process_free);
 	free(table->processes.items);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/sources/gpu/clients.h"
+#include "capture/sources/gpu/orphans.h"
 
 /*
  * How often we look for changes that nothing announces. With the time that a round of the scan
@@ -16,6 +17,7 @@ struct process_table {
 	struct source *source;
 	struct procfs *procfs;
 	struct clients *clients;
+	struct orphans orphans;
 	struct map by_pid;
 	ARRAY(struct process *) processes;
 	size_t dropped; /* how many have been taken out of @processes so far */

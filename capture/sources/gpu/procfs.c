@@ -40,7 +40,7 @@ int procfs_read(int fd, struct buffer *into)
 	return 0;
 }
 
-static int read_text(struct procfs *procfs, const char *path)
+int procfs_read_text(struct procfs *procfs, const char *path)
 {
 	int fd = openat(procfs->fd, path, O_RDONLY | O_CLOEXEC);
 	int r;
@@ -61,13 +61,33 @@ static void find_self(struct procfs *procfs)
 	struct span status, value;
 	int64_t pid;
 
-	if (read_text(procfs, "self/status") < 0)
+	if (procfs_read_text(procfs, "self/status") < 0)
 		return;
 	status = buffer_span(&procfs->text);
 	if (!span_field(status, "Pid", &value) || span_to_i64(value, &pid) < 0)
 		return;
 	procfs->self = (int)pid;
 	procfs->ours = !span_field(status, "NSpid", &value) || !span_to_i64(value, &pid);
+}
+
+/* A hash of the folder behind a link and of its mount, or 0 if we may not look. */
+static uint64_t identify_folder(const struct procfs *procfs, const char *link)
+{
+	struct statx folder;
+	uint64_t facts[2];
+
+	if (statx(procfs->fd, link, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &folder) < 0)
+		return 0;
+	facts[0] = folder.stx_mnt_id;
+	facts[1] = folder.stx_ino;
+	return hash_bytes(MAP_KEY(facts), 0);
+}
+
+bool procfs_has_other_root(const struct procfs *procfs, struct task task)
+{
+	uint64_t root = identify_folder(procfs, procfs_path(task, "root", -1).text);
+
+	return root && root != procfs->host_root;
 }
 
 int procfs_open(struct procfs *procfs, const struct source *source)
@@ -81,6 +101,8 @@ int procfs_open(struct procfs *procfs, const struct source *source)
 	procfs->real = !fstatfs(procfs->fd, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC;
 	if (procfs->real)
 		find_self(procfs);
+	procfs->host_root =
+		identify_folder(procfs, source->options->root[0] ? "1/root" : "self/root");
 	procfs->has_clocks = procfs->ours && !clock_gettime(PROCESS_CLOCK(PID_INIT), &time);
 	return 0;
 }
@@ -109,7 +131,7 @@ struct procfs_path procfs_path(struct task task, const char *folder, int fd)
 
 int procfs_read_stat(struct procfs *procfs, int pid, struct process_stat *stat)
 {
-	int r = read_text(procfs, procfs_path((struct task){ pid }, "stat", -1).text);
+	int r = procfs_read_text(procfs, procfs_path((struct task){ pid }, "stat", -1).text);
 
 	return r < 0 ? r : process_parse_stat(buffer_span(&procfs->text), stat);
 }
@@ -133,7 +155,7 @@ int64_t procfs_last_pid(struct procfs *procfs)
 	struct span rest, word, last = { 0 };
 	int64_t pid;
 
-	if (!procfs->has_clocks || read_text(procfs, "loadavg") < 0)
+	if (!procfs->has_clocks || procfs_read_text(procfs, "loadavg") < 0)
 		return -1;
 	for (rest = buffer_span(&procfs->text); span_next_word(&rest, &word);)
 		last = word;

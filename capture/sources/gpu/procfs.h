@@ -12,10 +12,11 @@
 
 struct procfs {
 	int fd;
-	bool real;	 /* the kernel's, not a tree of plain files */
-	bool ours;	 /* its pids are those of our own pid namespace */
-	bool has_clocks; /* we can read other processes' CPU clocks */
-	int self;	 /* the recorder's pid in it, or 0 */
+	bool real;	    /* the kernel's, not a tree of plain files */
+	bool ours;	    /* its pids are those of our own pid namespace */
+	bool has_clocks;    /* we can read other processes' CPU clocks */
+	int self;	    /* the recorder's pid in it, or 0 */
+	uint64_t host_root; /* tells the host's root folder from a container's */
 	struct buffer text;
 };
 
@@ -49,6 +50,8 @@ struct procfs_path procfs_path(struct task task, const char *folder, int fd);
  * whole file, which saves a second system call.
  */
 int procfs_read(int fd, struct buffer *into);
+/* Reads a file below /proc into procfs->text. 0 or a negative errno. */
+int procfs_read_text(struct procfs *procfs, const char *path);
 /* Leaves the file in procfs->text, into which @stat points. 0 or a negative errno. */
 int procfs_read_stat(struct procfs *procfs, int pid, struct process_stat *stat);
 /* A thread other than the main one, or 0. */
@@ -61,6 +64,8 @@ bool procfs_is_process(int pid);
 int64_t procfs_cpu_time(const struct procfs *procfs, int pid);
 /* A hash that changes with most changes to a task's descriptors. It costs one system call. */
 uint64_t procfs_fd_fingerprint(const struct procfs *procfs, struct task task);
+/* Whether the task has another root folder than the host, or other mounts below it. */
+bool procfs_has_other_root(const struct procfs *procfs, struct task task);
 /* The DRM or accel node behind a link: 0, -ENODEV for any other file, or a negative errno. */
 int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev);
 

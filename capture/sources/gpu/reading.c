@@ -40,7 +40,7 @@ static bool is_first(const struct holder *holder)
 
 static int check_node(const struct clients *clients, const struct holder *holder)
 {
-	struct procfs_path link = procfs_path(holder->process->task, "fd", holder->key.fd);
+	struct procfs_path link = procfs_path(holder_task(holder), "fd", holder->key.fd);
 	dev_t rdev;
 	int r = procfs_gpu_node(clients->procfs->fd, link.text, &rdev);
 
@@ -73,7 +73,7 @@ static int fetch_text(struct clients *clients, struct holder *holder)
 	if (holder->held_fd >= 0)
 		return procfs_read(holder->held_fd, &clients->text);
 
-	path = procfs_path(holder->process->task, "fdinfo", holder->key.fd);
+	path = procfs_path(holder_task(holder), "fdinfo", holder->key.fd);
 	fd = openat(clients->procfs->fd, path.text, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return -errno;

@@ -1,5 +1,8 @@
 #include "capture/sources/gpu/scan.h"
 
+#include "capture/sources/gpu/containers.h"
+#include "capture/sources/gpu/threads.h"
+
 #include <limits.h>
 #include <unistd.h>
 
@@ -42,24 +45,61 @@ static bool may_hide_client(const struct numbers *links)
 	return strstr(target, "/dev/dri/") || strstr(target, "/dev/accel/");
 }
 
-static int list_descriptors(struct scan *scan, struct process *process)
+/* Lists the table of one of the process's lone threads, or with a @tid of 0 its main table. */
+static int list_table(struct scan *scan, struct process *process, int tid)
 {
+	struct task task = { process->task.pid, tid ?: process->task.tid };
 	struct numbers links;
 	dev_t rdev;
-	int r = numbers_open(&links, scan->procfs, procfs_path(process->task, "fd", -1).text);
+	int r = numbers_open(&links, scan->procfs, procfs_path(task, "fd", -1).text);
 
-	process->descriptors = 0;
 	if (r < 0)
 		return r;
 	while ((r = numbers_next(&links)) > 0) {
 		process->descriptors++;
+		if (!tid)
+			process->last_fd = links.number;
 		r = procfs_gpu_node(links.fd, links.name, &rdev);
 		if (!r)
-			r = clients_found(scan->clients, process, links.number, rdev);
+			r = clients_found(scan->clients, process,
+					  (struct holder_key){ tid ?: task.pid, links.number },
+					  rdev);
 		if (r == -ENOMEM || (is_denied(r) && may_hide_client(&links)))
 			break;
 	}
 	numbers_close(&links);
+	return r;
+}
+
+static bool threads_are_due(const struct scan *scan, const struct process *process)
+{
+	return scan->source->t_ns >= process->threads_due_ns || scan->searches_threads;
+}
+
+static int list_descriptors(struct scan *scan, struct process *process)
+{
+	int r;
+
+	process->descriptors = 0;
+	r = list_table(scan, process, 0);
+	if (r < 0 || !process->descriptors || !threads_exist(process, scan->procfs)) {
+		process->lone_threads.count = 0;
+		process->threads_ran = false;
+		return r;
+	}
+	if (threads_are_due(scan, process)) {
+		process->threads_due_ns = scan->source->t_ns + FALLBACK_PERIOD_NS / 2;
+		process->threads_ran = false;
+		r = threads_search(process, scan->procfs);
+	}
+	for (size_t i = 0; i < process->lone_threads.count && !r; i++) {
+		r = list_table(scan, process, process->lone_threads.items[i]);
+		/* Other threads may have shared the table of one that has exited. */
+		if (is_gone(r)) {
+			process->threads_due_ns = 0;
+			r = 0;
+		}
+	}
 	return r;
 }
 
@@ -103,6 +143,12 @@ static int walk_process(struct scan *scan, struct process *process)
 	return 0;
 }
 
+/* A walk that left out the threads has not seen all that the process may have done. */
+static bool has_run_unseen(const struct scan *scan, const struct process *process)
+{
+	return process->ran || (process->threads_ran && threads_are_due(scan, process));
+}
+
 static bool spend_credit(const struct scan *scan, struct process *process)
 {
 	if (scan->credit - process->credit_spent < 1)
@@ -131,6 +177,7 @@ static int check_process(struct scan *scan, struct process *process, bool thorou
 	ran = cpu_ns < 0 || cpu_ns != process->cpu_ns;
 	process->cpu_ns = cpu_ns;
 	process->ran |= ran;
+	process->threads_ran |= ran;
 	if (ran || due) {
 		uint64_t fingerprint = procfs_fd_fingerprint(scan->procfs, process->task);
 
@@ -144,7 +191,10 @@ static int check_process(struct scan *scan, struct process *process, bool thorou
 		process->fd_fingerprint = fingerprint;
 		scan->active_fds += process->descriptors + WALK_OVERHEAD;
 	}
-	if (due || (process->ran && (thorough || spend_credit(scan, process))))
+	/* Entering a container is as good as certain to start a process or to open some file. */
+	if (due)
+		containers_watch(scan->clients->nodes, scan->procfs, process->task);
+	if (due || (has_run_unseen(scan, process) && (thorough || spend_credit(scan, process))))
 		return walk_process(scan, process);
 
 	due = process->described &&
@@ -230,7 +280,7 @@ int scan_run(struct scan *scan, enum scan_effort effort)
 {
 	int64_t period_ns = (int64_t)(scan->active_fds_before + 1) * REWALK_NS_PER_DESCRIPTOR;
 	bool thorough =
-		effort == SCAN_THOROUGH &&
+		effort >= SCAN_THOROUGH &&
 		(scan->procfs->has_clocks || scan->active_fds_before <= THOROUGH_MAX_DESCRIPTORS);
 	int r;
 
@@ -240,9 +290,11 @@ int scan_run(struct scan *scan, enum scan_effort effort)
 	if (effort == SCAN_STEP)
 		return continue_round(scan);
 
+	scan->searches_threads = effort == SCAN_THREADS;
 	r = start_round(scan, true);
 	if (!r)
 		r = check_until(scan, FOREVER, thorough);
+	scan->searches_threads = false;
 	/*
 	 * This round came early, so fewer processes have run than usual. Keep the larger estimate.
 	 */

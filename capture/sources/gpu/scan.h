@@ -2,6 +2,8 @@
  * Finds holders without looking at every descriptor of every process in every frame.
  *
  *   walk    Lists /proc/PID/fd, and looks at each descriptor. This is the expensive step.
+ *           It lists the tables of known lone threads too (threads.h). It searches for new
+ *           ones at the start, and then only every few seconds or if a client is missing.
  *   check   Decides cheaply whether a process needs a walk. If its CPU clock has not moved,
  *           it has opened nothing. If it has run, we compare the fingerprint of its descriptor
  *           table (procfs_fd_fingerprint()), and walk it if that has changed.
@@ -29,6 +31,7 @@ enum scan_effort {
 	SCAN_STEP,     /* as much of the round as this frame has time for */
 	SCAN_ROUND,    /* a whole round at once */
 	SCAN_THOROUGH, /* a whole round that walks every process that has run */
+	SCAN_THREADS,  /* the same, and each of those walks also searches the process's threads */
 };
 
 struct scan {
@@ -37,7 +40,8 @@ struct scan {
 	struct clients *clients;
 	struct process_table *table;
 
-	size_t checked; /* how many processes this round has checked */
+	bool searches_threads; /* a SCAN_THREADS is under way */
+	size_t checked;	       /* how many processes this round has checked */
 	int64_t round_start_ns;
 	/*
 	 * What it would cost, in descriptors, to walk all the processes that have run: in this

@@ -5,9 +5,11 @@
  *   sensors.c           their sensors
  *   process_table.c     which processes exist
  *   scan.c              which of their descriptors are holders
+ *   threads.c, orphans.c, containers.c: the places where a holder is easily overlooked
  *   reading.c           which client each holder belongs to, and the readings themselves
  *   clients.c           the lists of clients and holders, which the last two keep up to date
  *   pace.c, opens.c     when to look between samples, so that short-lived clients are not lost
+ *   client_ids.c        which opens went unseen all the same
  *   kfd.c               what ROCm's driver adds about the processes that hold a GPU
  */
 #include "capture/sources/gpu/kfd.h"
@@ -15,8 +17,10 @@
 #include "capture/sources/gpu/reading.h"
 #include "capture/sources/gpu/scan.h"
 #include "format/base/escape.h"
+#include "format/gpu/kernel.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,7 +33,7 @@
 /* For this long we scan a whole round every SECOND_LOOK_NS, as a wrapped command may be short. */
 #define COMMAND_START_NS NS_PER_S
 /*
- * inotify does not report the opens of a node that a container has made for itself. So around a
+ * inotify does not report the opens of a node outside the folders that we watch. So around a
  * command we also poll the likely processes this often: at the start, and for as long again after
  * each client whose open was not reported.
  */
@@ -37,6 +41,8 @@
 #define POLL_FOR_NS NS_PER_S
 /* When a client loses its last holder we search for a new one, at most this many times a frame. */
 #define MAX_SEARCHES 2
+/* Before this version, i915 and amdgpu numbered their clients in ways of their own. */
+#define IDS_IN_ORDER_SINCE LINUX(6, 7)
 
 struct gpu {
 	struct procfs procfs;
@@ -51,20 +57,36 @@ struct gpu {
 	struct look_budget budget;
 	int64_t poll_ns, poll_until_ns;
 	int64_t expected_ns; /* the present frame should have come by then */
+	bool ids_in_order;
+	size_t node_count;
 	size_t noted_unreadable, noted_own;
+	int64_t noted_unseen;
+	bool noted_unwatched;
 };
+
+static bool has_unwatched_node(const struct source *source, const struct gpu *gpu)
+{
+	return source->t_ns < gpu->clients.ids.unwatched_until_ns;
+}
 
 static void note_scan(struct source *source, struct gpu *gpu)
 {
 	const struct process_table *table = &gpu->table;
-	char hidden[32] = "", only[32] = "";
+	char hidden[32] = "", only[32] = "", unseen[96] = "";
+	const struct client_ids *ids = &gpu->clients.ids;
 
 	if (table->hidden)
 		snprintf(hidden, sizeof(hidden), "hidden: %s\n", table->hidden);
 	if (source->options->pid)
 		snprintf(only, sizeof(only), "only_pid: %d\n", source->options->pid);
-	source_note(source, "scan", "unreadable: %zu\nunreadable_own: %zu\n%s%s", table->unreadable,
-		    table->unreadable_own, hidden, only);
+	gpu->noted_unwatched = has_unwatched_node(source, gpu);
+	if (ids->unseen)
+		snprintf(unseen, sizeof(unseen),
+			 "unseen_opens: %" PRId64 "\nunseen_from_ns: %" PRId64 "\nunwatched: %d\n",
+			 ids->unseen, ids->unseen_from_ns, gpu->noted_unwatched);
+	source_note(source, "scan", "unreadable: %zu\nunreadable_own: %zu\n%s%s%s",
+		    table->unreadable, table->unreadable_own, hidden, only, unseen);
+	gpu->noted_unseen = ids->unseen;
 	gpu->noted_unreadable = table->unreadable;
 	gpu->noted_own = table->unreadable_own;
 }
@@ -73,7 +95,9 @@ static enum scan_effort choose_effort(const struct source *source, struct gpu *g
 {
 	int64_t t_ns = source->t_ns;
 
-	if (gpu->nodes.opened || source->last) {
+	if (source->last || client_ids_need_search(&gpu->clients.ids, source))
+		return SCAN_THREADS;
+	if (gpu->nodes.opened) {
 		gpu->second_look_ns = t_ns + SECOND_LOOK_NS;
 		return SCAN_THOROUGH;
 	}
@@ -95,7 +119,7 @@ static int discover(struct gpu *gpu, enum scan_effort effort)
 
 	do {
 		if (gpu->clients.needs_search)
-			effort = SCAN_THOROUGH;
+			effort = MAX(effort, SCAN_THOROUGH);
 		gpu->clients.needs_search = false;
 		r = scan_run(&gpu->scan, effort);
 		/* If a whole round dropped that holder, it has checked every process already. */
@@ -120,8 +144,20 @@ static int hunt(struct source *source, struct gpu *gpu)
 	r = scan_likely(&gpu->scan, hunting) ?: holders_visit_queued(&gpu->clients);
 	if (!r && hunting && opens_need_wide_look(&gpu->opens) &&
 	    gpu->clients.found < gpu->opens.unfound)
-		r = discover(gpu, SCAN_THOROUGH);
+		r = discover(gpu, SCAN_THREADS);
 	return r;
+}
+
+static void settle_ids(const struct source *source, struct gpu *gpu, struct open_counts counts)
+{
+	bool sees_all = !gpu->table.unreadable && !gpu->table.hidden && !source->options->pid;
+
+	if (!gpu->ids_in_order)
+		return;
+	if (gpu->node_count && gpu->nodes.count != gpu->node_count)
+		client_ids_restart(&gpu->clients.ids);
+	gpu->node_count = gpu->nodes.count;
+	client_ids_settle(&gpu->clients.ids, source, &gpu->opens, counts, sees_all);
 }
 
 static void settle_opens(struct source *source, struct gpu *gpu)
@@ -135,8 +171,10 @@ static void settle_opens(struct source *source, struct gpu *gpu)
 	/* If the whole recorder was held up, the wake-up was late too. */
 	counts.since_ns = MIN(source->woken_ns ?: source->t_ns, gpu->expected_ns);
 	/* What was opened before the first sample, as by another source, is not part of the run. */
-	if (source->t_ns)
+	if (source->t_ns) {
 		opens_settle(&gpu->opens, source, counts);
+		settle_ids(source, gpu, counts);
+	}
 	gpu->clients.found = gpu->clients.lost = 0;
 }
 
@@ -179,7 +217,9 @@ static int read_frame(struct source *source, struct gpu *gpu)
 	if (!source->between)
 		nodes_read_sensors(&gpu->nodes);
 	if (gpu->table.unreadable != gpu->noted_unreadable ||
-	    gpu->table.unreadable_own != gpu->noted_own)
+	    gpu->table.unreadable_own != gpu->noted_own ||
+	    gpu->clients.ids.unseen != gpu->noted_unseen ||
+	    has_unwatched_node(source, gpu) != gpu->noted_unwatched)
 		note_scan(source, gpu);
 	source->clients = gpu->clients.by_key.count;
 	return 0;
@@ -241,6 +281,7 @@ static int gpu_open(struct source *source)
 	source->state = gpu;
 	source->max_gap_ns = SCAN_MAX_GAP_NS;
 	gpu->procfs.fd = -1;
+	gpu->ids_in_order = source_kernel(source) >= IDS_IN_ORDER_SINCE;
 
 	/* Watch the nodes first: an open during the first walk must not go unnoticed. */
 	r = nodes_open(&gpu->nodes, source);

@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "capture/sources/gpu/procfs.h"
+#include "capture/sources/gpu/orphans.h"
 #include "capture/sources/nvidia/library.h"
 #include "format/nvidia/answers.h"
 
@@ -49,6 +49,7 @@ struct nvidia {
 
 	/* For processes.c. */
 	struct procfs procfs;
+	struct orphans orphans;
 	ARRAY(struct nvidia_process *) processes;
 	int64_t walk_ns; /* when the next walk over /proc may come */
 };

@@ -13,7 +13,6 @@
 #define NVIDIA_MAJOR 195
 #define GPU_MINORS 254 /* the last two are nvidia-modeset and nvidiactl */
 #define PID_KTHREADD 2
-#define MAX_ANCESTORS 256
 #define CGROUP_PERIOD_NS (10 * NS_PER_S)
 /* A walk visits every descriptor of the machine, so it may take only this share of the time. */
 #define WALK_SHARE 200
@@ -85,6 +84,8 @@ bool nvidia_is_in_scope(struct nvidia *nvidia, int pid)
 	for (int i = 0; i < MAX_ANCESTORS && pid != head; i++) {
 		if (pid <= 0 || procfs_read_stat(&nvidia->procfs, pid, &stat) < 0)
 			return false;
+		if (orphans_include(&nvidia->orphans, &nvidia->procfs, &stat))
+			return true;
 		pid = (int)stat.parent;
 	}
 	return pid == head;

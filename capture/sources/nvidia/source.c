@@ -190,6 +190,7 @@ static int nvidia_open(struct source *source)
 	if (r < 0)
 		return error_set(&source->status, r, "cannot read %s/proc: %s", options->root,
 				 strerror(-r));
+	orphans_init(&nvidia->orphans, &nvidia->procfs, options->pid);
 	nvidia_tend(nvidia, options->list ? PATIENT_WAIT_NS : START_WAIT_NS);
 	unmeasured = set_status(nvidia);
 	source->measures_nothing = unmeasured == nvidia->count;

@@ -1,6 +1,7 @@
 #include "capture/sources/pmu/plan.h"
 
 #include "capture/perf/describe.h"
+#include "format/gpu/kernel.h"
 #include "format/perf/generic.h"
 #include "format/perf/resolve.h"
 
@@ -28,6 +29,7 @@ struct planner {
 	size_t first_set;  /* those from here on belong to the present braces */
 	size_t shared_set; /* for the events that need no counter */
 	size_t events;
+	int kernel; /* its kernel_version() */
 	struct error error;
 };
 
@@ -93,9 +95,31 @@ static bool needs_no_counter(const struct snapshot *snapshot, const char *pmu)
 	       !pmu_file(snapshot, pmu, "cpumask").data;
 }
 
-/* The kernel lets a group have one PMU only, so braces make a set for each. */
-static size_t find_set(struct planner *planner, const char *pmu)
+/*
+ * Before Linux 6.9, HiSilicon's PCIe driver gives the events of a group one counter if they have
+ * the same code, which is bits 0 to 15 of config. It ignores the filters in the other two words.
+ */
+static bool would_share_counter(const struct planner *planner, const struct event_set *set,
+				const struct group_event *event)
 {
+	const uint64_t *own = event->attr.config;
+
+	if (!planner->kernel || planner->kernel >= LINUX(6, 9) ||
+	    strncmp(event->pmu, "hisi_pcie", 9))
+		return false;
+	for (size_t i = 0; i < set->events.count; i++) {
+		const uint64_t *other = set->events.items[i].attr.config;
+
+		if (!((own[0] ^ other[0]) & 0xffff) && (own[1] != other[1] || own[2] != other[2]))
+			return true;
+	}
+	return false;
+}
+
+/* The kernel lets a group have one PMU only, so braces make a set for each. */
+static size_t find_set(struct planner *planner, const struct group_event *event)
+{
+	const char *pmu = event->pmu;
 	const struct plan *plan = planner->plan;
 
 	if (needs_no_counter(&planner->source->snapshot, pmu)) {
@@ -105,7 +129,8 @@ static size_t find_set(struct planner *planner, const char *pmu)
 		return planner->shared_set;
 	}
 	for (size_t i = planner->first_set; i < plan->sets.count; i++)
-		if (!strcmp(plan->sets.items[i].events.items[0].pmu, pmu))
+		if (!strcmp(plan->sets.items[i].events.items[0].pmu, pmu) &&
+		    !would_share_counter(planner, &plan->sets.items[i], event))
 			return i;
 	return plan->sets.count;
 }
@@ -114,7 +139,7 @@ static int add_event(const struct group_event *resolved, void *arg)
 {
 	struct planner *planner = arg;
 	struct plan *plan = planner->plan;
-	size_t index = find_set(planner, resolved->pmu);
+	size_t index = find_set(planner, resolved);
 	struct event_set *set;
 
 	if (++planner->events > PLAN_MAX_EVENTS)
@@ -216,7 +241,10 @@ static int plan_option(struct planner *planner, const char *option)
 
 int plan_make(struct plan *plan, struct source *source)
 {
-	struct planner planner = { .plan = plan, .source = source, .shared_set = NO_SET };
+	struct planner planner = { .plan = plan,
+				   .source = source,
+				   .shared_set = NO_SET,
+				   .kernel = source_kernel(source) };
 	const struct text_list *options = &source->options->events;
 
 	for (size_t i = 0; i < options->count; i++) {

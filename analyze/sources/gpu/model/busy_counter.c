@@ -55,6 +55,11 @@ int64_t busy_counter_read(struct busy_counter *counter, int64_t value, int64_t t
 	return rise;
 }
 
+void busy_counter_restart(struct busy_counter *counter)
+{
+	start_over(counter, counter->value, true);
+}
+
 void busy_counter_add(struct busy_counter *counter, int64_t amount)
 {
 	counter->rise_of_highest = add_rise(counter->rise_of_highest, MAX(amount, 0));

@@ -41,6 +41,8 @@ void busy_counter_start(struct busy_counter *counter, int64_t value);
  */
 int64_t busy_counter_read(struct busy_counter *counter, int64_t value, int64_t time_ns,
 			  int64_t per_s);
+/* Takes the last reading to have come after a restart, although it did not fall. */
+void busy_counter_restart(struct busy_counter *counter);
 /* Adds @amount to both rises, unless it is UNKNOWN. */
 void busy_counter_add(struct busy_counter *counter, int64_t amount);
 /*

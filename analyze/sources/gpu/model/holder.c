@@ -1,6 +1,7 @@
 #include "analyze/sources/gpu/model/holder.h"
 
 #include "analyze/sources/gpu/model/client_fdinfo.h"
+#include "analyze/sources/gpu/model/miscounts.h"
 #include "format/gpu/cgroup.h"
 #include "format/gpu/process.h"
 
@@ -34,6 +35,7 @@ struct gpu_holder {
 
 	struct gpu_client *client; /* NULL until its fdinfo comes or its first frame ends */
 	double work_before;	   /* the client's work_so_far when this holder came */
+	struct standstill standstill;
 };
 
 static struct span process_file(const struct gpu *gpu, int pid, const char *name)
@@ -135,7 +137,7 @@ static void holder_close(struct gpu *gpu, struct gpu_holder *holder)
 		char name[64];
 		struct entry *entry;
 
-		snprintf(name, sizeof(name), "/proc/%d/fdinfo/%d", process->pid,
+		snprintf(name, sizeof(name), "/proc/%d/fdinfo/%d", holder->descriptor.pid,
 			 holder->descriptor.fd);
 		entry = snapshot_get(gpu->step->snapshot, name);
 		if (entry)
@@ -186,9 +188,23 @@ static struct gpu_process *process_get(struct gpu *gpu, int pid)
 	return process;
 }
 
-static struct gpu_holder *holder_new(struct gpu *gpu, struct gpu_descriptor descriptor)
+/* A descriptor in a thread's own table is recorded under that thread. Its note names the process.
+ */
+static int pid_of(struct gpu_descriptor descriptor, struct span note)
 {
-	struct gpu_process *process = process_get(gpu, descriptor.pid);
+	struct span text;
+	uint64_t pid;
+
+	if (span_field(note, "process", &text) && !span_to_u64(text, 10, &pid) && pid <= INT_MAX)
+		return (int)pid;
+	return descriptor.pid;
+}
+
+/* The @note may be empty. */
+static struct gpu_holder *holder_new(struct gpu *gpu, struct gpu_descriptor descriptor,
+				     struct span note)
+{
+	struct gpu_process *process = process_get(gpu, pid_of(descriptor, note));
 	struct gpu_holder *holder = allocate(sizeof(*holder));
 
 	*holder = (struct gpu_holder){
@@ -234,11 +250,11 @@ static bool apply_note(struct gpu *gpu, struct gpu_holder *holder, struct span n
 
 static struct gpu_holder *holder_new_with_note(struct gpu *gpu, struct gpu_descriptor descriptor)
 {
-	struct gpu_holder *holder = holder_new(gpu, descriptor);
+	struct span note = snapshot_data(gpu->step->snapshot, RECORD_NOTE, "/proc/%d/fd/%d",
+					 descriptor.pid, descriptor.fd);
+	struct gpu_holder *holder = holder_new(gpu, descriptor, note);
 
-	apply_note(gpu, holder,
-		   snapshot_data(gpu->step->snapshot, RECORD_NOTE, "/proc/%d/fd/%d", descriptor.pid,
-				 descriptor.fd));
+	apply_note(gpu, holder, note);
 	return holder;
 }
 
@@ -353,8 +369,11 @@ static struct gpu_holder *read_holder_fdinfo(struct gpu *gpu, struct gpu_holder 
 		accounting_read_unchanged(gpu, &client->account, reading->record.time_ns);
 	else if (!is_cached || !client_fdinfo_patch(gpu, client, &reading->record))
 		holder = load_fdinfo(gpu, holder, &reading->record);
-	if (holder)
-		holder->last_ns = gpu->now_ns;
+	if (!holder)
+		return NULL;
+	holder->last_ns = gpu->now_ns;
+	if (reading->changed && holder->client->cached_holder == holder)
+		miscounts_check(gpu, holder->client, &holder->standstill);
 	return holder;
 }
 
@@ -400,7 +419,7 @@ static void read_note(struct gpu *gpu, const struct reading *reading,
 		holder = NULL;
 	}
 	if (!holder && record->kind == RECORD_NOTE)
-		apply_note(gpu, holder_new(gpu, descriptor), record->data);
+		apply_note(gpu, holder_new(gpu, descriptor, record->data), record->data);
 }
 
 void gpu_holders_read(struct gpu *gpu, const struct reading *reading)

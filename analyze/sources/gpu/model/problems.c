@@ -113,6 +113,20 @@ void gpu_problem_unknown_work(struct gpu *gpu, const struct account *account,
 	}
 }
 
+void gpu_problem_standstill(struct gpu *gpu, const struct account *account, int64_t from_ns,
+			    int64_t to_ns)
+{
+	int version = account->quirks->counts_running_job_since;
+
+	gpu_problem(
+		gpu, "long_job", from_ns, to_ns,
+		"A client %s on %s had buffers in use while its counters stood still. Its work "
+		"is estimated as 0, but may be all of this time: before Linux %d.%d, %s counts a "
+		"job only when it leaves the GPU, and loses each full 224 s of it.",
+		account->label, account->device->name, version / 1000, version % 1000,
+		account->driver);
+}
+
 void gpu_problem_malformed_keys(struct gpu *gpu, const struct account *account)
 {
 	gpu_problem(gpu, "malformed", account->first_ns, account->last_ns,
@@ -123,11 +137,11 @@ void gpu_problem_malformed_keys(struct gpu *gpu, const struct account *account)
 
 void gpu_problem_old_format(struct gpu *gpu, const struct account *account)
 {
-	gpu_problem(gpu, unmeasured(gpu, account, "old_format"), account->first_ns,
-		    account->last_ns,
-		    "Busy time on %s is unknown, as amdgpu before Linux 5.19 prints only "
-		    "percentages (see gpu_keys). Use a later kernel.",
-		    account->device->name);
+	gpu_problem(
+		gpu, unmeasured(gpu, account, "old_format"), account->first_ns, account->last_ns,
+		"Busy time on %s is unknown, as amdgpu before Linux 5.19 prints only "
+		"percentages (see gpu_keys, where its 5.5%% means 5.05 %%). Use a later kernel.",
+		account->device->name);
 }
 
 void gpu_problem_never_read(struct gpu *gpu, const struct account *account)

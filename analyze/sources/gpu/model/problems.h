@@ -25,6 +25,10 @@ void gpu_problem_unknown_work(struct gpu *gpu, const struct account *account,
 void gpu_problem_unread(struct gpu *gpu, const struct account *account, int64_t from_ns,
 			int64_t to_ns);
 
+/* It had buffers in use but no work, on a driver that may not count a running job. */
+void gpu_problem_standstill(struct gpu *gpu, const struct account *account, int64_t from_ns,
+			    int64_t to_ns);
+
 /* These four are about the client's whole life. Some of its keys could not be used. */
 void gpu_problem_malformed_keys(struct gpu *gpu, const struct account *account);
 /* Its fdinfo has the format of amdgpu before Linux 5.19. */

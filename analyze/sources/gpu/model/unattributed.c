@@ -9,6 +9,8 @@
 /* The two figures are measured in different ways, so they may differ by this much. */
 #define MARGIN 0.10
 #define MARGIN_OF_WORK 0.15
+/* A Radeon that only drives a screen reports a load of 2 or 3 %. */
+#define LEAST_EXCESS 0.05
 /* A percentage is read once a second, and the firmware has smoothed it before that. */
 #define LAG_NS (2 * NS_PER_S)
 /* We compare means over this much time on each side, and estimate the noise over this much. */
@@ -129,21 +131,37 @@ static struct surroundings around(const struct load_comparison *comparison, size
  * Unattributed work never makes a reading too low, so the low readings nearby tell how noisy this
  * chip is: if it jumps like that, their mean square divided by the work is the variance.
  */
-static bool is_unattributed(const struct load_comparison *comparison, size_t index)
+static double chance_excess(struct surroundings near, struct surroundings far)
 {
-	const struct import *import = comparison->import;
-	struct surroundings near, far;
-	double noise;
+	double noise = sqrt(fmax(near.work * (1 - near.work), 0));
 
-	if (!comparison->seconds.items[index].exceeds)
-		return false;
-	near = around(comparison, index, NEAR_NS);
-	far = around(comparison, index, FAR_NS);
-	noise = sqrt(fmax(near.work * (1 - near.work), 0));
 	if (far.count >= LEAST_FOR_NOISE && far.work > 0)
 		noise = fmin(noise, sqrt(far.shortfall_squared / far.work));
-	return near.exceeded_ns >= MIN(LEAST_EXCESS_NS, (import->last_ns - import->first_ns) / 2) &&
-	       near.excess > margin(near.work) + STANDARD_ERRORS * noise / sqrt(near.count);
+	return STANDARD_ERRORS * noise / sqrt(near.count);
+}
+
+enum load_excess {
+	EXCESS_NONE,
+	EXCESS_WITHIN_ERROR,
+	EXCESS_UNATTRIBUTED,
+};
+
+static enum load_excess judge_second(const struct load_comparison *comparison, size_t index)
+{
+	const struct load_second *second = &comparison->seconds.items[index];
+	const struct import *import = comparison->import;
+	struct surroundings near;
+	double chance;
+
+	if (second->load - second->work < LEAST_EXCESS)
+		return EXCESS_NONE;
+	near = around(comparison, index, NEAR_NS);
+	chance = chance_excess(near, around(comparison, index, FAR_NS));
+	if (second->exceeds &&
+	    near.exceeded_ns >= MIN(LEAST_EXCESS_NS, (import->last_ns - import->first_ns) / 2) &&
+	    near.excess > margin(near.work) + chance)
+		return EXCESS_UNATTRIBUTED;
+	return near.excess > LEAST_EXCESS + chance ? EXCESS_WITHIN_ERROR : EXCESS_NONE;
 }
 
 static void compare_device(struct import *import, enum source_id source, const char *device)
@@ -154,8 +172,17 @@ static void compare_device(struct import *import, enum source_id source, const c
 	read_seconds(&comparison, device);
 	for (size_t i = 0; i < comparison.seconds.count; i++) {
 		const struct load_second *second = &comparison.seconds.items[i];
+		enum load_excess excess = judge_second(&comparison, i);
 
-		if (!is_unattributed(&comparison, i))
+		/* The other source's figures are all marked as estimates already. */
+		if (excess == EXCESS_WITHIN_ERROR && source == SOURCE_GPU)
+			import_problem(
+				import, source, "load_above_work", second->t_ns, second->dt_ns,
+				"%s reported a load over 5 points above its clients' work. That is within "
+				"the error of its figure (10 points plus 15 %% of the work), but the "
+				"difference may be work that no client has.",
+				device);
+		if (excess != EXCESS_UNATTRIBUTED)
 			continue;
 		db_run(import->db,
 		       "INSERT INTO stored_gpu_unattributed (recording, device, t_ns, dt_ns, utilization)"

@@ -24,6 +24,9 @@ void visibility_read_note(struct visibility *visibility, struct span note)
 	if (visibility->spots[BLIND_HIDDEN].count)
 		span_copy(value, visibility->hidden_by, sizeof(visibility->hidden_by));
 	visibility->only_pid |= span_field(note, "only_pid", &value);
+	visibility->spots[BLIND_UNWATCHED].count = note_count(note, "unwatched");
+	visibility->unseen = note_count(note, "unseen_opens");
+	visibility->unseen_from_ns = note_count(note, "unseen_from_ns");
 
 	/*
 	 * Every desktop user has a few unreadable processes, such as ssh-agent, so only a rise in
@@ -59,7 +62,7 @@ void visibility_read_unfound_opens(struct gpu *gpu, struct span note)
 			gpu, "unfound_open", from_ns, from_ns,
 			"A GPU was opened and kept open, but its client was not found. Unless it "
 			"appears later, its work is missing. Its process may be unreadable or "
-			"outside -p, or a thread may have a descriptor table of its own.");
+			"outside -p.");
 }
 
 int64_t visibility_store_missed(struct gpu *gpu, struct visibility *visibility)
@@ -106,6 +109,11 @@ static void report_spot(struct gpu *gpu, const struct visibility *visibility,
 			"totals are lower bounds. Record on the host as root with CAP_SYS_PTRACE, "
 			"or give the host's /proc with --root.",
 			visibility->hidden_by);
+	else if (kind == BLIND_UNWATCHED)
+		gpu_problem(gpu, "unwatched", spot->since_ns, end_ns,
+			    "Clients come and go through a node whose opens are not reported, so "
+			    "any total may be short. Let programs open the GPU in /dev/dri or "
+			    "/dev/accel, also within a container.");
 	else
 		gpu_problem(
 			gpu, "unreadable_own", spot->since_ns, end_ns,
@@ -116,8 +124,25 @@ static void report_spot(struct gpu *gpu, const struct visibility *visibility,
 			spot->peak_count);
 }
 
+static void report_unseen(struct gpu *gpu, struct visibility *visibility, int64_t end_ns)
+{
+	int64_t count = visibility->unseen - visibility->unseen_reported;
+	/* No model looks back further than a minute. */
+	int64_t from_ns = MAX(visibility->unseen_from_ns,
+			      MAX(end_ns - NS_PER_MINUTE, gpu->unbroken_since_ns));
+
+	visibility->unseen_reported = visibility->unseen;
+	if (count > 0 && !gpu->starting)
+		gpu_problem(gpu, "unseen_open", MIN(from_ns, end_ns), end_ns,
+			    "The kernel's client ids show %" PRId64 " open%s of a GPU that nothing "
+			    "reported, in this time or before it. Such a client lived too "
+			    "briefly to be found, as a rule under 1 s, and its work is missing.",
+			    count, count == 1 ? "" : "s");
+}
+
 void visibility_report(struct gpu *gpu, struct visibility *visibility, int64_t end_ns, bool all)
 {
+	report_unseen(gpu, visibility, end_ns);
 	for (int kind = 0; kind < BLIND_KINDS; kind++) {
 		struct blind_spot *spot = &visibility->spots[kind];
 

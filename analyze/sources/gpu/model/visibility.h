@@ -14,11 +14,13 @@ enum blind_spot_kind {
 	BLIND_UNREADABLE, /* /proc lists the process, but denies access to its descriptors */
 	BLIND_HIDDEN,	  /* /proc does not list every process, as with hidepid */
 	BLIND_OWN,	  /* an unreadable process may be part of the job that is being measured */
+	BLIND_UNWATCHED,  /* clients come and go unseen, through a node whose opens are not reported
+			   */
 	BLIND_KINDS,
 };
 
 struct blind_spot {
-	int64_t count;	    /* of processes, in the latest note; 0 or 1 for BLIND_HIDDEN */
+	int64_t count;	    /* of processes, in the latest note; or just 0 or 1 */
 	int64_t peak_count; /* since @since_ns; 0 if no blind spot of this kind is open */
 	int64_t since_ns;
 };
@@ -32,6 +34,10 @@ struct visibility {
 	/* The fewest unreadable processes that the recording user has had so far; 0 with -p. */
 	int64_t fewest_own;
 	int64_t missed_ns; /* the time of missed opens that no interval has been given yet */
+	/* The recorder's count of opens that left only a hole in the ids, and how many have a row.
+	 */
+	int64_t unseen, unseen_reported;
+	int64_t unseen_from_ns;
 };
 
 void visibility_read_note(struct visibility *visibility, struct span note);
@@ -48,11 +54,13 @@ void visibility_report(struct gpu *gpu, struct visibility *visibility, int64_t e
 static inline bool visibility_of_machine(const struct visibility *visibility)
 {
 	return !visibility->spots[BLIND_UNREADABLE].peak_count &&
-	       !visibility->spots[BLIND_HIDDEN].peak_count && !visibility->only_pid;
+	       !visibility->spots[BLIND_HIDDEN].peak_count && !visibility->only_pid &&
+	       !visibility->spots[BLIND_UNWATCHED].peak_count;
 }
 
 /* Likewise for every process that may be part of the job that is being measured. */
 static inline bool visibility_of_job(const struct visibility *visibility)
 {
-	return !visibility->spots[BLIND_OWN].peak_count;
+	return !visibility->spots[BLIND_OWN].peak_count &&
+	       !visibility->spots[BLIND_UNWATCHED].peak_count;
 }

@@ -60,6 +60,8 @@ class Families(PcieCase):
                          "socket, die", recording, view="pcie_die_bandwidth")
         self.assertIn("outbound_read and outbound_write are unknown",
                       self.problems(recording)["uncounted"])
+        self.assertEqual("inbound bytes are estimates" in self.problems(recording)["uncounted"],
+                         all("amd_df" in place[2] for place in expected))
 
     def test_each_block_of_an_epyc_reaches_its_socket_once(self):
         self.assertEqual(fabric_config(0x81f, 0x7fe), 0x80700fe1f)

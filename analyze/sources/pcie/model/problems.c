@@ -65,8 +65,9 @@ void pcie_echo_problem(struct import *import, const struct step *step)
 	import_problem(
 		import, SOURCE_PCIE, "outbound_read", step->t_ns, step->dt_ns,
 		"A stack's outbound_read tracks its inbound_read. After Skylake that event may "
-		"count the same data again, so it is left out of the link's figures; the "
-		"views of bandwidth keep it, marked as doubtful, and so does `summary`, unmarked");
+		"count the same data again, so it is left out of the link's figures. In the "
+		"views of bandwidth and in `summary`, outbound_read is only an upper bound for this "
+		"time: it may be too high by all of that stack's inbound_read");
 }
 
 /*
@@ -162,10 +163,13 @@ void pcie_open_problems_store(const struct pcie_open_problems *problems, struct 
 			import, SOURCE_PCIE, "uncounted", t_ns, dt_ns,
 			"On %s, outbound_read and outbound_write are unknown: the hardware counts "
 			"only what devices ask for (DMA). That is nearly all the traffic, unless "
-			"the CPU copies into a device's memory%s",
+			"the CPU copies into a device's memory%s%s",
 			problems->dma_only->title,
 			problems->dma_only->whole_socket
 				? ". It counts whole sockets, so see pcie_device_bytes for each device"
+				: "",
+			problems->dma_only->bytes_per_count > 1
+				? ". The inbound bytes are estimates: a transfer of under 64 bytes probably counts as 64"
 				: "");
 	if (problems->offline.size)
 		import_problem(

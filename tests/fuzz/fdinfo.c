@@ -1,17 +1,13 @@
 /*
- * Gives any bytes to the parsers of format/gpu/ and of -f files. It also splits them at each '|',
- * and gives the parts to one fdinfo cache in turn.
+ * Gives any bytes to the parsers of fdinfo, processes, nodes, sensors and -f files. It also splits
+ * them at each '|', and gives the parts to one fdinfo cache in turn.
  */
 #include "analyze/replay/sensors.h"
 #include "analyze/sources/files/decode.h"
 #include "analyze/sources/gpu/model/fdinfo_cache.h"
-#include "format/gpu/cgroup.h"
-#include "format/gpu/kfd.h"
 #include "format/gpu/node.h"
 #include "format/gpu/process.h"
 #include "format/gpu/sensors.h"
-#include "format/gpu/throttle.h"
-#include "format/nvidia/answers.h"
 
 #include <stdlib.h>
 
@@ -67,17 +63,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	process_parse_stat(text, &stat);
 	process_stat_without_addresses(text, &name);
 	buffer_clear(&name);
-	cgroup_find_path(text, &part);
-	cgroup_owner_of(text);
 	process_parse_path(text, &pid, &part);
 	gpu_node_parse(text, &node);
-	kfd_parse_path(text, &(struct kfd_file){ 0 });
-	nvidia_process_size(text);
-	nvidia_parse_answer(text);
 	gpu_sensor_find(text, &name);
 	sensor_parse(text);
-	gpu_clock_list_highest(text, &(int64_t){ 0 });
-	throttle_flag_reason(text);
 	file_decode("/gpu_metrics", text);
 	file_decode("/pp_dpm_sclk", text);
 	file_decode("/rknpu/load", text);

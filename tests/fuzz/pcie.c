@@ -44,6 +44,7 @@ static void load_files(struct snapshot *snapshot, struct span rest)
 			record.kind = RECORD_NOTE;
 		snprintf(path, sizeof(path), "%s%.*s", folder, SPAN_ARGS(name));
 		snapshot_apply(snapshot, &record, NULL);
+		pci_leads_to_child(path);
 		if (aer_parse_path(span_of(path), &(int64_t){ 0 }))
 			for (struct span text = rest;
 			     aer_next_count(&text, &(struct aer_count){ 0 });)
@@ -84,6 +85,10 @@ static void describe_functions(const struct pcie_machine *machine)
 
 		pci_slot(&slots, &machine->tree, function);
 		pci_link_name(pci_link_load(machine->snapshot, function->address, "max"));
+		pci_link_bytes_per_s(pci_link_load(machine->snapshot, function->address, "current"));
+		pci_link_is_silent(machine->snapshot, function->address);
+		pci_link_is_emulated(&machine->tree, function);
+		pci_is_awake(machine->snapshot, function->address);
 		pci_max_payload(machine->snapshot, function->address);
 		pci_line_bytes_per_s(machine->snapshot, function->address);
 		pci_only_port(pci_below_bus(&machine->tree, function->root_bus));

@@ -72,25 +72,31 @@ static void apply_rules(struct gathering *g)
 	free(rules.items);
 }
 
+int64_t checkup_measured(struct db *db, const struct checkup *checkup, const struct window *window)
+{
+	struct buffer sql = { 0 };
+	int64_t measured;
+
+	/* Naming ?3 lets all three arguments be bound, whichever of them the query uses. */
+	buffer_printf(&sql, "SELECT (%s), ?3", checkup->sql);
+	measured = db_int(db, sql.data, INT(window->recording), INT(window->from_ns),
+			  INT(window->to_ns));
+	buffer_free(&sql);
+	return measured;
+}
+
 static void list_checkups(struct gathering *g)
 {
 	struct module_rows checkups = MODULE_ROWS(checkups);
-	struct buffer sql = { 0 };
 
 	for (size_t i = 0; i < checkups.count; i++) {
 		const struct checkup *checkup = checkups.items[i].row;
-		struct topics *list;
-		int64_t measured;
+		int64_t measured = checkup_measured(g->db, checkup, &g->report->window);
+		struct topics *list = measured ? &g->report->checked : &g->report->unchecked;
 
-		/* Naming ?3 lets all three arguments be bound, whichever of them the query uses. */
-		buffer_clear(&sql);
-		buffer_printf(&sql, "SELECT (%s), ?3", checkup->sql);
-		measured = db_int(g->db, sql.data, WINDOW_OF(g->report));
-		list = measured ? &g->report->checked : &g->report->unchecked;
 		if (measured != UNKNOWN)
 			*APPEND(*list) = checkup->topic;
 	}
-	buffer_free(&sql);
 	free(checkups.items);
 }
 

@@ -44,6 +44,9 @@ struct checkup {
 	const char *sql;
 };
 
+/* What its query selects for @window: 1, 0 or UNKNOWN. */
+int64_t checkup_measured(struct db *db, const struct checkup *checkup, const struct window *window);
+
 void gather_findings(struct gathering *g);
 
 /* Returns a new finding. The rule fills in its title and detail before it adds another. */

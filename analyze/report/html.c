@@ -1,6 +1,6 @@
 /* The report as one page that needs no script and fetches nothing. */
 #include "analyze/print/markup.h"
-#include "analyze/report/humanize.h"
+#include "analyze/report/overview/overview.h"
 #include "analyze/report/svg.h"
 
 #include <math.h>
@@ -11,6 +11,8 @@
 #define PHASES_MOST 24
 #define PLOT_COLUMNS 720
 #define PLOT_COLUMNS_IN_ALL 60000
+
+#define FOOTER "<footer>pcap-an " VERSION "</footer></body></html>\n"
 
 static const char style[] = {
 #include "analyze/report/style.css.inc"
@@ -217,15 +219,16 @@ static void put_section_body(FILE *file, const struct section *section)
 	fputs("</section>\n", file);
 }
 
-static void put_report(FILE *file, const struct report *report, int columns)
+static void put_facts(FILE *file, const struct report *report)
 {
 	fputs("<article><header>", file);
 	for (size_t i = 0; i < report->facts.count; i++)
 		put_element(file, i ? "p" : "h1", NULL, report->facts.items[i]);
 	fputs("</header>\n", file);
-	put_findings(file, report, columns);
-	if (report->timelines.count)
-		put_timelines(file, report, columns);
+}
+
+static void put_sections(FILE *file, const struct report *report)
+{
 	for (const struct section *section = report->sections; section; section = section->next) {
 		if (!section->title)
 			continue;
@@ -233,6 +236,15 @@ static void put_report(FILE *file, const struct report *report, int columns)
 		put_element(file, "h2", NULL, section->title);
 		put_section_body(file, section);
 	}
+}
+
+static void put_report(FILE *file, const struct report *report, int columns)
+{
+	put_facts(file, report);
+	put_findings(file, report, columns);
+	if (report->timelines.count)
+		put_timelines(file, report, columns);
+	put_sections(file, report);
 	for (size_t i = 0; i < MIN(report->phases.count, PHASES_MOST); i++) {
 		const struct phase_section *phase = &report->phases.items[i];
 
@@ -265,5 +277,40 @@ void render_html(FILE *file, const struct report *report, size_t index, size_t c
 		put_head(file, report->facts.items[0]);
 	put_report(file, report, MIN(MAX(PLOT_COLUMNS_IN_ALL / timelines, 100), PLOT_COLUMNS));
 	if (index + 1 == count)
-		fputs("<footer>pcap-an " VERSION "</footer></body></html>\n", file);
+		fputs(FOOTER, file);
+}
+
+static void put_rule(FILE *file, const struct rule_findings *rule)
+{
+	const char *severity = severity_name(rule->severity);
+	size_t shown = rule_hosts_shown(rule);
+	struct buffer text = { 0 };
+
+	fprintf(file, "<div class=\"finding %s\"><small>%s</small>", severity, severity);
+	put_element(file, "h3", NULL, rule_heading(rule).text);
+	for (size_t i = 0; i < MIN(rule->hosts.count, ROWS_MOST); i++) {
+		if (i == shown)
+			fprintf(file, "<details><summary>%zu more host%s</summary>",
+				rule->hosts.count - shown, plural(rule->hosts.count - shown));
+		buffer_clear(&text);
+		rule_describe_host(&text, &rule->hosts.items[i]);
+		put_element(file, "p", NULL, buffer_text(&text));
+	}
+	put_more(file, rule->hosts.count, ROWS_MOST);
+	fputs(rule->hosts.count > shown ? "</details></div>\n" : "</div>\n", file);
+	buffer_free(&text);
+}
+
+void render_html_overview(FILE *file, const struct overview *overview, bool is_last)
+{
+	put_head(file, overview->page.facts.items[0]);
+	put_facts(file, &overview->page);
+	fputs("<section><h2>Findings by rule, with the worst hosts</h2>\n", file);
+	for (size_t i = 0; i < overview->rules.count; i++)
+		put_rule(file, &overview->rules.items[i]);
+	if (!overview->rules.count)
+		put_element(file, "p", "checked", NO_FINDINGS);
+	fputs("</section>\n", file);
+	put_sections(file, &overview->page);
+	fputs(is_last ? "</article>\n" FOOTER : "</article>\n", file);
 }

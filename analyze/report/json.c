@@ -1,7 +1,7 @@
 /* The report as JSON, with nothing left out. docs/report.md gives the shape. */
 #include "analyze/print/json_writer.h"
 
-#include "analyze/report/humanize.h"
+#include "analyze/report/overview/overview.h"
 
 #define TIMELINE_COLUMNS 120
 #define ISO_8601 "%FT%T%z"
@@ -31,6 +31,13 @@ static void put_section(struct json_writer *out, const struct section *section)
 		json_end(out, '}');
 	}
 	json_end(out, ']');
+}
+
+static void put_sections(struct json_writer *out, const struct report *report)
+{
+	for (const struct section *section = report->sections; section; section = section->next)
+		if (section->key)
+			put_section(out, section);
 }
 
 static void put_findings(struct json_writer *out, const struct report *report)
@@ -130,9 +137,7 @@ static void put_report(struct json_writer *out, const struct report *report)
 	put_topics(out, "checked", &report->checked);
 	put_topics(out, "not_checked", &report->unchecked);
 	json_begin(out, "sections", '{', false);
-	for (const struct section *section = report->sections; section; section = section->next)
-		if (section->key)
-			put_section(out, section);
+	put_sections(out, report);
 	json_end(out, '}');
 	put_phases(out, report);
 	put_timelines(out, report);
@@ -141,13 +146,48 @@ static void put_report(struct json_writer *out, const struct report *report)
 
 void render_json(struct json_writer *out, const struct report *report, size_t index, size_t count)
 {
-	if (!index) {
+	if (!out->depth)
 		json_begin(out, NULL, '{', false);
+	if (!index)
 		json_begin(out, "runs", '[', false);
-	}
 	put_report(out, report);
 	if (index + 1 == count) {
 		json_end(out, ']');
 		json_end(out, '}');
 	}
+}
+
+static void put_rule(struct json_writer *out, const struct rule_findings *rule)
+{
+	json_begin(out, NULL, '{', false);
+	json_put_string(out, "rule", rule->rule);
+	json_put_string(out, "severity", severity_name(rule->severity));
+	json_put_int(out, "count", (int64_t)rule->count);
+	json_begin(out, "hosts", '[', false);
+	for (size_t i = 0; i < rule->hosts.count; i++) {
+		const struct host_findings *found = &rule->hosts.items[i];
+
+		json_begin(out, NULL, '{', true);
+		json_put_string(out, "host", found->host->name);
+		json_put_int(out, "count", (int64_t)found->count);
+		json_put_int(out, "recording", found->recording);
+		json_put_int(out, "t_ns", found->t_ns);
+		json_put_int(out, "dt_ns", found->dt_ns);
+		json_put_string(out, "title", found->title);
+		json_end(out, '}');
+	}
+	json_end(out, ']');
+	json_end(out, '}');
+}
+
+void render_json_overview(struct json_writer *out, const struct overview *overview)
+{
+	json_begin(out, NULL, '{', false);
+	json_begin(out, "overview", '{', false);
+	json_begin(out, "findings", '[', false);
+	for (size_t i = 0; i < overview->rules.count; i++)
+		put_rule(out, &overview->rules.items[i]);
+	json_end(out, ']');
+	put_sections(out, &overview->page);
+	json_end(out, '}');
 }

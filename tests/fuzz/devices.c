@@ -1,7 +1,8 @@
 /*
- * Gives any bytes to the parsers of what a GPU says of itself and of its users: gpu_metrics, cgroups,
- * KFD's files and NVML's answers. For those that read a snapshot, the input is split at each '|' into
- * records "KIND NAME CONTENT", where KIND is f for a file, n for a note and c for counts.
+ * Gives any bytes to the parsers of what a GPU says of itself and of its users: gpu_metrics,
+ * cgroups, KFD's files and NVML's answers. For those that read a snapshot, the input is split at
+ * each '|' into records "KIND NAME CONTENT", where KIND is f for a file, n for a note and c for
+ * counts.
  */
 #include "format/gpu/amdgpu_metrics.h"
 #include "format/gpu/cgroup.h"

@@ -85,7 +85,8 @@ static void describe_functions(const struct pcie_machine *machine)
 
 		pci_slot(&slots, &machine->tree, function);
 		pci_link_name(pci_link_load(machine->snapshot, function->address, "max"));
-		pci_link_bytes_per_s(pci_link_load(machine->snapshot, function->address, "current"));
+		pci_link_bytes_per_s(
+			pci_link_load(machine->snapshot, function->address, "current"));
 		pci_link_is_silent(machine->snapshot, function->address);
 		pci_link_is_emulated(&machine->tree, function);
 		pci_is_awake(machine->snapshot, function->address);

@@ -1,7 +1,7 @@
 /*
- * A ranking lists the busiest *subjects* of one kind, such as GPUs, on all hosts. A subject may have
- * several *parts*, such as its engines. Each part is added up over the host's runs, and the busiest
- * one stands for the subject.
+ * A ranking lists the busiest *subjects* of one kind, such as GPUs, on all hosts. A subject may
+ * have several *parts*, such as its engines. Each part is added up over the host's runs, and the
+ * busiest one stands for the subject.
  */
 #pragma once
 
@@ -31,8 +31,8 @@ struct ranking {
 	int order; /* see module_rows(); the rows of one table must be neighbours */
 	const struct ranking_table *table;
 	/*
-	 * Selects subject, part, label, known_ns, busy_ns and bytes for the run ?1, with one row for
-	 * each part. A NULL makes that sum unknown for the whole host.
+	 * Selects subject, part, label, known_ns, busy_ns and bytes for the run ?1, with one row
+	 * for each part. A NULL makes that sum unknown for the whole host.
 	 */
 	const char *sql;
 };

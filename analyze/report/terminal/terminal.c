@@ -1,6 +1,6 @@
 /* The report for a terminal or a pipe: only what matters most, within the width. */
 #include "analyze/print/text.h"
-#include "analyze/report/humanize.h"
+#include "analyze/report/overview/overview.h"
 #include "analyze/report/terminal/timelines.h"
 
 #define PHASES_MOST 4
@@ -137,15 +137,21 @@ static void put_note(struct screen *screen, const struct section *section)
 		screen_paragraph(screen, DIM, 2, section->note);
 }
 
-static void put_finding(struct screen *screen, const struct finding *finding)
+static void put_sign(struct screen *screen, enum severity severity)
 {
 	static const char *const signs[] = { [SEVERITY_FAULT] = "! ",
 					     [SEVERITY_LIMIT] = "! ",
 					     [SEVERITY_NOTE] = "- ",
 					     [SEVERITY_UNKNOWN] = "? " };
+
+	screen_put(screen, ALERT, span_of(signs[severity]));
+}
+
+static void put_finding(struct screen *screen, const struct finding *finding)
+{
 	struct buffer text = { 0 };
 
-	screen_put(screen, ALERT, span_of(signs[finding->severity]));
+	put_sign(screen, finding->severity);
 	buffer_printf(&text, "%s%s", finding->follows ? "Then: " : "", finding->title);
 	screen_wrapped(screen, BOLD, 2, buffer_text(&text));
 	buffer_clear(&text);
@@ -206,6 +212,24 @@ static void put_phases(struct screen *screen)
 	buffer_free(&title);
 }
 
+static void put_facts(struct screen *screen)
+{
+	for (size_t i = 0; i < screen->report->facts.count; i++)
+		screen_paragraph(screen, i ? PLAIN : BOLD, 0, screen->report->facts.items[i]);
+}
+
+static void put_sections(struct screen *screen)
+{
+	for (const struct section *section = screen->report->sections; section;
+	     section = section->next) {
+		if (!section->title)
+			continue;
+		put_heading(screen, section->title);
+		put_more(screen, put_table(screen, section));
+		put_note(screen, section);
+	}
+}
+
 void render_terminal(const struct report *report, bool first)
 {
 	struct screen screen = screen_start(report);
@@ -216,8 +240,7 @@ void render_terminal(const struct report *report, bool first)
 			fputs("─", stdout);
 		screen_end_line(&screen);
 	}
-	for (size_t i = 0; i < report->facts.count; i++)
-		screen_paragraph(&screen, i ? PLAIN : BOLD, 0, report->facts.items[i]);
+	put_facts(&screen);
 	put_findings(&screen);
 	if (report->timelines.count) {
 		screen_end_line(&screen);
@@ -226,13 +249,36 @@ void render_terminal(const struct report *report, bool first)
 		screen_end_line(&screen);
 		terminal_put_timelines(&screen, report, 2);
 	}
-	for (const struct section *section = report->sections; section; section = section->next) {
-		if (!section->title)
-			continue;
-		put_heading(&screen, section->title);
-		put_more(&screen, put_table(&screen, section));
-		put_note(&screen, section);
-	}
+	put_sections(&screen);
 	put_phases(&screen);
+	buffer_free(&screen.safe);
+}
+
+static void put_rule(struct screen *screen, const struct rule_findings *rule)
+{
+	struct buffer text = { 0 };
+
+	put_sign(screen, rule->severity);
+	screen_wrapped(screen, BOLD, 2, rule_heading(rule).text);
+	for (size_t i = 0; i < rule_hosts_shown(rule); i++) {
+		buffer_clear(&text);
+		rule_describe_host(&text, &rule->hosts.items[i]);
+		screen->owed = 2;
+		screen_wrapped(screen, PLAIN, 4, buffer_text(&text));
+	}
+	buffer_free(&text);
+}
+
+void render_terminal_overview(const struct overview *overview)
+{
+	struct screen screen = screen_start(&overview->page);
+
+	put_facts(&screen);
+	put_heading(&screen, "Findings by rule, with the worst hosts");
+	for (size_t i = 0; i < overview->rules.count; i++)
+		put_rule(&screen, &overview->rules.items[i]);
+	if (!overview->rules.count)
+		screen_paragraph(&screen, PLAIN, 2, NO_FINDINGS);
+	put_sections(&screen);
 	buffer_free(&screen.safe);
 }

@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from tests.planted_report import quoted
+from tests.gpu_text import quoted
 from tests.scenarios.curves import steps
 from tests.scenarios.machine import UNIX_START_S, Machine
 from tests.support import FIXTURES, SECOND, Case
@@ -25,7 +25,9 @@ def machine(seed, late_s=0, seconds=SECONDS):
 
 def decoding(seed, share, **options):
     made = machine(seed, **options)
-    made.process("player", made.gpu(), video=share)
+    gpu = made.gpu()
+    made.process("shell", gpu)
+    made.process("player", gpu, video=share)
     return made
 
 

@@ -47,8 +47,10 @@ class Html(ReportCase):
 
     def test_every_fixture_gives_one_page_that_needs_nothing_else(self):
         inputs = [*sorted(FIXTURES.glob("*.pcrec")), FIXTURES / "two-pastes.txt"]
-        page = self.page(*inputs)
-        self.assertGreaterEqual([tag for tag, _ in page.elements].count("article"), len(inputs))
+        self.assertIn("Busiest GPUs", self.page(*inputs).text)
+        for path in inputs:
+            page = self.page(path)
+            self.assertIn("Findings", page.text)
         self.assertIn("glxgears", page.text)
 
     def test_markup_from_the_device_is_escaped(self):

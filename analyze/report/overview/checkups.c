@@ -4,11 +4,12 @@
 
 #include <stdlib.h>
 
+/* A narrow terminal drops columns from the right, and must not drop what was not measured. */
 static const struct column columns[] = {
 	{ "topic", "Topic" },
-	{ "checked_hosts", "Checked" },
 	{ "not_checked_hosts", "Not measured" },
-	{ NULL, "Such as" },
+	{ "checked_hosts", "Checked" },
+	{ NULL, "Not measured on" },
 	{ 0 },
 };
 
@@ -42,10 +43,12 @@ static void add_topic(struct overview *overview, struct db *db, const struct che
 		if (!measured && !example)
 			example = host->title;
 	}
+	if (unchecked > 1)
+		example = report_text(&overview->page, "%s, ...", example);
 	if (checked || unchecked)
 		section_add(section, (struct row){ { CELL_TEXT(checkup->topic),
-						     CELL_NUMBER(AS_COUNT, (double)checked),
 						     CELL_NUMBER(AS_COUNT, (double)unchecked),
+						     CELL_NUMBER(AS_COUNT, (double)checked),
 						     CELL_TEXT(example) } });
 }
 

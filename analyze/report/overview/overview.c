@@ -9,8 +9,7 @@
 static const struct column host_columns[] = {
 	HOST_COLUMNS,		{ "faults", "Faults" },
 	{ "limits", "Limits" }, { "not_checked", "Not checked" },
-	{ "runs", "Runs" },	{ "recorded_ns", "Recorded" },
-	{ "last_sample_utc" },	{ 0 },
+	{ "runs", "Runs" },	{ "last_sample_utc" },	{ 0 },
 };
 
 static const struct column damage_columns[] = { HOST_COLUMNS, { 0 } };
@@ -57,9 +56,8 @@ static void list_hosts(struct overview *overview)
 				    { HOST_CELLS(host),
 				      CELL_NUMBER(AS_COUNT, (double)host->findings[SEVERITY_FAULT]),
 				      CELL_NUMBER(AS_COUNT, (double)host->findings[SEVERITY_LIMIT]),
-				      CELL_NUMBER(AS_COUNT, (double)host->unchecked),
+				      CELL_NUMBER(AS_TIME, round(host->recorded_ns)), CELL_NUMBER(AS_COUNT, (double)host->unchecked),
 				      CELL_NUMBER(AS_COUNT, (double)host->runs.count),
-				      CELL_NUMBER(AS_TIME, round(host->recorded_ns)),
 				      CELL_TEXT(overview_time(overview, host->last_s, true)) },
 				    .minor = i >= OVERVIEW_BRIEF });
 	}

@@ -79,7 +79,7 @@ class Findings(Hosts):
     def test_findings_are_counted_by_rule_with_the_worst_host_first(self):
         overview = self.overview()
         self.assertEqual(
-            [(rule["rule"], rule["count"], [(host["host"], host["count"]) for host in rule["hosts"]])
+            [(rule["rule"], rule["count"], [(one["host"], one["count"]) for one in rule["hosts"]])
              for rule in overview["findings"] if rule["severity"] in ("fault", "limit")],
             [("link_degraded", 7, [("b", 3), ("c", 2), ("a", 1), ("d", 1)]),
              ("out_of_memory", 1, [("crashed", 1)]), ("unclean_restart", 1, [("crashed", 1)])])
@@ -105,8 +105,8 @@ class Findings(Hosts):
         self.assertRegex(text, r"^2 hosts, in 2 runs\n")
         self.assertEqual(sorted(re.findall(r"(?m)^(\w+), Linux", text)), ["a", "b"])
         page = self.report("--host", "[ab]", "--html", "-")
-        self.assertEqual([page.count(tag) for tag in ("<html", "<article>", "</article>", "</html>")],
-                         [1, 3, 3, 1])
+        self.assertEqual(re.findall("<(/?html|/?article)", page),
+                         ["html", *["article", "/article"] * 3, "/html"])
 
     def test_a_database_and_a_window_count_what_the_runs_own_reports_find(self):
         self.an("import", self.fleet, "-o", "fleet.db")
@@ -174,6 +174,7 @@ class Rankings(Hosts):
         self.assertIn(dict(topic="GPU load", checked_hosts=1, not_checked_hosts=1),
                       overview["checks"])
         self.assertRegex(self.report(), r"\n  GPU load +1 +1  blind\n")
+        self.assertRegex(self.report(env=dict(os.environ, COLUMNS="40")), r"Topic +Not measured\n")
 
     def test_mali_s_counters_give_the_load_of_its_gpu(self):
         mali = FIXTURES / "mali-t720.pcrec"
@@ -244,7 +245,8 @@ class Names(Hosts):
         restarted.restart(10, down_s=5, reboot=False)
         self.add(None, restarted)
         self.add(None, losing_lanes(2))
-        self.assertEqual(self.listed("hosts", "host", "runs", "faults"), [(None, 1, 1), (None, 2, 0)])
+        self.assertEqual(self.listed("hosts", "host", "runs", "faults"),
+                         [(None, 1, 1), (None, 2, 0)])
         [run] = re.findall(r"unnamed \(run (\d+)\): The link", self.report())
         self.assertIn("ran below", self.report("--run", run))
 

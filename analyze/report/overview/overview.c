@@ -7,9 +7,14 @@
 #include <time.h>
 
 static const struct column host_columns[] = {
-	HOST_COLUMNS,		{ "faults", "Faults" },
-	{ "limits", "Limits" }, { "not_checked", "Not checked" },
-	{ "runs", "Runs" },	{ "last_sample_utc" },	{ 0 },
+	HOST_COLUMNS,
+	{ "faults", "Faults" },
+	{ "limits", "Limits" },
+	{ "recorded_ns", "Recorded" },
+	{ "not_checked", "Not checked" },
+	{ "runs", "Runs" },
+	{ "last_sample_utc" },
+	{ 0 },
 };
 
 static const struct column damage_columns[] = { HOST_COLUMNS, { 0 } };
@@ -37,6 +42,19 @@ static int worse_first(const void *left, const void *right)
 	return a < b ? -1 : a > b;
 }
 
+static struct row host_row(struct overview *overview, const struct host *host)
+{
+	return (struct row){ {
+		HOST_CELLS(host),
+		CELL_NUMBER(AS_COUNT, (double)host->findings[SEVERITY_FAULT]),
+		CELL_NUMBER(AS_COUNT, (double)host->findings[SEVERITY_LIMIT]),
+		CELL_NUMBER(AS_TIME, round(host->recorded_ns)),
+		CELL_NUMBER(AS_COUNT, (double)host->unchecked),
+		CELL_NUMBER(AS_COUNT, (double)host->runs.count),
+		CELL_TEXT(overview_time(overview, host->last_s, true)),
+	} };
+}
+
 static void list_hosts(struct overview *overview)
 {
 	struct section *section =
@@ -49,17 +67,10 @@ static void list_hosts(struct overview *overview)
 		sorted[i] = &overview->hosts.items[i];
 	qsort(sorted, count, sizeof(struct host *), worse_first);
 	for (size_t i = 0; i < count; i++) {
-		const struct host *host = sorted[i];
+		struct row row = host_row(overview, sorted[i]);
 
-		section_add(section,
-			    (struct row){
-				    { HOST_CELLS(host),
-				      CELL_NUMBER(AS_COUNT, (double)host->findings[SEVERITY_FAULT]),
-				      CELL_NUMBER(AS_COUNT, (double)host->findings[SEVERITY_LIMIT]),
-				      CELL_NUMBER(AS_TIME, round(host->recorded_ns)), CELL_NUMBER(AS_COUNT, (double)host->unchecked),
-				      CELL_NUMBER(AS_COUNT, (double)host->runs.count),
-				      CELL_TEXT(overview_time(overview, host->last_s, true)) },
-				    .minor = i >= OVERVIEW_BRIEF });
+		row.minor = i >= OVERVIEW_BRIEF;
+		section_add(section, row);
 	}
 }
 

@@ -1,16 +1,14 @@
 """A database of an earlier release works with every command, and migrating it cannot harm it."""
-import gzip
 import itertools
 import signal
 import sqlite3
 from contextlib import closing
 
+from tests.cli.test_frozen import RELEASED, frozen_database
 from tests.support import AN, FIXTURES, Case, needs_root, preload
 
 RECORDING = FIXTURES / "format-v1.pcrec"
 ANOTHER_RUN = FIXTURES / "two-pastes.txt"
-# The frozen import of RECORDING by each release that changed the database.
-RELEASED = {1: FIXTURES / "database-v1.db.gz"}
 # Migrating takes over 200 writes. Interrupting each of them in turn would take minutes.
 WRITE_STEP = 11
 READING_COMMANDS = [
@@ -45,9 +43,11 @@ def tables(path):
 
 
 class OldDatabase(Case):
+    version = 1
+
     def setUp(self):
         super().setUp()
-        self.frozen = gzip.decompress(RELEASED[1].read_bytes())
+        self.frozen = frozen_database(self.version)
         self.db = self.write(self.frozen, ".db")
         (self.dir / "rule.sql").write_text("SELECT * FROM recordings WHERE samples < 0;")
 
@@ -66,7 +66,9 @@ class OldDatabase(Case):
             yield sql, query(path, sql)
 
 
-class Reading(OldDatabase):
+class Version1(OldDatabase):
+    """What holds for every released version. Each later one has a subclass."""
+
     def test_every_view_gives_the_rows_that_the_release_gave(self):
         for sql, rows in self.released_answers():
             with self.subTest(sql):
@@ -77,6 +79,26 @@ class Reading(OldDatabase):
                                                   "WHERE type = 'view'"):
             self.assertGreaterEqual(self.value(f"SELECT count(*) FROM {view}", self.db), 0)
 
+    def test_no_command_changes_the_file_or_leaves_another(self):
+        before = set(self.dir.iterdir()), self.db.stat().st_mtime_ns
+        for command in READING_COMMANDS:
+            with self.subTest(command):
+                self.assertTrue(self.an(*command, self.db, binary=True, status=(0, 3)).stdout)
+        self.assertEqual((set(self.dir.iterdir()), self.db.stat().st_mtime_ns), before)
+        self.assertEqual(self.db.read_bytes(), self.frozen)
+
+    def test_after_an_import_it_is_laid_out_like_a_new_database_and_keeps_its_rows(self):
+        self.an("import", ANOTHER_RUN, "-o", self.db)
+        fresh = self.fresh(ANOTHER_RUN)
+        self.assertEqual(layout(self.db), layout(fresh))
+        self.assertEqual(*(query(path, "PRAGMA user_version") for path in (self.db, fresh)))
+        self.assertEqual(query(self.db, "PRAGMA integrity_check"), [("ok",)])
+        for sql, rows in self.released_answers():
+            with self.subTest(sql):
+                self.assertEqual(query(self.db, sql), rows)
+
+
+class Reading(OldDatabase):
     def test_a_device_that_only_a_problem_s_text_named_is_listed_as_unmeasured(self):
         [(device,)] = query(self.db, "SELECT DISTINCT device FROM gpu_clients")
         change(self.db, f"""INSERT INTO stored_problems VALUES (1, 0, 5, 'gpu', 'profiling',
@@ -85,14 +107,6 @@ class Reading(OldDatabase):
         self.assertEqual(self.rows(unmeasured, self.db), [(1, device, "profiling")])
         self.an("import", ANOTHER_RUN, "-o", self.db)
         self.assertEqual(query(self.db, unmeasured), [(1, device, "profiling")])
-
-    def test_no_command_changes_the_file_or_leaves_another(self):
-        before = set(self.dir.iterdir()), self.db.stat().st_mtime_ns
-        for command in READING_COMMANDS:
-            with self.subTest(command):
-                self.assertTrue(self.an(*command, self.db, binary=True, status=(0, 3)).stdout)
-        self.assertEqual((set(self.dir.iterdir()), self.db.stat().st_mtime_ns), before)
-        self.assertEqual(self.db.read_bytes(), self.frozen)
 
     @needs_root
     def test_every_command_works_where_nothing_can_be_written(self):
@@ -108,16 +122,6 @@ class Reading(OldDatabase):
 
 
 class Importing(OldDatabase):
-    def test_the_result_is_laid_out_like_a_new_database_and_keeps_its_rows(self):
-        self.an("import", ANOTHER_RUN, "-o", self.db)
-        fresh = self.fresh(ANOTHER_RUN)
-        self.assertEqual(layout(self.db), layout(fresh))
-        self.assertEqual(*(query(path, "PRAGMA user_version") for path in (self.db, fresh)))
-        self.assertEqual(query(self.db, "PRAGMA integrity_check"), [("ok",)])
-        for sql, rows in self.released_answers():
-            with self.subTest(sql):
-                self.assertEqual(query(self.db, sql), rows)
-
     def test_a_table_that_lacks_a_column_and_an_index_gains_them_and_keeps_its_rows(self):
         clients = "SELECT client, pid, comm, cgroup FROM gpu_clients"
         expected = [(*row[:3], None) for row in query(self.db, clients)]
@@ -208,7 +212,7 @@ class Versions(OldDatabase):
         self.assertEqual(self.db.read_bytes(), before)
 
     def test_tables_that_differ_from_the_last_release_s_have_a_higher_version(self):
-        last = self.write(gzip.decompress(RELEASED[max(RELEASED)].read_bytes()), ".db")
+        last = self.write(frozen_database(max(RELEASED)), ".db")
         fresh = self.fresh(RECORDING)
         [(ours,)] = query(fresh, "PRAGMA user_version")
         self.assertGreaterEqual(ours, max(RELEASED) + (tables(fresh) != tables(last)))

@@ -1,5 +1,7 @@
 #include "analyze/db/catalog.h"
 
+#include <fnmatch.h>
+
 /* These columns need no comment in a schema. */
 static const struct {
 	const char *name, *meaning;
@@ -7,6 +9,23 @@ static const struct {
 	{ "recording", "The run, as numbered in the view recordings" },
 	{ "t_ns", "Start of the interval, from the start of the run [ns]" },
 	{ "dt_ns", "Length of the interval [ns]" },
+};
+
+/*
+ * The types of the columns that have neither a unit nor a declared type. The first match wins, and
+ * a column without one is text, which can hold any value.
+ */
+static const struct {
+	const char *view, *columns; /* a pattern, and names separated by spaces */
+	enum column_type type;
+} computed_columns[] = {
+	{ "sensors", "value", COLUMN_TEXT },
+	{ "gpu_keys", "value", COLUMN_TEXT },
+	{ "mali_*counters*", "value", COLUMN_INTEGER },
+	{ "*", "complete cycles doubtful earlier estimated", COLUMN_INTEGER },
+	{ "*",
+	  "count denominator instructions_per_cycle least number numerator packets peak per_s value",
+	  COLUMN_REAL },
 };
 
 /* Appends the lines that hold only a comment, up to the next one that holds more. */
@@ -78,6 +97,33 @@ bool catalog_next_column(struct catalog *catalog)
 			buffer_set(text, span_of(common_columns[i].meaning));
 	split_unit(catalog, buffer_span(text));
 	return true;
+}
+
+static bool has_word(const char *words, struct span wanted)
+{
+	for (struct span rest = span_of(words), word; span_next_word(&rest, &word);)
+		if (span_equal(word, wanted))
+			return true;
+	return false;
+}
+
+enum column_type catalog_column_type(const struct catalog *catalog, const char *declared)
+{
+	struct span type = span_of(declared ?: "");
+
+	if (span_is(type, "TEXT"))
+		return COLUMN_TEXT;
+	if (span_is(type, "REAL"))
+		return COLUMN_REAL;
+	if (span_is(type, "INTEGER") || has_word("ns bytes", catalog->unit))
+		return COLUMN_INTEGER;
+	if (catalog->unit.size)
+		return COLUMN_REAL;
+	for (size_t i = 0; i < COUNT_OF(computed_columns); i++)
+		if (!fnmatch(computed_columns[i].view, catalog->view, 0) &&
+		    has_word(computed_columns[i].columns, catalog->column))
+			return computed_columns[i].type;
+	return COLUMN_TEXT;
 }
 
 struct span catalog_twin(const struct catalog *catalog, struct buffer *room)

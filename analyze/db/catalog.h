@@ -29,6 +29,19 @@ struct catalog {
 /* Each returns false after the last one. */
 bool catalog_next_view(struct catalog *catalog);
 bool catalog_next_column(struct catalog *catalog);
+
+enum column_type {
+	COLUMN_INTEGER, /* of 64 bits */
+	COLUMN_REAL,
+	COLUMN_TEXT,
+	COLUMN_TIME, /* no view has one, but exported tables do */
+};
+
+/*
+ * The type that holds every value of the present column. @declared is what
+ * sqlite3_column_decltype() says of it, which is NULL for a column that the view computes.
+ */
+enum column_type catalog_column_type(const struct catalog *catalog, const char *declared);
 /*
  * Returns the name of the present view's *twin*, which has the same figures for each minute, or an
  * empty span. That is VIEW_by_minute, or else the view whose name follows "Over long times, use" in

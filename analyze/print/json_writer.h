@@ -1,17 +1,19 @@
 /*
- * Prints nested JSON on stdout. Objects and arrays have a line for each member, except that a flat
+ * Prints nested JSON. Objects and arrays have a line for each member, except that a flat
  * one takes one line with all that is in it. @key is NULL in an array, and is not escaped.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Starts as { 0 }. */
 struct json_writer {
 	int depth;
 	int flat; /* how many of the open brackets are within one line */
 	bool empty;
+	FILE *file; /* NULL for stdout */
 };
 
 void json_begin(struct json_writer *out, const char *key, char bracket, bool flat);

@@ -11,6 +11,7 @@ int command_export(const struct arguments *arguments)
 	} formats[] = {
 		{ arguments->prometheus, export_prometheus },
 		{ arguments->perfetto, export_perfetto },
+		{ arguments->tables, export_tables },
 	};
 	size_t chosen = 0, count = 0;
 

@@ -54,4 +54,4 @@ lint: $(EMBEDDED) ## Check format, lint and warnings (FILES=... for some of the 
 	$(Q)printf '%s\n' $(TIDY_FILES) | xargs -r -P "$$(nproc)" -I{} \
 		clang-tidy --quiet {} -- $(OUR_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
 	$(Q)shellcheck -x $(wildcard .ci/run) $(call files,$(wildcard docs packaging tests),*.sh) /dev/null -s bash -e SC2148
-	$(Q)flake8 tests
+	$(Q)flake8 tests packaging

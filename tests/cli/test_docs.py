@@ -4,7 +4,7 @@ A page's blocks run in order in one scratch folder, which has fixtures/. In a co
 that starts with "$ " is a command and the rest is its output, where "..." stands for anything. A
 sql block must return rows from all the recordings in fixtures/. A python block must run, and print
 what the text block right after it shows, if there is one. An sh block needs hardware, so
-tests/kernel/test_docs.py runs it.
+tests/kernel/test_docs.py runs it. The guide to fleets needs Spark, so tests/fleet runs it.
 """
 import os
 import re
@@ -18,6 +18,7 @@ from pathlib import Path
 from tests.support import AN, BUILD, FIXTURES, REPO, Case
 
 PAGES = [*REPO.glob("README.md"), *sorted(REPO.glob("docs/*.md")), FIXTURES / "README.md"]
+FLEET_GUIDE = REPO / "docs/guide-fleet.md"
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.M | re.S)
 ENV = {key: value for key, value in os.environ.items() if key not in ("COLUMNS", "MAKEFLAGS")}
 ENV["PATH"] = f"{BUILD}{os.pathsep}{ENV['PATH']}"
@@ -76,7 +77,24 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-class Docs(Case):
+class ConsoleCase(Case):
+    def assertShows(self, shown, output, what):
+        self.assertTrue(matches(shown, output), f"{what}\nshows:\n{shown}\nbut prints:\n{output}")
+
+    def run_console(self, content, env=ENV, timeout=120):
+        steps = transcript(content)
+        script = "".join(f"{command}s=$?; printf '\\0%s\\0' $s; (exit $s)\n"
+                         for command, _ in steps)
+        fields = self.run_program("bash", "-c", script, env=env, stderr=subprocess.STDOUT,
+                                  status=None, timeout=timeout).stdout.split("\0")
+        self.assertEqual(len(fields), 2 * len(steps) + 1, fields)
+        for (command, shown), output, status in zip(steps, fields[::2], fields[1::2]):
+            self.assertShows(shown, output, f"$ {command}")
+            if not shown.strip(". \n"):
+                self.assertEqual(status, "0", f"$ {command}{output}")
+
+
+class Docs(ConsoleCase):
     @classmethod
     def setUpClass(cls):
         folder = tempfile.mkdtemp(prefix="pcap-test-")
@@ -85,21 +103,6 @@ class Docs(Case):
         done = subprocess.run([AN, "import", *sorted(FIXTURES.glob("*.pcrec")), "-o", cls.database],
                               capture_output=True)
         assert done.returncode in (0, 3), done.stderr
-
-    def assertShows(self, shown, output, what):
-        self.assertTrue(matches(shown, output), f"{what}\nshows:\n{shown}\nbut prints:\n{output}")
-
-    def run_console(self, content):
-        steps = transcript(content)
-        script = "".join(f"{command}s=$?; printf '\\0%s\\0' $s; (exit $s)\n"
-                         for command, _ in steps)
-        fields = self.run_program("bash", "-c", script, env=ENV, stderr=subprocess.STDOUT,
-                                  status=None).stdout.split("\0")
-        self.assertEqual(len(fields), 2 * len(steps) + 1, fields)
-        for (command, shown), output, status in zip(steps, fields[::2], fields[1::2]):
-            self.assertShows(shown, output, f"$ {command}")
-            if not shown.strip(". \n"):
-                self.assertEqual(status, "0", f"$ {command}{output}")
 
     def run_page(self, page):
         shutil.copytree(FIXTURES, self.dir / "fixtures")
@@ -136,6 +139,6 @@ class Docs(Case):
             self.assertEqual(matches(shown, output), expected, (shown, output))
 
 
-for each in PAGES:
+for each in set(PAGES) - {FLEET_GUIDE}:
     setattr(Docs, "test_" + re.sub(r"\W", "_", str(each.relative_to(REPO))),
             lambda self, page=each: self.run_page(page))

@@ -10,7 +10,8 @@ from tests.cli.test_docs import PAGES, blocks
 from tests.support import AN, FIXTURES, Case
 
 MACHINE = {"events.md": "hisi", "mali.md": "mali"}  # any other page runs on "xeon"
-ELSEWHERE = {"install.md"}  # it changes the system; tests/install and tests/cross cover it
+# These install software. tests/install, tests/cross and tests/fleet cover them.
+ELSEWHERE = {"install.md", "guide-fleet.md"}
 
 # The files that a page assumes the reader has, and the fixtures that stand in for them.
 FILES = {

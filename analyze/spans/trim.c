@@ -106,7 +106,9 @@ static void mend_minute(struct editor *editor, int64_t minute_ns)
 	}
 }
 
-static void drop_unused_subjects(struct editor *editor, const struct known_table *subject)
+/* Conditions, each after an AND, that no table of @kind refers to a row of @subject. */
+static const char *unused_by(struct editor *editor, const struct known_table *subject,
+			     enum table_kind kind)
 {
 	const char *unused = "";
 
@@ -114,7 +116,7 @@ static void drop_unused_subjects(struct editor *editor, const struct known_table
 	{
 		struct columns columns = { 0 };
 
-		if ((table->is.kind == TABLE_LEVELS || table->is.kind == TABLE_MINUTES) &&
+		if (table->is.kind == kind &&
 		    (table->source == subject->source || table->is.refers))
 			columns = editor_columns(editor, table->name);
 		for (size_t i = 0; i < columns.count; i++)
@@ -125,7 +127,14 @@ static void drop_unused_subjects(struct editor *editor, const struct known_table
 					unused, subject->is.id, columns.items[i], table->name,
 					table->scope, columns.items[i]);
 	}
-	edit(editor, ALL_TIME, "DELETE FROM %s WHERE recording = ?1%s", subject->name, unused);
+	return unused;
+}
+
+/* SQLite reads a table only if those before it leave a subject in doubt, and minutes are many. */
+static void drop_unused_subjects(struct editor *editor, const struct known_table *subject)
+{
+	edit(editor, ALL_TIME, "DELETE FROM %s WHERE recording = ?1%s%s", subject->name,
+	     unused_by(editor, subject, TABLE_LEVELS), unused_by(editor, subject, TABLE_MINUTES));
 	each_table(table, editor) if (table->is.kind == TABLE_DETAILS &&
 				      table->source == subject->source &&
 				      editor_has_column(editor, table, subject->is.id))

@@ -1,4 +1,5 @@
-"""The report on a synthetic day: 10 Hz, 20 clients, and a short-lived one each minute."""
+"""Reporting on a synthetic day, and adding to it. It has 20 clients at 10 Hz, and a short-lived
+one each minute."""
 from tests.bench.harness import Limit
 from tests.support import AN, tool
 
@@ -9,7 +10,7 @@ def run(bench):
     with recording.open("wb") as file:
         bench.run_program(tool("synth_gpu"), "-d", seconds, "-c", 20, "-s", seconds // 60,
                           stdout=file, timeout=3600)
-    bench.an("import", recording, "-o", database, timeout=3600)
+    whole = bench.measure(AN, "import", recording, "-o", database)
     page, span = bench.new_name(".html"), f"{seconds // 3600} h"
 
     def best(*args):
@@ -22,3 +23,9 @@ def run(bench):
     trace = bench.new_name(".pftrace")
     usage = bench.measure(AN, "export", database, "--to", "1h", "--perfetto", trace)
     yield Limit("export of an hour of it", usage.cpu_s, "s")
+
+    most = bench.new_name(".db")
+    bench.an("import", recording, "--to", seconds * 23 // 24, "-o", most, timeout=3600)
+    usage = bench.measure(AN, "import", recording, "-o", most)
+    yield Limit("Adding its last 24th to a database of the rest, of a whole import's CPU",
+                100 * usage.cpu_s / whole.cpu_s, "%")

@@ -17,12 +17,24 @@ echo "== This machine"
 	show 'pcap-an here.pcrec'
 )
 
-printf '\n== Why did it hang at 14:03? SYNTHETIC: a simulated board\n'
-show "pcap-an fixtures/kiosk.pcrec | sed '/^Timeline/,\$d'"
-
 printf '\n== Who used the GPU? EMULATED: the real panfrost driver on made-up registers in QEMU\n'
-show 'pcap-an fixtures/mali-t860.pcrec'
+show "pcap-an fixtures/mali-t860.pcrec | sed '/^Phase/,\$d'"
 
 printf '\n== Which die moved the PCIe bytes? EMULATED: the real intel-uncore driver, likewise\n'
-show 'pcap-an fixtures/skylake.pcrec'
-show "pcap-an sql 'SELECT die, direction, sum(bytes) AS bytes FROM pcie_die_bandwidth GROUP BY 1, 2' fixtures/skylake.pcrec"
+show "pcap-an fixtures/skylake.pcrec | sed '/^Findings/,/^PCIe/d'"
+show "pcap-an sql 'SELECT die, sum(bytes) AS bytes FROM pcie_die_bandwidth GROUP BY 1' fixtures/skylake.pcrec"
+
+printf '\n== Which hosts are in trouble? SYNTHETIC: a simulated board and a made-up server\n'
+show "pcap-an fixtures/kiosk.pcrec fixtures/sources-v2.pcrec | sed '/^Hosts that/,\$d'"
+
+# The incident comes last, so that it is still on the screen when the demo ends.
+printf '== Why did the board hang at 14:03? SYNTHETIC\n'
+show "pcap-an fixtures/kiosk.pcrec | sed '/^Timeline/,\$d'"
+
+cat <<'END'
+== Each "Then:" follows from the findings above it: mapview leaked GPU memory
+until none was left, the GPU hung, and the kernel killed mapview. To go on:
+
+  build/pcap-an report fixtures/kiosk.pcrec --html kiosk.html   # all of it
+  build/pcap-rec -d 10s -o run.pcrec && build/pcap-an run.pcrec # your machine
+END

@@ -161,6 +161,17 @@ class Rankings(Hosts):
             self.assertNear(link["bytes_per_s"], disk.to_device, 0.001)
             self.assertNear(link["utilization"], disk.to_device / disk.capacity, 0.001)
 
+    def test_a_link_that_a_pmu_and_its_card_both_count_is_listed_once(self):
+        server = FIXTURES / "backup.pcrec"
+        self.add("other", machine(1))
+        links = self.overview(server)["links"]
+        self.assertEqual(len(links), len({link["label"] for link in links}))
+        [(device, share)] = self.rows(
+            "SELECT device, sum(utilization * dt_ns) / sum(dt_ns) FROM pcie_links "
+            "WHERE utilization NOT NULL GROUP BY root_port, flow ORDER BY 2 DESC LIMIT 1", server)
+        self.assertEqual(links[0]["link"], device)
+        self.assertNear(links[0]["utilization"], share, 0.001)
+
     def test_a_gpu_that_gives_no_busy_time_is_unknown_and_not_idle(self):
         blind = Machine(1, SECONDS, "panfrost", interval_ms=1000)
         blind.process("game", blind.gpu(profiling=False), work=0.5)

@@ -5,8 +5,11 @@ import os
 import re
 
 from tests.gpu_text import quoted
+from tests.pcie_node import GEN4_LANE, Node
+from tests.pcie_tree import NVME
 from tests.scenarios.curves import steps
 from tests.scenarios.machine import UNIX_START_S, Machine
+from tests.stepped import SteppedRecorder
 from tests.support import FIXTURES, SECOND, Case
 
 HOUR = 3600
@@ -161,16 +164,26 @@ class Rankings(Hosts):
             self.assertNear(link["bytes_per_s"], disk.to_device, 0.001)
             self.assertNear(link["utilization"], disk.to_device / disk.capacity, 0.001)
 
-    def test_a_link_that_a_pmu_and_its_card_both_count_is_listed_once(self):
-        server = FIXTURES / "backup.pcrec"
+    def test_the_links_of_a_switch_and_of_the_cards_behind_it_are_ranked(self):
+        """fixtures/switches.sql says what was planted."""
         self.add("other", machine(1))
-        links = self.overview(server)["links"]
-        self.assertEqual(len(links), len({link["label"] for link in links}))
-        [(device, share)] = self.rows(
-            "SELECT device, sum(utilization * dt_ns) / sum(dt_ns) FROM pcie_links "
-            "WHERE utilization NOT NULL GROUP BY root_port, flow ORDER BY 2 DESC LIMIT 1", server)
-        self.assertEqual(links[0]["link"], device)
-        self.assertNear(links[0]["utilization"], share, 0.001)
+        links = self.overview(FIXTURES / "switches.pcrec")["links"]
+        self.assertEqual((len(links), links[0]["label"]), (2 + 2 * 3, "nvme0n1"))
+        self.assertNear(links[0]["bytes_per_s"], (70 * 7000e6 + 110 * 400e6) / 180, 0.001)
+
+    def test_a_link_that_a_pmu_and_its_card_both_count_is_listed_once_with_the_pmu_s_count(self):
+        node = Node(self.tree())
+        node.plug("16:02.0", "17:00.0", NVME, (4, 4))
+        node.count_bytes("17:00.0", "nvme0")
+        node.iio(0, "0", "16", skylake=False)
+        node.plant_iio("uncore_iio_0", 0, dict(inbound_write=2e9))
+        recorder = SteppedRecorder(self, "--root", node.tree.path, "-s", "pcie", "-i", "1s",
+                                   "-d", "2s", env=node.publish())
+        node.move("17:00.0", to_host=3e9)
+        self.add("other", machine(1))
+        [link] = self.overview(recorder.wait())["links"]
+        self.assertEqual((link["link"], link["flow"]), ("0000:17:00.0", "to_host"))
+        self.assertNear(link["utilization"], 2e9 / (4 * GEN4_LANE), 0.001)
 
     def test_a_gpu_that_gives_no_busy_time_is_unknown_and_not_idle(self):
         blind = Machine(1, SECONDS, "panfrost", interval_ms=1000)

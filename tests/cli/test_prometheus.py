@@ -4,8 +4,8 @@ import re
 
 from tests import random_run
 from tests.gpu_text import Recording, busy, one_client
-from tests.planted import UNIX_START, busy_ns, packed, run_text
-from tests.prometheus.exposition import BUSY, ExportCase, until
+from tests.planted import UNIX_START, packed, run_text
+from tests.prometheus.exposition import BUSY, ExportCase, planted_s, until
 from tests.scenarios.curves import steps
 from tests.scenarios.incidents import hang
 from tests.scenarios.machine import Machine
@@ -14,10 +14,6 @@ from tests.support import FIXTURES, MS, REPO, SECOND
 ENGINE_BUSY = "pcrec_gpu_engine_busy_seconds_total"
 LAST_SAMPLE = "pcrec_last_sample_timestamp_seconds"
 ERRORS = "pcrec_pcie_errors_total"
-
-
-def planted_s(start, end):
-    return sum(map(busy_ns, range(start, end))) / 1e9
 
 
 class Counters(ExportCase):
@@ -254,13 +250,24 @@ class Output(ExportCase):
         source = self.write(run_text(5))
         self.export(source)
         ours = self.file.read_text()
-        for text, words in (("node_load1 3\n", "exists"), (ours[:-10], "damaged"),
-                            (ours.replace("# series ", "# series x"), "damaged at line")):
+        edits = (("# series ", "# series x"), ("# series ", "# series -"), ('"game"\n', '"game\n'),
+                 ("# run .*", ""), ("# ledger .*", ""), ("(?s).{10}$", ""))
+        for text, words in (("node_load1 3\n", "exists"),
+                            *((re.sub(old, new, ours), "damaged") for old, new in edits)):
             self.file.write_text(text)
             self.assertRefused(self.an("export", source, "--prometheus", self.file, status=2),
                                words, "--force")
             self.assertEqual(self.file.read_text(), text)
             self.assertEqual(self.export(source, "--force").total(BUSY), planted_s(0, 5))
+
+    def test_counters_go_on_after_an_editor_has_saved_the_file(self):
+        self.export(self.write(run_text(5)))
+        ours, later = self.file.read_text(), self.write(run_text(9, run="2" * 32))
+        for text in ("\ufeff" + ours, "\n" + ours, "# A note.\n" + ours,
+                     ours.replace("\n", " \r\n\n"), ours.rstrip()):
+            self.file.write_text(text)
+            self.assertAlmostEqual(self.export(later).total(BUSY),
+                                   planted_s(0, 5) + planted_s(0, 9))
 
     def test_several_hosts_need_a_choice_unless_they_are_one_renamed_ring(self):
         runs = [packed(self, run_text(5)), packed(self, run_text(9, run="2" * 32, host="other"))]

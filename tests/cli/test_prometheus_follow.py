@@ -2,18 +2,18 @@
 import signal
 import subprocess
 
-from tests.planted import busy_ns, packed, run_text
-from tests.prometheus.exposition import BUSY, ExportCase
+from tests.planted import packed, run_text
+from tests.prometheus.exposition import BUSY, ExportCase, planted_s
 from tests.support import AN, FIXTURES, REC, preload, wait_for
 
 UP = "pcrec_recorder_up"
+WHEN_STALE = {UP, "pcrec_last_sample_timestamp_seconds", "pcrec_recorded_seconds_total",
+              "pcrec_finding"}
 
 
 class Follow(ExportCase):
     def follow(self, source, **options):
-        # On this clock, the time between updates and the time until staleness are short.
-        return self.start(AN, "export", source, "--prometheus", self.file, "--follow",
-                          env=preload("fast_clock"), **options)
+        return self.start(AN, "export", source, "--prometheus", self.file, "--follow", **options)
 
     def wait_until(self, name, expected):
         wait_for(lambda: self.read().total(name) == expected, f"{name} to be {expected}")
@@ -21,12 +21,28 @@ class Follow(ExportCase):
     def test_a_pipe_is_counted_to_its_end(self):
         recording = packed(self, run_text(200))
         exporter = self.follow("-", stdin=subprocess.PIPE)
-        for start, end in (0, 90), (90, 200):
-            self.an("cut", recording, "--from", start, "--to", end, "-o", "-",
-                    stdout=exporter.stdin)
-            self.wait_until(BUSY, sum(map(busy_ns, range(end))) / 1e9)
+        self.an("cut", recording, "--to", 90, "-o", "-", stdout=exporter.stdin)
+        self.wait_until(BUSY, planted_s(0, 90))
+        self.an("cut", recording, "--from", 90, "-o", "-", stdout=exporter.stdin)
         exporter.stdin.close()
         self.assertEqual(exporter.wait(30), 0)
+        self.assertEqual(self.read().total(BUSY), planted_s(0, 200))
+
+    def test_an_old_recording_shows_its_findings_and_no_figure(self):
+        self.follow(FIXTURES / "hang.pcrec")
+        self.assertEqual({name for name, _ in wait_for(self.read, "the first update")}, WHEN_STALE)
+
+    def test_an_exporter_that_is_stopped_leaves_no_figure_and_loses_none(self):
+        recording = packed(self, run_text(20))
+        exporter = self.follow("-", stdin=subprocess.PIPE)
+        exporter.stdin.write(recording.read_bytes())
+        exporter.stdin.flush()
+        self.wait_until(BUSY, planted_s(0, 20))
+        exporter.terminate()
+        self.assertEqual(exporter.wait(30), 0)
+        self.assertLessEqual({name for name, _ in self.read()}, WHEN_STALE)
+        self.assertAlmostEqual(self.export(self.write(run_text(1, run="2" * 32))).total(BUSY),
+                               planted_s(0, 20) + planted_s(0, 1))
 
     def test_a_recorder_that_stops_is_stale_and_its_successor_is_followed(self):
         tree = self.tree()
@@ -36,7 +52,8 @@ class Follow(ExportCase):
             return self.start(REC, "--root", tree.path, "-s", "none", "-f", "/sys/level",
                               "--ring", "1M", "-o", "ring")
         (self.dir / "ring").mkdir()
-        exporter = self.follow("ring")
+        # On this clock, the time between updates and the time until staleness are short.
+        exporter = self.follow("ring", env=preload("fast_clock"))
         self.wait_until(UP, 0)
         recorder = record(5)
         self.wait_until("pcrec_file_value", 5)
@@ -50,6 +67,7 @@ class Follow(ExportCase):
         exporter.send_signal(signal.SIGTERM)
         self.assertEqual((exporter.wait(30), exporter.stderr.read()),
                          (0, b"pcap-an: waiting for a recording in ring\n"))
+        self.assertEqual(self.read().total(UP), 0)
         self.assertEqual(list(self.dir.glob("pcrec.prom*")), [self.file])
 
     def test_what_cannot_be_followed_is_refused(self):

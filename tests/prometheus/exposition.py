@@ -1,11 +1,16 @@
 """Reads Prometheus's text format, by its specification, and runs the exporter."""
 import re
 
+from tests.planted import busy_ns
 from tests.support import Case
 
 LABEL = r'(\w+)="((?:[^"\\\n]|\\[\\"n])*)"'
 SAMPLE = re.compile(rf"(\w+)(?:\{{((?:{LABEL},?)*)\}})? (?P<value>\S+)")
 BUSY = "pcrec_gpu_busy_seconds_total"
+
+
+def planted_s(start, end):
+    return sum(map(busy_ns, range(start, end))) / 1e9
 
 
 def unescaped(text):

@@ -5,7 +5,10 @@
  *   # run ID SETTLED_NS LAST_NS
  *   # metric NAME FLOOR_NS SHOWN_NS
  *   # series VALUE SETTLED SEEN_NS LABELS         of the metric above it
- *   # end
+ *   # end CHECKSUM
+ *
+ * An edited line could count work twice, or put a label in the output for which node_exporter would
+ * refuse all of it. So the checksum covers all lines before it, apart from the blanks around them.
  */
 #include "analyze/export/prometheus/file.h"
 
@@ -19,6 +22,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+
+#define LEDGER_START "# ledger "
 
 static bool needs_no_escape(const char *text)
 {
@@ -90,7 +95,7 @@ static void write_family(FILE *file, const struct family *family)
 	}
 }
 
-static void write_remembered(FILE *file, const struct family *family)
+static void add_remembered(struct buffer *lines, const struct family *family)
 {
 	size_t written = 0;
 
@@ -100,31 +105,48 @@ static void write_remembered(FILE *file, const struct family *family)
 		if (family->metric->type != PROMETHEUS_COUNTER && !series->is_held)
 			continue;
 		if (!written++)
-			fprintf(file, "# metric %s %" PRId64 " %" PRId64 "\n", family->metric->name,
-				family->floor_ns, family->shown_ns);
-		fprintf(file, "# series %s %s %" PRId64 " %s\n", real_text(series->value).text,
-			real_text(series->settled).text, series->seen_ns, series->labels);
+			buffer_printf(lines, "# metric %s %" PRId64 " %" PRId64 "\n",
+				      family->metric->name, family->floor_ns, family->shown_ns);
+		buffer_printf(lines, "# series %s %s %" PRId64 " %s\n",
+			      real_text(series->value).text, real_text(series->settled).text,
+			      series->seen_ns, series->labels);
 	}
+}
+
+static uint64_t checksum_with(uint64_t checksum, struct span line)
+{
+	line = span_trim(line);
+	return line.size ? hash_bytes(line, checksum) : checksum;
 }
 
 static void write_ledger(FILE *file, const struct ledger *ledger)
 {
-	fputs("\n# The next export continues from the lines below.\n", file);
-	fprintf(file, "# ledger %" PRId64 " %" PRIx64 " %s\n", ledger->clock_ns, ledger->host_hash,
-		ledger->newest.text);
+	struct buffer lines = { 0 };
+	uint64_t checksum = 0;
+
+	buffer_printf(&lines, LEDGER_START "%" PRId64 " %" PRIx64 " %s\n", ledger->clock_ns,
+		      ledger->host_hash, ledger->newest.text);
 	for (size_t i = 0; i < ledger->runs.count; i++)
-		fprintf(file, "# run %s %" PRId64 " %" PRId64 "\n", ledger->runs.items[i].id.text,
-			ledger->runs.items[i].settled_ns, ledger->runs.items[i].last_ns);
+		buffer_printf(&lines, "# run %s %" PRId64 " %" PRId64 "\n",
+			      ledger->runs.items[i].id.text, ledger->runs.items[i].settled_ns,
+			      ledger->runs.items[i].last_ns);
 	for (size_t i = 0; i < ledger->families.count; i++)
-		write_remembered(file, &ledger->families.items[i]);
-	fputs("# end\n", file);
+		add_remembered(&lines, &ledger->families.items[i]);
+	need_memory(!lines.failed);
+	for (struct span rest = buffer_span(&lines), line; span_cut(&rest, '\n', &line);)
+		checksum = checksum_with(checksum, line);
+	fprintf(file,
+		"\n# The next export continues from the lines below. Do not edit them.\n%s# end %" PRIx64
+		"\n",
+		buffer_text(&lines), checksum);
+	buffer_free(&lines);
 }
 
 void file_write(FILE *file, const struct ledger *ledger, const struct recorder_status *status)
 {
 	fputs(PROMETHEUS_SIGNATURE "\n", file);
 	write_single(file, "pcrec_recorder_up", false,
-		     "1 if a recorder is writing the input, else 0.",
+		     "1 if a recorder is seen to be writing the input, else 0.",
 		     status->is_recording && !status->is_stale);
 	if (status->last_sample_unix_ns != UNKNOWN) {
 		int64_t unix_ms = status->last_sample_unix_ns / NS_PER_MS;
@@ -136,7 +158,7 @@ void file_write(FILE *file, const struct ledger *ledger, const struct recorder_s
 	write_single(file, "pcrec_recorded_seconds_total", true,
 		     "The time that the other counters cover.", (double)ledger->clock_ns / 1e9);
 	for (size_t i = 0; i < ledger->families.count; i++)
-		if (!status->is_stale || ledger->families.items[i].metric->type != PROMETHEUS_GAUGE)
+		if (!status->is_stale || ledger->families.items[i].metric->type == PROMETHEUS_FLAG)
 			write_family(file, &ledger->families.items[i]);
 	write_ledger(file, ledger);
 }
@@ -202,7 +224,7 @@ static bool read_series(struct family *family, struct span line)
 
 static bool read_line(struct ledger *ledger, struct span line, struct family **family)
 {
-	if (span_eat(&line, "# ledger "))
+	if (span_eat(&line, LEDGER_START))
 		return read_head(ledger, line);
 	if (span_eat(&line, "# run "))
 		return read_run(APPEND(ledger->runs), line);
@@ -211,29 +233,44 @@ static bool read_line(struct ledger *ledger, struct span line, struct family **f
 	return !*family || !span_eat(&line, "# series ") || read_series(*family, line);
 }
 
-static int read_ledger(FILE *file, struct ledger *ledger)
+static bool read_ledger(FILE *file, struct ledger *ledger)
 {
+	bool has_started = false, is_sound = false;
 	struct family *family = NULL;
-	bool is_sound = true, has_ended = false;
+	uint64_t checksum = 0, written;
 	char *text = NULL;
 	size_t capacity = 0;
 	ssize_t size;
-	int number = 0;
 
-	while (is_sound && !has_ended && (size = getline(&text, &capacity, file)) >= 0) {
-		struct span line = span_trim((struct span){ text, size });
+	while ((size = getline(&text, &capacity, file)) >= 0) {
+		struct span line = span_trim((struct span){ text, size }), rest = line;
 
-		number++;
-		has_ended = span_is(line, "# end");
-		is_sound = read_line(ledger, line, &family);
+		has_started |= span_eat(&rest, LEDGER_START);
+		if (!has_started)
+			continue;
+		if (span_eat(&line, "# end ")) {
+			is_sound = span_to_u64(line, 16, &written) >= 0 && written == checksum;
+			break;
+		}
+		if (!read_line(ledger, line, &family))
+			break;
+		checksum = checksum_with(checksum, line);
 	}
 	free(text);
-	return has_ended ? 0 : MAX(number, 1);
+	return is_sound;
+}
+
+/* Whatever output_open() would replace as an earlier export must count as one here too. */
+static bool is_ours(FILE *file)
+{
+	char head[BUFSIZ];
+	size_t size = fread(head, 1, sizeof(head), file);
+
+	return memmem(head, size, PROMETHEUS_SIGNATURE, strlen(PROMETHEUS_SIGNATURE));
 }
 
 int file_read(const char *path, struct ledger *ledger)
 {
-	char head[sizeof(PROMETHEUS_SIGNATURE)] = "";
 	struct stat status;
 	FILE *file;
 	int r = 0;
@@ -243,8 +280,8 @@ int file_read(const char *path, struct ledger *ledger)
 	file = fopen(path, "re");
 	if (!file)
 		return -errno;
-	if (fgets(head, sizeof(head), file) && !strcmp(head, PROMETHEUS_SIGNATURE))
-		r = read_ledger(file, ledger);
+	if (is_ours(file) && (fseek(file, 0, SEEK_SET) < 0 || !read_ledger(file, ledger)))
+		r = -EBADMSG;
 	if (ferror(file))
 		r = -EIO;
 	fclose(file);

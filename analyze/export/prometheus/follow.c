@@ -6,7 +6,6 @@
 #include "analyze/input/input.h"
 #include "analyze/input/pipe.h"
 #include "analyze/live/feed.h"
-#include "analyze/module.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -25,7 +24,7 @@ struct follower {
 	struct target *target;
 	struct feed *feed;
 	struct update_input input;
-	bool has_news;
+	bool has_news, has_grown;
 	int64_t due_ns;
 };
 
@@ -44,10 +43,29 @@ static int64_t cpu_time_ns(void)
 	return used.tv_sec * NS_PER_S + used.tv_nsec;
 }
 
+static bool has_recorder(const struct reader *reader)
+{
+	const struct run_info *run;
+
+	for (size_t i = 0; (run = reader_run(reader, i)); i++)
+		if (run->growing)
+			return true;
+	return false;
+}
+
+/*
+ * The file outlasts an exporter that is stopped, and an input that nobody is writing may be days
+ * old. Prometheus would take their last figures for present ones.
+ */
 static bool is_stale(const struct follower *follower)
 {
-	return feed_silence_ns(follower->feed) >
-	       STALE_AFTER_NS + 2 * follower->target->status.interval_ns;
+	const struct feed *feed = follower->feed;
+
+	if (stops && !feed_has_ended(feed))
+		return true;
+	if (!follower->has_grown && !has_recorder(feed_reader(feed)))
+		return true;
+	return feed_silence_ns(feed) > STALE_AFTER_NS + 2 * follower->target->status.interval_ns;
 }
 
 static int update(struct follower *follower)
@@ -77,6 +95,7 @@ static int look(struct follower *follower, bool is_last)
 	if (r < 0)
 		return r;
 	follower->has_news |= r > 0;
+	follower->has_grown |= r > 0;
 	is_last |= feed_has_ended(follower->feed);
 	if (is_last && !reader_run(feed_reader(follower->feed), 0))
 		return 0;
@@ -141,16 +160,13 @@ int target_follow(struct target *target)
 	struct follower follower = { target,
 				     .input = { .paths = &arguments->inputs, .gives_up = &stops },
 				     .has_news = true };
-	int status = STATUS_UNUSABLE, r = 0;
+	int status = STATUS_UNUSABLE, r;
 
 	progress_forbid();
 	output_catch_signals(stop);
 	if (input_is_stream(path))
 		pipe_outlive_interrupt();
-	for (unsigned source = 0; r >= 0 && source < SOURCE_KNOWN; source++)
-		if (modules[source]->read_settings)
-			r = modules[source]->read_settings(arguments,
-							   &follower.input.job.settings[source]);
+	r = import_job_read_settings(&follower.input.job, arguments);
 	if (r >= 0)
 		r = wait_for_ring(target, path);
 	if (r >= 0 && !stops)
@@ -160,6 +176,6 @@ int target_follow(struct target *target)
 	else if (r >= 0 && stops)
 		status = STATUS_OK;
 	feed_free(follower.feed);
-	import_job_close(&follower.input.job, -1);
+	import_job_free_settings(&follower.input.job);
 	return status;
 }

@@ -19,12 +19,12 @@ int target_open(struct target *target, const struct arguments *arguments)
 		ledger_init(&target->ledger);
 		return 0;
 	}
-	if (r < 0)
-		return fail(r, "cannot read %s: %s", path, strerror(-r));
-	if (r)
-		return fail(-EINVAL, "%s is damaged at line %d; add --force to count afresh", path,
-			    r);
-	return 0;
+	if (r == -EBADMSG)
+		return fail(
+			r,
+			"%s is damaged or was edited; delete it, or add --force, to count afresh",
+			path);
+	return r < 0 ? fail(r, "cannot read %s: %s", path, strerror(-r)) : 0;
 }
 
 int target_write(struct target *target, struct update_input *input)

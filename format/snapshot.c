@@ -1,5 +1,7 @@
 #include "format/snapshot.h"
 
+#include "format/edition.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,15 +108,26 @@ int snapshot_apply(struct snapshot *snapshot, const struct record *record, struc
 	return snapshot_update(snapshot, entry, record);
 }
 
+static bool has_same_content(const struct entry *entry, const struct record *record)
+{
+	/* A row of differences leads to the next edition, and is written only for new data. */
+	if (editions_share_shape(entry->edition, record->edition) &&
+	    record->edition == entry->edition + 1)
+		return false;
+	return entry->kind == record->kind && span_equal(buffer_span(&entry->data), record->data);
+}
+
 int snapshot_update(struct snapshot *snapshot, struct entry *entry, const struct record *record)
 {
+	bool is_same;
 	int r;
 
 	entry->time_ns = record->time_ns;
 	if (record->edition && entry->edition == record->edition)
 		return 0;
+	is_same = has_same_content(entry, record);
 	entry->edition = record->edition;
-	if (entry->kind == record->kind && span_equal(buffer_span(&entry->data), record->data))
+	if (is_same)
 		return 0;
 	entry->kind = record->kind;
 	snapshot->size -= entry->data.size;

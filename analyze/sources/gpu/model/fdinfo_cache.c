@@ -91,7 +91,11 @@ bool fdinfo_cache_patch(struct fdinfo_cache *cache, struct span text)
 	cache->changes.count = 0;
 	if (cache->lines.count && text.size &&
 	    find_changes(cache, buffer_span(&cache->text), text)) {
-		buffer_set(&cache->text, text);
+		/* Up to the first change, the cache has the new text already. */
+		size_t kept = cache->changes.count ? cache->quiet_size : text.size;
+
+		buffer_resize(&cache->text, kept);
+		buffer_add(&cache->text, text.data + kept, text.size - kept);
 		return true;
 	}
 	cache->lines.count = cache->changes.count = 0;

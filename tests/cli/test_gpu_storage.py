@@ -11,11 +11,11 @@ WORK = "SELECT t_ns, dt_ns, pid, busy_ns, utilization FROM {} WHERE busy_ns > 0 
 class Packs(GpuCase):
     def plant(self, load_from_ns=None):
         """70 s of three clients that work in all, most and few of the intervals. Some reads are
-        late, and marks split some intervals. Sets self.work to the rows of gpu_work, and
-        self.cycles to the cycles of each."""
+        late, some work has cycles, and marks split some intervals. Sets self.work to the rows of
+        gpu_work, and self.cycles to the cycles of each."""
         rng, recording = random.Random(1), Recording(STEP)
         device = recording.device("amdgpu")
-        chances = {101: 1, 102: 0.7, 103: 0.2}
+        chances = {101: 1, 102: 0.8, 103: 0.2}
         sums = {pid: [1, 1] for pid in chances}
         for pid in chances:
             recording.process(pid)
@@ -23,18 +23,20 @@ class Packs(GpuCase):
         marks = [rng.randrange(700) * STEP + rng.choice((25, 50)) * MS for _ in range(8)]
         self.work, self.cycles, before_ns, read_before_ns = [], [], 0, 0
         for t_ns in sorted({*range(0, 70 * SECOND + 1, STEP), *marks}):
-            read_ns = t_ns + (rng.randrange(2 * MS) if t_ns and rng.random() < 0.1 else 0)
+            read_ns = t_ns + (rng.randrange(2 * MS) if t_ns and rng.random() < 0.05 else 0)
             if t_ns:
                 recording.sample(t_ns)
             for pid, chance in chances.items():
                 if t_ns and rng.random() < chance:
-                    busy_ns, cycles = rng.randrange(1, 10**rng.randrange(1, 8)), rng.randrange(99)
+                    busy_ns = rng.randrange(1, 10**rng.randrange(1, 8))
+                    cycles = rng.randrange(99) * (rng.random() < 0.05)
                     sums[pid] = [sums[pid][0] + busy_ns, sums[pid][1] + cycles]
                     self.work.append((before_ns, t_ns - before_ns, pid, busy_ns,
-                                      busy_ns / (read_ns - read_before_ns)))
+                                      busy_ns / (2 * (read_ns - read_before_ns))))
                     self.cycles.append((cycles,))
                 recording.read(pid, 3, pid, busy(sums[pid][0], "gfx") |
-                               {"drm-cycles-gfx": sums[pid][1]}, read_ns)
+                               {"drm-cycles-gfx": sums[pid][1], "drm-engine-capacity-gfx": 2},
+                               read_ns)
             if t_ns == load_from_ns:
                 device.file("gpu_busy_percent", 3)
             if t_ns in marks:
@@ -67,7 +69,7 @@ class Packs(GpuCase):
             "SELECT (SELECT count(*) FROM stored_gpu_packs), count(*) FROM stored_gpu_work")
         self.assertGreater(packs, 40)
         self.assertLess(100, singles)
-        self.assertLess(singles, len(self.work) / 3)
+        self.assertLess(singles, len(self.work) / 2)
 
     def test_keep_can_end_within_a_pack(self):
         self.plant()

@@ -128,7 +128,7 @@ class Adding(WindowCase):
     def plant_marker(self, second):
         """Changes a stored row, which stays so until its time is replayed again."""
         with closing(sqlite3.connect(self.db)) as db, db:
-            db.execute("UPDATE stored_gpu_packs SET busy_ns = CAST(1 AS BLOB) WHERE pack_ns = ?",
+            db.execute("UPDATE stored_gpu_packs SET busy_list = '1' WHERE pack_ns = ?",
                        [second * SECOND])
         return f"SELECT busy_ns FROM gpu_usage WHERE t_ns = {second * SECOND}"
 

@@ -87,15 +87,15 @@ CREATE TABLE stored_gpu_work (
 	PRIMARY KEY (recording, t_ns, engine_id, client)
 ) WITHOUT ROWID;
 
--- A pack stands for up to 20 rows of stored_gpu_work, of one client and engine, that lie in one
--- minute. Its places 0 to 19 are the intervals of length dt_ns from pack_ns on, and `filled` has a
--- bit for each that has work. The last three columns are lists with a decimal number for each place,
--- padded to `width` characters. They are blobs, in which substr() need not count characters. A list
--- whose numbers are all 0 or unknown is NULL. A place counts only while stored_samples has its
--- interval, so a window need not cut a pack.
+-- A pack stands for up to 20 rows of stored_gpu_work that lie in one minute, have no cycles, and
+-- differ only in their time and busy time. Its places 0 to 19 are the intervals of length dt_ns from
+-- pack_ns on, and `filled` has a bit for each that it stands for. busy_list has a decimal number for
+-- each place, padded to `width` characters, and 0 where the bit is not set. It is a blob, in which
+-- substr() need not count characters. A place counts only while stored_samples has its interval, so
+-- a window need not cut a pack.
 CREATE TABLE stored_gpu_packs (
 	recording INTEGER, pack_ns INTEGER, dt_ns INTEGER, engine_id INTEGER, client INTEGER,
-	filled INTEGER, width INTEGER, busy_ns BLOB, cycles BLOB, extra_ns BLOB,
+	filled INTEGER, extra_ns INTEGER, width INTEGER, busy_list BLOB,
 	PRIMARY KEY (recording, pack_ns, dt_ns, engine_id, client)
 ) WITHOUT ROWID;
 
@@ -105,13 +105,11 @@ CREATE VIEW stored_gpu_samples AS SELECT *, t_ns - place * dt_ns AS pack_ns FROM
 	FROM stored_samples WHERE source = 1
 );
 
--- The rows of both tables of work, in order of time. An unknown amount may be 0 here.
+-- The rows of both tables of work, in order of time.
 CREATE VIEW stored_gpu_all_work AS SELECT s.recording, s.t_ns, s.dt_ns,
 	coalesce(k.engine_id, w.engine_id) AS engine_id, coalesce(k.client, w.client) AS client,
-	coalesce(w.busy_ns, CAST(substr(k.busy_ns, place * width + 1, width) AS INTEGER)) AS busy_ns,
-	coalesce(w.cycles, CAST(substr(k.cycles, place * width + 1, width) AS INTEGER)) AS cycles,
-	coalesce(w.extra_ns, CAST(substr(k.extra_ns, place * width + 1, width) AS INTEGER), 0)
-		AS extra_ns
+	coalesce(w.busy_ns, CAST(substr(busy_list, place * width + 1, width) AS INTEGER)) AS busy_ns,
+	w.cycles, coalesce(k.extra_ns, w.extra_ns) AS extra_ns
 FROM stored_gpu_samples s
 CROSS JOIN (VALUES (1), (0)) packed
 LEFT JOIN stored_gpu_work w
@@ -127,14 +125,14 @@ CREATE VIEW stored_gpu_engine_work AS SELECT r.recording, s.t_ns, s.dt_ns,
 	e.engine_id, e.device_id, e.device, e.engine,
 	nullif((SELECT coalesce(sum(busy_ns), 0) FROM stored_gpu_work w
 		WHERE (w.recording, w.t_ns, w.engine_id) = (r.recording, s.t_ns, e.engine_id)) +
-	       (SELECT coalesce(sum(CAST(substr(busy_ns, place * width + 1, width) AS INTEGER)), 0)
+	       (SELECT coalesce(sum(CAST(substr(busy_list, place * width + 1, width) AS INTEGER)), 0)
 		FROM stored_gpu_packs k
 		WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id) =
 		      (r.recording, s.pack_ns, s.dt_ns, e.engine_id)), 0) AS busy_ns,
 	nullif((SELECT total(busy_ns / (s.dt_ns + extra_ns + 0.0)) FROM stored_gpu_work w
 		WHERE (w.recording, w.t_ns, w.engine_id) = (r.recording, s.t_ns, e.engine_id)) +
-	       (SELECT total(CAST(substr(busy_ns, place * width + 1, width) AS INTEGER) / (k.dt_ns +
-			coalesce(CAST(substr(extra_ns, place * width + 1, width) AS INTEGER), 0) + 0.0))
+	       (SELECT total(CAST(substr(busy_list, place * width + 1, width) AS INTEGER) /
+			     (k.dt_ns + extra_ns + 0.0))
 		FROM stored_gpu_packs k
 		WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id) =
 		      (r.recording, s.pack_ns, s.dt_ns, e.engine_id)), 0) AS load
@@ -247,7 +245,7 @@ FROM (
 	SELECT r.recording, s.t_ns, s.dt_ns, p.client, c.device, c.pid, c.comm, e.engine, p.peak_hz,
 		e.estimated,
 		CASE WHEN p.busy_ns > 0 THEN coalesce((
-			SELECT coalesce(CAST(substr(busy_ns, place * width + 1, width) AS INTEGER), 0)
+			SELECT CAST(substr(busy_list, place * width + 1, width) AS INTEGER)
 			FROM stored_gpu_packs k
 			WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id, k.client) =
 			      (r.recording, s.pack_ns, s.dt_ns, p.engine_id, p.client)
@@ -257,18 +255,12 @@ FROM (
 			      (r.recording, s.t_ns, p.engine_id, p.client)), 0)
 		ELSE p.busy_ns END AS busy_ns,
 		CASE WHEN p.cycles > 0 THEN coalesce((
-			SELECT coalesce(CAST(substr(cycles, place * width + 1, width) AS INTEGER), 0)
-			FROM stored_gpu_packs k
-			WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id, k.client) =
-			      (r.recording, s.pack_ns, s.dt_ns, p.engine_id, p.client)
-				AND filled >> place & 1), (
 			SELECT cycles FROM stored_gpu_work w
 			WHERE (w.recording, w.t_ns, w.engine_id, w.client) =
 			      (r.recording, s.t_ns, p.engine_id, p.client)), 0)
 		ELSE p.cycles END AS cycles,
 		CASE WHEN p.busy_ns > 0 OR p.cycles > 0 THEN s.dt_ns + coalesce((
-			SELECT coalesce(CAST(substr(extra_ns, place * width + 1, width) AS INTEGER), 0)
-			FROM stored_gpu_packs k
+			SELECT extra_ns FROM stored_gpu_packs k
 			WHERE (k.recording, k.pack_ns, k.dt_ns, k.engine_id, k.client) =
 			      (r.recording, s.pack_ns, s.dt_ns, p.engine_id, p.client)
 				AND filled >> place & 1), (

@@ -77,17 +77,19 @@ static void store_interval(struct gpu *gpu, struct usage_writer *usage, const st
 	struct gpu_device *device = usage->account->device;
 	double elapsed_ns = (double)work->elapsed_ns;
 	double full_ns; /* the busy time that would be 100 % */
+	bool may_pack;
 
 	if (busy_ns <= 0 && cycles <= 0)
 		return;
 	if (dt_ns != work->to_ns - work->from_ns)
 		elapsed_ns = elapsed_ns * (double)dt_ns / (double)(work->to_ns - work->from_ns);
 	full_ns = MIN(MAX(elapsed_ns, 1) * (double)work->capacity, 0x1p62);
-	device->may_have_packs |= !device->has_sampled_load;
+	may_pack = cycles <= 0 && elapsed_ns == (double)dt_ns && !device->has_sampled_load;
+	device->may_have_packs |= may_pack;
 	work_rows_add(gpu->work_rows, &usage->open_pack,
 		      &(struct interval_work){ t_ns, dt_ns, usage->engine->id, usage->account->id,
 					       busy_ns, cycles, (int64_t)full_ns - dt_ns,
-					       .unpacked = device->has_sampled_load });
+					       may_pack });
 	add_amount(&usage->span.busy_ns, busy_ns);
 	add_amount(&usage->span.cycles, cycles);
 	usage->worked_until_ns = t_ns + dt_ns;

@@ -10,23 +10,19 @@
 /* Work that was found very late can open any number of packs at once. */
 #define OPEN_PACKS_MOST 4096
 
-enum {
-	LIST_BUSY_NS,
-	LIST_CYCLES,
-	LIST_EXTRA_NS,
-	LISTS
-};
-
 /* In the order of the key of stored_gpu_packs. */
 struct pack_key {
 	int64_t pack_ns, dt_ns, engine_id, client;
 };
 
+/* One client's work on one engine in the intervals of a pack, until it is stored either way. */
 struct pack {
 	struct pack_key key;
-	uint32_t filled; /* a bit for each place that has work */
-	bool unpacked;
-	int64_t lists[LISTS][PACK_PLACES];
+	uint32_t packed, single; /* a bit for each place that has work, in one of the two */
+	int64_t packed_extra_ns;
+	struct {
+		int64_t busy_ns, cycles, extra_ns;
+	} places[PACK_PLACES];
 };
 
 struct work_rows {
@@ -70,60 +66,29 @@ static int compare_packs(const void *left, const void *right)
  */
 static bool is_worth_packing(const struct pack *pack)
 {
-	return !pack->unpacked && __builtin_popcount(pack->filled) > PACK_PLACES / 2;
-}
-
-/* An unknown amount is packed as 0. The span says that it is unknown. */
-static uint64_t magnitude(int64_t number)
-{
-	return number == UNKNOWN ? 0 : (uint64_t)llabs(number);
-}
-
-/* The characters that the longest number of @list takes; 0 if all of them are 0. */
-static size_t width_of(const int64_t *list)
-{
-	uint64_t largest = 0;
-	bool any_negative = false;
-
-	for (int place = 0; place < PACK_PLACES; place++) {
-		largest = MAX(largest, magnitude(list[place]));
-		any_negative |= list[place] < 0;
-	}
-	return largest ? decimal_length(largest) + any_negative : 0;
-}
-
-static struct span print_list(const int64_t *list, size_t width, char *text)
-{
-	memset(text, ' ', PACK_PLACES * width);
-	for (int place = 0; place < PACK_PLACES; place++) {
-		char *digits =
-			decimal_print_before(text + (place + 1) * width, magnitude(list[place]));
-
-		if (list[place] < 0 && list[place] != UNKNOWN)
-			digits[-1] = '-';
-	}
-	return (struct span){ text, PACK_PLACES * width };
+	return __builtin_popcount(pack->packed) > PACK_PLACES / 2;
 }
 
 static void store_pack(struct work_rows *rows, const struct pack *pack)
 {
-	char texts[LISTS][PACK_PLACES * (DECIMAL_MAX_DIGITS + 1)];
-	struct span lists[LISTS] = { 0 };
-	size_t widths[LISTS], width = 0;
+	uint64_t numbers[PACK_PLACES], largest = 0;
+	char list[PACK_PLACES * DECIMAL_MAX_DIGITS];
+	size_t width;
 
-	for (int i = 0; i < LISTS; i++) {
-		widths[i] = width_of(pack->lists[i]);
-		width = MAX(width, widths[i]);
+	for (int place = 0; place < PACK_PLACES; place++) {
+		numbers[place] = pack->packed >> place & 1 ? pack->places[place].busy_ns : 0;
+		largest = MAX(largest, numbers[place]);
 	}
-	for (int i = 0; i < LISTS; i++)
-		if (widths[i])
-			lists[i] = print_list(pack->lists[i], width, texts[i]);
+	width = decimal_length(largest);
+	memset(list, ' ', PACK_PLACES * width);
+	for (int place = 0; place < PACK_PLACES; place++)
+		decimal_print_before(list + (place + 1) * width, numbers[place]);
 	db_run_later(rows->import->db,
-		     "INSERT INTO stored_gpu_packs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		     "INSERT INTO stored_gpu_packs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		     INT(rows->import->recording), INT(pack->key.pack_ns), INT(pack->key.dt_ns),
-		     INT(pack->key.engine_id), INT(pack->key.client), INT(pack->filled),
-		     INT((int64_t)width), BLOB(lists[LIST_BUSY_NS]), BLOB(lists[LIST_CYCLES]),
-		     BLOB(lists[LIST_EXTRA_NS]));
+		     INT(pack->key.engine_id), INT(pack->key.client), INT(pack->packed),
+		     INT(pack->packed_extra_ns), INT((int64_t)width),
+		     BLOB(((struct span){ list, PACK_PLACES * width })));
 }
 
 /* Stores the work of packs that have the same intervals, in the order of stored_gpu_work's key. */
@@ -131,14 +96,14 @@ static void store_singly(struct work_rows *rows, const struct pack *first, const
 {
 	for (int place = 0; place < PACK_PLACES; place++)
 		for (const struct pack *pack = first; pack < end; pack++)
-			if (pack->filled >> place & 1)
+			if (pack->single >> place & 1)
 				rows_add(rows->singles,
 					 (int64_t[]){ rows->import->recording,
 						      pack->key.pack_ns + place * pack->key.dt_ns,
 						      pack->key.engine_id, pack->key.client,
-						      pack->lists[LIST_BUSY_NS][place],
-						      pack->lists[LIST_CYCLES][place],
-						      pack->lists[LIST_EXTRA_NS][place] });
+						      pack->places[place].busy_ns,
+						      pack->places[place].cycles,
+						      pack->places[place].extra_ns });
 }
 
 /* SQLite is fastest, and fills its pages best, if rows come in the order of their keys. */
@@ -154,6 +119,8 @@ static void store_open_packs(struct work_rows *rows)
 		if (is_worth_packing(&packs[i]))
 			store_pack(rows, &packs[i]);
 		else
+			packs[i].single |= packs[i].packed;
+		if (packs[i].single)
 			packs[left++] = packs[i];
 	}
 	for (size_t first = 0, end = 0; first < left; first = end) {
@@ -184,11 +151,15 @@ void work_rows_add(struct work_rows *rows, size_t *open_pack, const struct inter
 			  (struct pack_key){ work->t_ns - place * work->dt_ns, work->dt_ns,
 					     work->engine_id, work->client });
 
-	pack->unpacked |= work->unpacked;
-	pack->filled |= UINT32_C(1) << place;
-	pack->lists[LIST_BUSY_NS][place] = work->busy_ns;
-	pack->lists[LIST_CYCLES][place] = work->cycles;
-	pack->lists[LIST_EXTRA_NS][place] = work->extra_ns;
+	if (work->may_pack && (!pack->packed || pack->packed_extra_ns == work->extra_ns)) {
+		pack->packed |= UINT32_C(1) << place;
+		pack->packed_extra_ns = work->extra_ns;
+	} else {
+		pack->single |= UINT32_C(1) << place;
+	}
+	pack->places[place].busy_ns = work->busy_ns;
+	pack->places[place].cycles = work->cycles;
+	pack->places[place].extra_ns = work->extra_ns;
 }
 
 void work_rows_start_interval(struct work_rows *rows, int64_t t_ns, int64_t dt_ns)

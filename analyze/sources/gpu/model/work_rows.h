@@ -11,7 +11,7 @@
 struct interval_work {
 	int64_t t_ns, dt_ns, engine_id, client;
 	int64_t busy_ns, cycles, extra_ns;
-	bool unpacked; /* it must have a row of its own */
+	bool may_pack; /* only if it has no cycles, and most intervals have its @extra_ns */
 };
 
 struct work_rows;

@@ -57,8 +57,12 @@ struct gpu_device {
 	const char *unmeasured_kind; /* of its last row in gpu_unmeasured_devices */
 	bool has_profiling_file;
 	bool has_worked; /* some client has shown a busy time above 0 */
-	/* Its work is not packed once it has given a sampled percentage: see unattributed.h. */
-	bool has_sampled_load, may_have_packs;
+	/*
+	 * Once it has given a sampled percentage, its work is not packed. unattributed.c reads all
+	 * of that work again, and unpacking it would cost more than packing saves.
+	 */
+	bool has_sampled_load;
+	int64_t packed_until_ns; /* no later work of it is in a pack */
 
 	struct clock_level clock;
 	int64_t media_hz; /* UNKNOWN if it has no such clock */

@@ -196,9 +196,9 @@ static void unpack_compared_work(struct gpu *gpu)
 	const struct gpu_device *device;
 
 	named_each(device, &gpu->devices)
-		if (device->has_sampled_load && device->may_have_packs)
+		if (device->has_sampled_load && device->packed_until_ns)
 			db_script_with(gpu->import->db, unpack_device, INT(gpu->import->recording),
-				       INT(device->id));
+				       INT(device->id), INT(device->packed_until_ns));
 }
 
 static int gpu_finish(void *arg, struct import *import)

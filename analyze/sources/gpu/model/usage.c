@@ -85,7 +85,8 @@ static void store_interval(struct gpu *gpu, struct usage_writer *usage, const st
 		elapsed_ns = elapsed_ns * (double)dt_ns / (double)(work->to_ns - work->from_ns);
 	full_ns = MIN(MAX(elapsed_ns, 1) * (double)work->capacity, 0x1p62);
 	may_pack = cycles <= 0 && elapsed_ns == (double)dt_ns && !device->has_sampled_load;
-	device->may_have_packs |= may_pack;
+	if (may_pack)
+		device->packed_until_ns = MAX(device->packed_until_ns, t_ns + dt_ns);
 	work_rows_add(gpu->work_rows, &usage->open_pack,
 		      &(struct interval_work){ t_ns, dt_ns, usage->engine->id, usage->account->id,
 					       busy_ns, cycles, (int64_t)full_ns - dt_ns,

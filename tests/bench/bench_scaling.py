@@ -36,6 +36,7 @@ COMMANDS = [
     ("report run.db --html out",),
     ("export run.db --run 1 --perfetto out",),
     ("export run.pcrec --prometheus out",),
+    ("export run.pcrec --tables out",),
     ("top run.pcrec --once",),
     ("diff --base run.db run.db {two_runs} --fail-over 5",),
     ("check rules.sql run.db",),

@@ -141,6 +141,16 @@ class Pieces(Case):
         self.export("together", second, first)
         self.assertSameRows("t", "together")
 
+    def test_a_lock_up_is_found_when_its_run_comes_after_one_that_still_goes_on(self):
+        machine = Machine(1, 150, "i915", 2000)
+        desktop(machine)
+        machine.restart(30, 40, clean=False)
+        first, second = map(pack, machine.record())
+        for piece in chunks(second)[0], first:
+            self.export("t", piece)
+        self.assertEqual([row["t_ns"] for row in self.tables("t")["findings"]
+                          if row["rule"] == "unclean_restart"], [30 * SECOND])
+
     def board_that_learns_the_time(self):
         """Its first piece shows only a clock in 1970."""
         machine = Machine(1, 170, "panfrost", 2000)

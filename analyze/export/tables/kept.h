@@ -7,8 +7,8 @@
  * machine restarted. An empty file in .open/ says so, in a folder named by a hash of the host's
  * name.
  *
- * Failures are negative errno, and have been reported. The caller holds the span's lock, except for
- * kept_list_waiting().
+ * Failures are negative errno, and have been reported. A caller that changes something holds the
+ * span's lock.
  */
 #pragma once
 

@@ -22,6 +22,7 @@ struct span_export {
 	struct ledger ledger;
 	char *lock_path;
 	int lock;
+	size_t loaded; /* files of kept chunks that the reader has until the end */
 };
 
 static bool is_chosen(const struct layouts *layouts, const char *view)
@@ -45,6 +46,8 @@ static int begin_span(struct span_export *span, struct exporter *exporter, const
 
 static void end_span(struct span_export *span)
 {
+	for (; span->loaded; span->loaded--)
+		reader_remove_last(span->exporter->job.reader);
 	if (span->lock >= 0)
 		files_unlock(span->lock_path, span->lock);
 	reading_free(&span->reading);
@@ -111,12 +114,34 @@ static int keep_reach(struct span_export *span, const struct run_info *run)
 			  &(struct next_runs){ 0 });
 }
 
-static int replay_and_write(struct span_export *span, struct outline *outline)
+static int load_kept(struct span_export *span, const struct span_id *id)
+{
+	int r = kept_load(span->exporter->folder, id, span->exporter->job.reader);
+
+	span->loaded += r > 0;
+	return MIN(r, 0);
+}
+
+/* The host's next run may have come in an earlier export. If it has no end, it is waiting too. */
+static int find_next_runs(struct span_export *span, const char *host, struct next_runs *next)
+{
+	struct known_runs *known = &span->exporter->known;
+	struct span_ids ids = kept_list_waiting(span->exporter->folder, host);
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < ids.count; i++)
+		if (!known_runs_find(known, &ids.items[i].run))
+			r = load_kept(span, &ids.items[i]);
+	free(ids.items);
+	*next = known_runs_after(known, known_runs_find(known, &span->reading.id.run));
+	return r;
+}
+
+static int replay_and_write(struct span_export *span, const struct run_info *run, const char *host)
 {
 	struct exporter *exporter = span->exporter;
 	struct span_reading *reading = &span->reading;
 	const struct span_id *id = &reading->id;
-	const struct run_info *run = outline->run;
 	struct holding holding = holding_of_run(exporter->job.reader, run);
 	struct held held = grid_held(&holding, id->number);
 	bool may_settle = grid_has_reach(&holding, id->number, run->ended);
@@ -131,15 +156,15 @@ static int replay_and_write(struct span_export *span, struct outline *outline)
 		exporter->has_read_samples = true;
 		return 0;
 	}
-	if (is_last && !run->ended)
-		next = known_runs_after(&exporter->known, outline);
-	r = reading_replay(reading, &exporter->job, run, &next);
+	r = is_last && !run->ended ? find_next_runs(span, host, &next) : 0;
+	if (r >= 0)
+		r = reading_replay(reading, &exporter->job, run, &next);
 	if (r >= 0 && !reading->is_settled && is_wanted(span, INT64_MAX, false))
 		r = kept_store(exporter->folder, id, exporter->job.reader, run, &next);
 	if (r >= 0)
 		r = write_reading(span);
 	if (r >= 0 && reading->needs_findings)
-		r = kept_set_waiting(exporter->folder, outline->host, id, next.may_come);
+		r = kept_set_waiting(exporter->folder, host, id, next.may_come);
 	if (r >= 0 && is_last && reading->is_settled)
 		r = kept_drop(exporter->folder, &(struct span_id){ id->run, id->number + 1 });
 	return r;
@@ -148,13 +173,13 @@ static int replay_and_write(struct span_export *span, struct outline *outline)
 int span_export_replayed(struct exporter *exporter, const struct span_id *id)
 {
 	struct span_export span;
+	const struct outline *run;
 	int r = begin_span(&span, exporter, id);
-	int loaded = r < 0 ? r : kept_load(exporter->folder, id, exporter->job.reader);
-	struct outline *run = loaded < 0 ? NULL : known_runs_find(&exporter->known, &id->run);
 
-	r = run ? replay_and_write(&span, run) : MIN(loaded, 0);
-	if (loaded > 0)
-		reader_remove_last(exporter->job.reader);
+	if (r >= 0)
+		r = load_kept(&span, id);
+	if (r >= 0 && (run = known_runs_find(&exporter->known, &id->run)))
+		r = replay_and_write(&span, run->run, run->host);
 	end_span(&span);
 	return r;
 }

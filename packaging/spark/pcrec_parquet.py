@@ -21,6 +21,7 @@ import sys
 import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime, timezone
 from functools import partial
 from itertools import islice
@@ -75,14 +76,21 @@ def unix_s(text: str) -> float:
     return time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp()
 
 
-def export(program: str, name: str, *words: str) -> Outcome:
-    done = subprocess.run([program, "export", *words], stdin=subprocess.DEVNULL,
-                          capture_output=True, encoding="utf-8", errors="replace")
+def call(name: str, *words: str) -> Outcome:
+    try:
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True,
+                              encoding="utf-8", errors="replace")
+    except OSError as error:
+        return Outcome(name, 127, "", f"cannot run {words[0]}: {error.strerror}")
     return Outcome(name, done.returncode, done.stdout, done.stderr if done.returncode else "")
 
 
+def try_program(program: str, views: list[str]) -> list[Outcome]:
+    return [call("an executor", program, "views", view) for view in views or ["findings"]]
+
+
 def list_spans(program: str, path: str) -> Outcome:
-    return export(program, path, path, "--tables", "-")
+    return call(path, program, "export", path, "--tables", "-")
 
 
 def export_spans(program: str, views: list[str], work: Path,
@@ -93,8 +101,8 @@ def export_spans(program: str, views: list[str], work: Path,
     folder.mkdir()
     for span in spans:
         with tempfile.TemporaryDirectory() as tables:
-            outcomes.append(export(program, span.name, *span.words, "--tables", tables,
-                                   *(f"--view={view}" for view in views)))
+            outcomes.append(call(span.name, program, "export", *span.words, "--tables", tables,
+                                 *(f"--view={view}" for view in views)))
             if outcomes[-1].status not in USABLE:
                 continue
             shutil.copy(Path(tables, "schema.json"), folder)
@@ -277,14 +285,19 @@ class Job:
         self.state.executescript("DELETE FROM retired; DELETE FROM committed")
         shutil.rmtree(self.output / "_work", ignore_errors=True)
 
-    def run(self) -> None:
+    def run(self) -> int:
         self.publish()
+        trial = self.spark.sparkContext.parallelize([self.views], 1)
+        if not all(map(self.is_usable,
+                       trial.flatMap(partial(try_program, self.options.pcap_an)).collect())):
+            return 2
         self.index_archive()
         spans = (span for run in self.column("SELECT DISTINCT run FROM pieces")
                  for span in self.spans_to_export(run))
         while batch := list(islice(spans, SPANS_PER_BATCH)):
             self.export_batch(batch)
         print(f"{self.added} spans added, {self.replaced} replaced")
+        return 3 if self.complaints else 0
 
 
 def parse(words: list[str]) -> argparse.Namespace:
@@ -322,11 +335,8 @@ def main(words: list[str]) -> int:
         spark = SparkSession.builder.appName("pcrec_parquet").getOrCreate()
         spark.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
         job = Job(spark, options)
-        try:
-            job.run()
-        finally:
-            job.state.close()
-        return 3 if job.complaints else 0
+        with closing(job.state):
+            return job.run()
 
 
 if __name__ == "__main__":

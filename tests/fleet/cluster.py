@@ -19,7 +19,8 @@ from tests.support import BUILD, REPO, wait_for
 ENGINES = REPO / os.environ.get("ENGINES_DIR", BUILD / "engines")
 JOB = REPO / "packaging/spark/pcrec_parquet.py"
 PATIENCE_S = 900
-QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-BytecodeVerificationRemote -Xms256m"
+QUICK_START = ("-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions "
+               "-XX:-BytecodeVerificationRemote")
 DEFAULTS = """
 spark.ui.enabled false
 spark.ui.showConsoleProgress false

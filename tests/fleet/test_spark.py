@@ -81,13 +81,13 @@ class Fleet(ConsoleCase):
         self.wrapper.chmod(0o755)
 
     def job(self, *options, status=0):
-        """Returns what it printed. self.calls then has a line for each run of pcap-an."""
+        """Returns what it printed. self.calls then has a line for each export."""
         (self.dir / "calls").write_text("")
         with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(out):
-            result = self.cluster.run_job(self.archive, self.output, *VIEWS, *options,
-                                          f"--pcap-an={self.wrapper}")
+            result = self.cluster.run_job(self.archive, self.output, *VIEWS,
+                                          f"--pcap-an={self.wrapper}", *options)
         self.assertEqual(result, status, out.getvalue())
-        self.calls = (self.dir / "calls").read_text().splitlines()
+        self.calls = re.findall(".* export .*", (self.dir / "calls").read_text())
         return out.getvalue()
 
     def ship(self, *names):
@@ -103,10 +103,12 @@ class Fleet(ConsoleCase):
     def in_duckdb(self, queries):
         views = "".join(f"CREATE VIEW {view} AS FROM '{self.output}/{view}/*/*.parquet';"
                         for view in SAME_EVERYWHERE)
-        return [json.loads(
-            self.run_program(ENGINES / "bin/duckdb", "-json", "-c",
-                             f"SET TimeZone = 'UTC'; {views} {query}").stdout or "[]",
-            object_pairs_hook=lambda row: tuple(value for _, value in row)) for query in queries]
+        texts = (self.run_program(ENGINES / "bin/duckdb", "-jsonlines", "-c",
+                                  f"SET TimeZone = 'UTC'; {views} {query}").stdout
+                 for query in queries)
+        # For no rows, DuckDB 1.5.1 prints a lone "{".
+        return [[tuple(json.loads(line).values()) for line in text.splitlines() if line.strip("{")]
+                for text in texts]
 
     def in_spark(self, queries):
         spark = self.cluster.session()
@@ -172,7 +174,7 @@ class Fleet(ConsoleCase):
 
         # This "upgrade" gives another host name to what it replays.
         self.wrapper.write_text(WRAPPER.format(AN).replace(f'exec {AN} "$@"', f"""
-            {AN} "$@" || exit
+            {AN} "$@" && [ "$1" = export ] || exit 0
             while [ "$1" != --tables ]; do shift; done
             for file in "$2"/*/*/*.zst; do
                 zstd -dc "$file" | sed s/node03/new03/ | zstd >"$file.new"; mv "$file.new" "$file"
@@ -195,6 +197,9 @@ class Fleet(ConsoleCase):
         self.assertIn("the archive has less of it", self.job(*redo))
         self.assertEqual(self.in_duckdb([query]), rows)
 
+        self.wrapper.write_text(WRAPPER.format(AN))
+        self.assertIn("no such view: nothing", self.job("--view=nothing", status=2))
+        self.assertIn("cannot run /absent", self.job("--pcap-an=/absent", status=2))
         with open(self.output / "_lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self.assertIn("another job", self.job(status=2))

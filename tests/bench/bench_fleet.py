@@ -22,7 +22,7 @@ KINDS = DRIVERS[:4]
 
 
 def host_hour(driver):
-    m = Machine(driver, HOUR_S, driver, 1000)
+    m = Machine(driver, HOUR_S - 1, driver, 1000)  # so that its end is within the hour
     gpu = desktop(m)
     for number in range(7):
         m.process(f"job{number}", gpu, work=wander(m.rng, 0.02, 0.12), cpu=wander(m.rng, 0.1, 0.4))

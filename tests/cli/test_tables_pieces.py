@@ -151,6 +151,17 @@ class Pieces(Case):
         self.assertEqual([row["t_ns"] for row in self.tables("t")["findings"]
                           if row["rule"] == "unclean_restart"], [30 * SECOND])
 
+    def test_a_hole_between_two_exports_is_no_lock_up(self):
+        machine = long_machine(0, 100)
+        machine.restart(95 * 60)
+        first, second = map(pack, machine.record())
+        minutes = chunks(first)
+        for piece in minutes[-3:], minutes[:3], [second]:
+            self.export("t", b"".join(piece))
+        tables = self.tables("t")
+        self.assertNotIn("unclean_restart", [row["rule"] for row in tables["findings"]])
+        self.assertIn(("missing", 0), [(row["kind"], row["span"]) for row in tables["problems"]])
+
     def board_that_learns_the_time(self):
         """Its first piece shows only a clock in 1970."""
         machine = Machine(1, 170, "panfrost", 2000)

@@ -18,15 +18,15 @@ struct span_name span_name(const struct span_id *id)
 	return name;
 }
 
-bool span_name_parse(const char *name, struct span_id *id)
+bool span_name_parse(struct span name, struct span_id *id)
 {
-	struct span rest = span_of(name), run;
+	struct span rest = name, run;
 
 	if (!span_cut(&rest, '-', &run) || span_to_i64(rest, &id->number) < 0)
 		return false;
 	span_copy(run, id->run.text, sizeof(id->run.text));
 	return id->number >= 0 && id->number <= TIME_END / SPAN_NS &&
-	       !strcmp(name, span_name(id).text);
+	       span_is(name, span_name(id).text);
 }
 
 struct holding holding_of_run(const struct reader *reader, const struct run_info *run)

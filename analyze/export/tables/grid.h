@@ -27,7 +27,7 @@ struct span_name {
 };
 
 struct span_name span_name(const struct span_id *id);
-bool span_name_parse(const char *name, struct span_id *id);
+bool span_name_parse(struct span name, struct span_id *id);
 
 /* What some input has of a run. */
 struct holding {

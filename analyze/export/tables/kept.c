@@ -142,19 +142,41 @@ int kept_set_waiting(const char *folder, const char *host, const struct span_id 
 	return r;
 }
 
-struct span_ids kept_list_waiting(const char *folder, const char *host)
+/* Lists the spans that the files in a folder are named after. Frees @path. */
+static struct span_ids list_spans(struct buffer path, const char *suffix)
 {
-	struct buffer path = host_folder(folder, host);
-	DIR *waiting = opendir(path.data);
+	DIR *folder = opendir(path.data);
 	struct span_ids ids = { 0 };
 	struct dirent *entry;
 	struct span_id id;
 
-	while (waiting && (entry = readdir(waiting)))
-		if (span_name_parse(entry->d_name, &id))
+	while (folder && (entry = readdir(folder))) {
+		struct span name = span_of(entry->d_name);
+
+		if (span_eat_suffix(&name, suffix) && span_name_parse(name, &id))
 			*APPEND(ids) = id;
-	if (waiting)
-		closedir(waiting);
+	}
+	if (folder)
+		closedir(folder);
 	buffer_free(&path);
 	return ids;
+}
+
+struct span_id kept_latest(const char *folder, struct span_id id)
+{
+	struct buffer path = { 0 };
+	struct span_ids all;
+
+	buffer_printf(&path, "%s/.open", folder);
+	all = list_spans(path, ".pcrec");
+	for (size_t i = 0; i < all.count; i++)
+		if (!strcmp(all.items[i].run.text, id.run.text))
+			id.number = MAX(id.number, all.items[i].number);
+	free(all.items);
+	return id;
+}
+
+struct span_ids kept_list_waiting(const char *folder, const char *host)
+{
+	return list_spans(host_folder(folder, host), "");
 }

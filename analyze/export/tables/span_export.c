@@ -127,6 +127,7 @@ static int find_next_runs(struct span_export *span, const char *host, struct nex
 {
 	struct known_runs *known = &span->exporter->known;
 	struct span_ids ids = kept_list_waiting(span->exporter->folder, host);
+	struct span_id latest;
 	int r = 0;
 
 	for (size_t i = 0; r >= 0 && i < ids.count; i++)
@@ -134,7 +135,11 @@ static int find_next_runs(struct span_export *span, const char *host, struct nex
 			r = load_kept(span, &ids.items[i]);
 	free(ids.items);
 	*next = known_runs_after(known, known_runs_find(known, &span->reading.id.run));
-	return r;
+	if (r < 0 || !next->count)
+		return r;
+	/* This run may not have broken off at all: a later part of it may lie beyond a hole. */
+	latest = kept_latest(span->exporter->folder, span->reading.id);
+	return latest.number > span->reading.id.number ? load_kept(span, &latest) : 0;
 }
 
 static int replay_and_write(struct span_export *span, const struct run_info *run, const char *host)

@@ -53,7 +53,7 @@ static void choose_attributes(struct terminal *terminal)
 	bool has_colour = !(no_color && *no_color) && has_colors() && start_color() == OK &&
 			  use_default_colors() == OK;
 
-	for (short style = 0; style < STYLE_COUNT; style++) {
+	for (int style = 0; style < STYLE_COUNT; style++) {
 		short pair = (short)(style + 1);
 
 		terminal->attributes[style] = looks[style].without;

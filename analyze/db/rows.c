@@ -14,6 +14,8 @@ struct inserter {
 
 struct rows {
 	struct db *db;
+	char *table;
+	struct rows *next_spare;
 	struct inserter many, one;
 	size_t columns, count;
 	int64_t values[];
@@ -47,7 +49,7 @@ static struct inserter prepare_insert(struct rows *rows, const char *table, size
 	return inserter;
 }
 
-struct rows *rows_new(struct db *db, const char *table)
+static struct rows *make_rows(struct db *db, const char *table)
 {
 	int64_t found = db_int(db, "SELECT count(*) FROM pragma_table_info(?)", TEXT(table));
 	size_t columns = MAX(found, 0);
@@ -55,9 +57,23 @@ struct rows *rows_new(struct db *db, const char *table)
 		allocate(sizeof(*rows) + ROWS_PER_STATEMENT * columns * sizeof(*rows->values));
 
 	rows->db = db;
+	rows->table = copy_text(span_of(table));
 	rows->columns = columns;
 	rows->one = prepare_insert(rows, table, 1);
 	rows->many = prepare_insert(rows, table, ROWS_PER_STATEMENT);
+	return rows;
+}
+
+struct rows *rows_new(struct db *db, const char *table)
+{
+	struct rows **link = &db->spare_rows, *rows;
+
+	while (*link && strcmp((*link)->table, table))
+		link = &(*link)->next_spare;
+	rows = *link;
+	if (!rows)
+		return make_rows(db, table);
+	*link = rows->next_spare;
 	return rows;
 }
 
@@ -109,14 +125,25 @@ void rows_flush(struct rows *rows)
 	rows->count = 0;
 }
 
+/* Preparing the statements costs more than a short replay's inserts, so the database keeps them. */
 void rows_free(struct rows *rows)
 {
 	if (!rows)
 		return;
 	db_catch_up(rows->db);
-	sqlite3_finalize(rows->many.statement);
-	sqlite3_finalize(rows->one.statement);
-	free(rows->many.bound);
-	free(rows->one.bound);
-	free(rows);
+	rows->count = 0;
+	rows->next_spare = rows->db->spare_rows;
+	rows->db->spare_rows = rows;
+}
+
+void rows_free_spares(struct db *db)
+{
+	for (struct rows *rows; (rows = db->spare_rows); free(rows)) {
+		db->spare_rows = rows->next_spare;
+		sqlite3_finalize(rows->many.statement);
+		sqlite3_finalize(rows->one.statement);
+		free(rows->many.bound);
+		free(rows->one.bound);
+		free(rows->table);
+	}
 }

@@ -70,6 +70,7 @@ void db_close(struct db *db)
 {
 	backlog_free(db->backlog);
 	db->backlog = NULL;
+	rows_free_spares(db);
 	map_free(&db->statements, free_cached);
 	buffer_free(&db->scratch);
 	sqlite3_close_v2(db->handle);

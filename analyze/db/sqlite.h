@@ -17,6 +17,7 @@ struct db {
 	struct map statements;
 	struct buffer scratch;
 	struct backlog *backlog;
+	struct rows *spare_rows;
 };
 
 struct value {
@@ -117,3 +118,5 @@ void rows_add(struct rows *rows, const int64_t *values);
 /* A query sees all the rows only after this. */
 void rows_flush(struct rows *rows);
 void rows_free(struct rows *rows);
+/* For db_close(). */
+void rows_free_spares(struct db *db);

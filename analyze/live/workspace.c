@@ -1,5 +1,6 @@
 #include "analyze/live/workspace.h"
 
+#include "analyze/db/migrate.h"
 #include "analyze/db/schema.h"
 #include "analyze/input/database.h"
 #include "analyze/replay/replay.h"
@@ -27,8 +28,9 @@ int workspace_open(struct workspace *workspace)
 
 	*workspace = (struct workspace){ 0 };
 	list_deletions(workspace);
-	r = database_empty(&workspace->db);
-	return r < 0 ? r : db_script(&workspace->db, "BEGIN");
+	/* The transaction is never committed, so no page is written while all fit in the cache. */
+	r = database_begin_private(&workspace->db, "");
+	return r < 0 ? r : migrate_in_place(&workspace->db);
 }
 
 void workspace_close(struct workspace *workspace)

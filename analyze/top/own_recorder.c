@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Two samples for each moment keep the screen under 2 s behind, at a fifth of the usual cost. */
-#define INTERVAL "500ms"
+/* The screen shows whole seconds, so more samples would add to the cost and to nothing else. */
+#define INTERVAL "1s"
 
 /* It is found as pcap-an was: in the same folder if that was named, and else in PATH. */
 static int spawn(pid_t *pid, int recording, int messages, struct buffer *path)

@@ -6,8 +6,8 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-/* A recorder writes each sample within a second, and the screen should be no further behind. */
-#define STALE_AFTER_NS (2 * NS_PER_S)
+/* A recorder writes each sample within a second, so samples a second apart can come 1.9 s apart. */
+#define STALE_AFTER_NS (2500 * NS_PER_MS)
 
 const struct run_info *player_run(const struct player *player)
 {

@@ -41,9 +41,10 @@ void workspace_close(struct workspace *workspace)
 }
 
 int workspace_replay(struct workspace *workspace, const struct import_job *job,
-		     const struct run_info *run, struct time_span span)
+		     const struct run_info *run, struct time_span span, bool is_brief)
 {
-	struct import import = { &workspace->db, WORKSPACE_RUN, .settings = job->settings };
+	struct import import = { &workspace->db, WORKSPACE_RUN, .settings = job->settings,
+				 .is_brief = is_brief };
 
 	db_reset_statements(&workspace->db);
 	for (size_t i = 0; i < workspace->deletions.count; i++)

@@ -21,9 +21,10 @@ int workspace_open(struct workspace *workspace);
 void workspace_close(struct workspace *workspace);
 /*
  * Replaces all rows with those of @span. Unlike database_of_span(), it leaves the margins' rows in,
- * and computes no totals. Returns as replay_run() does.
+ * and computes no totals. With @is_brief (see struct import), those are no basis for findings.
+ * Returns as replay_run() does.
  */
 int workspace_replay(struct workspace *workspace, const struct import_job *job,
-		     const struct run_info *run, struct time_span span);
+		     const struct run_info *run, struct time_span span, bool is_brief);
 /* The start of the first interval of @source that ends after @t_ns, or else @t_ns. */
 int64_t workspace_sample_start(struct workspace *workspace, unsigned source, int64_t t_ns);

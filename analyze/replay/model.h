@@ -60,6 +60,8 @@ struct import {
 	int64_t first_ns, last_ns;  /* the first and the latest sample of any source */
 	const struct snapshot *run; /* the run source's: host name, kernel release */
 	void *const *settings;	    /* by source, from each module's read_settings() */
+	/* Each model starts only its lookback_ns before the span, so the margin has fewer rows. */
+	bool is_brief;
 	struct phase *phases;
 	size_t phase_count;
 	/* For a module's totals() only: see totals.h. */
@@ -83,6 +85,8 @@ struct model {
 	bool is_slow;
 	/* Its finish() adds to another model's tables, so it comes before that of the others. */
 	bool finishes_first;
+	/* How far back its rows depend on earlier frames. 0 stands for the whole margin. */
+	int64_t lookback_ns;
 	size_t size; /* of the state that the calls share, which starts zeroed */
 	/* Optional; called before the first step, and only if the run has this source. */
 	int (*start)(void *state, struct import *import);
@@ -91,6 +95,9 @@ struct model {
 	/* Follows start(), also after a failure. The snapshot still exists. */
 	void (*free)(void *state);
 };
+
+/* The lookback of a model that compares each reading only with the one before. */
+#define SHORT_LOOKBACK_NS (3 * NS_PER_S)
 
 /* A holds_amounts() for sources whose counters are perf readings or dumps. */
 bool record_holds_counts(const struct record *record);

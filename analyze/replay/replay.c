@@ -4,6 +4,7 @@
 #include "analyze/input/input.h"
 #include "analyze/module.h"
 #include "analyze/replay/lateness.h"
+#include "analyze/replay/prelude.h"
 #include "analyze/replay/problems.h"
 #include "analyze/replay/readings.h"
 #include "analyze/replay/run.h"
@@ -38,7 +39,7 @@ static const struct gap late_gap = {
 };
 
 /* The frames of one source on their way to its model. */
-struct feed {
+struct source_replay {
 	const struct model *model;
 	void *state;
 	struct snapshot snapshot;
@@ -51,23 +52,25 @@ struct feed {
 	int64_t missed;
 	size_t phase_cursor;
 	struct lateness lateness;
+	struct prelude prelude; /* what a brief replay has held back from the model so far */
 };
 
 struct replay {
 	const struct run_info *run;
 	struct import *import;
 	struct time_span span; /* with its margins */
+	int64_t wanted_from_ns; /* without the margin */
 	bool any_frame, any_sample, any_gap, missing, told_unknown;
 	int64_t alive_ns; /* the latest sign of life; the run source writes even if all others hang
 			   */
 	struct run_model run_model;
-	struct feed feeds[SOURCE_KNOWN];
+	struct source_replay feeds[SOURCE_KNOWN];
 	struct rows *samples;
 };
 
 volatile sig_atomic_t replay_interrupted;
 
-static int start_model(struct replay *replay, struct feed *feed, const struct model *model)
+static int start_model(struct replay *replay, struct source_replay *feed, const struct model *model)
 {
 	if (!model)
 		return 0;
@@ -76,7 +79,7 @@ static int start_model(struct replay *replay, struct feed *feed, const struct mo
 	return model->start ? model->start(feed->state, replay->import) : 0;
 }
 
-static void store_stretch(struct replay *replay, const struct feed *feed)
+static void store_stretch(struct replay *replay, const struct source_replay *feed)
 {
 	db_run(replay->import->db,
 	       "INSERT INTO stored_stretches (recording, source, from_ns, to_ns) VALUES (?, ?, ?, ?)",
@@ -84,7 +87,7 @@ static void store_stretch(struct replay *replay, const struct feed *feed)
 	       INT(feed->frame_ns));
 }
 
-static void note_break(struct replay *replay, struct feed *feed, const struct frame *frame)
+static void note_break(struct replay *replay, struct source_replay *feed, const struct frame *frame)
 {
 	store_stretch(replay, feed);
 	feed->stretch_ns = frame->t_ns;
@@ -95,7 +98,7 @@ static void note_break(struct replay *replay, struct feed *feed, const struct fr
 	replay->missing |= feed->gap == &missing_gap;
 }
 
-static bool is_late(const struct replay *replay, struct feed *feed, const struct frame *frame)
+static bool is_late(const struct replay *replay, struct source_replay *feed, const struct frame *frame)
 {
 	const struct model *model = modules[frame->source]->model;
 	const struct phases *phases = &replay->run_model.phases;
@@ -137,7 +140,7 @@ static void report_overrun(struct replay *replay, unsigned source, const struct 
 }
 
 /* Decides whether a sample closes a known interval, or a gap. */
-static void close_interval(struct replay *replay, struct feed *feed, const struct frame *frame,
+static void close_interval(struct replay *replay, struct source_replay *feed, const struct frame *frame,
 			   struct step *step)
 {
 	struct import *import = replay->import;
@@ -187,7 +190,7 @@ static void note_unknown(struct replay *replay, const char *what, unsigned numbe
 
 static int replay_frame(struct replay *replay, const struct frame *frame)
 {
-	struct feed *feed = &replay->feeds[frame->source];
+	struct source_replay *feed = &replay->feeds[frame->source];
 	struct step step = { &feed->snapshot, .now_ns = frame->t_ns, .t_ns = frame->t_ns,
 			     .between = frame->flags & FRAME_BETWEEN,
 			     .carried = frame->flags & FRAME_CARRIED };
@@ -227,6 +230,30 @@ static int replay_frame(struct replay *replay, const struct frame *frame)
 	return r < 0 || !feed->model ? r : feed->model->step(feed->state, replay->import, &step);
 }
 
+static int replay_prelude(struct replay *replay, struct source_replay *feed)
+{
+	struct frame carried;
+
+	if (feed->seen || !feed->prelude.seen)
+		return 0;
+	carried = prelude_frame(&feed->prelude);
+	return replay_frame(replay, &carried);
+}
+
+/* Chunks are read whole, but in a brief replay a model gets only the frames that it needs. */
+static int offer_frame(struct replay *replay, const struct frame *frame)
+{
+	struct source_replay *feed = &replay->feeds[frame->source];
+	const struct model *model = modules[frame->source]->model;
+
+	if (replay->import->is_brief && model && !feed->seen &&
+	    frame->t_ns < replay->wanted_from_ns - (model->lookback_ns ?: MARGIN_NS)) {
+		prelude_add(&feed->prelude, frame);
+		return 0;
+	}
+	return replay_prelude(replay, feed) ?: replay_frame(replay, frame);
+}
+
 /* close_interval() reports damage between two samples. This reports any at either end of the run.
  */
 static void report_damage(struct replay *replay)
@@ -256,7 +283,7 @@ static void report_damage(struct replay *replay)
 /* If a read hangs for good, its source simply has no more frames, while the run goes on. */
 static void report_silence(struct replay *replay, unsigned source)
 {
-	const struct feed *feed = &replay->feeds[source];
+	const struct source_replay *feed = &replay->feeds[source];
 	struct import *import = replay->import;
 	int64_t from_ns =
 		feed->seen ? feed->frame_ns
@@ -336,7 +363,7 @@ static int finish_models(struct replay *replay, bool first)
 {
 	int r = 0;
 
-	for (struct feed *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++)
+	for (struct source_replay *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++)
 		if (r >= 0 && feed->model && feed->model->finish &&
 		    feed->model->finishes_first == first)
 			r = feed->model->finish(feed->state, replay->import);
@@ -351,7 +378,7 @@ static int finish(struct replay *replay)
 
 	rows_flush(replay->samples);
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
-		const struct feed *feed = &replay->feeds[source];
+		const struct source_replay *feed = &replay->feeds[source];
 
 		if (feed->seen)
 			store_stretch(replay, feed);
@@ -389,7 +416,7 @@ static int replay_frames(struct replay *replay, struct reader *reader)
 			return 0;
 		replay->any_frame = true;
 		if (frame.source < SOURCE_KNOWN)
-			r = replay_frame(replay, &frame);
+			r = offer_frame(replay, &frame);
 		else
 			note_unknown(replay, "source", frame.source);
 		db_hand_over(replay->import->db);
@@ -403,7 +430,7 @@ static int replay_frames(struct replay *replay, struct reader *reader)
 
 static void free_replay(struct replay *replay)
 {
-	for (struct feed *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++) {
+	for (struct source_replay *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++) {
 		if (feed->model && feed->model->free)
 			feed->model->free(feed->state);
 		free(feed->state);
@@ -411,6 +438,7 @@ static void free_replay(struct replay *replay)
 	for (size_t i = 0; i < SOURCE_KNOWN; i++) {
 		snapshot_free(&replay->feeds[i].snapshot);
 		readings_free(&replay->feeds[i].readings);
+		prelude_free(&replay->feeds[i].prelude);
 	}
 	run_free(&replay->run_model);
 	rows_free(replay->samples);
@@ -419,7 +447,7 @@ static void free_replay(struct replay *replay)
 int replay_run(struct reader *reader, const struct run_info *run, struct import *import,
 	       struct time_span span)
 {
-	struct replay replay = { run, import, with_margins(reader, run, span) };
+	struct replay replay = { run, import, with_margins(reader, run, span), span.from_ns };
 	int r;
 
 	phases_start(&replay.run_model.phases, import);
@@ -428,6 +456,8 @@ int replay_run(struct reader *reader, const struct run_info *run, struct import 
 	import->run = &replay.feeds[SOURCE_RUN].snapshot;
 	replay.samples = rows_new(import->db, "stored_samples");
 	r = replay_frames(&replay, reader);
+	for (size_t i = 0; r >= 0 && i < SOURCE_KNOWN; i++)
+		r = replay_prelude(&replay, &replay.feeds[i]);
 	if (r >= 0 && replay.any_frame) {
 		db_tune_for_queries(import->db);
 		store_coverage(&replay, reader);

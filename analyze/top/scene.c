@@ -215,7 +215,7 @@ int scene_show(struct scene *scene, const struct import_job *job, const struct r
 		since_ns = MIN(since_ns, t_ns - JUDGE_EVERY_NS - UNSETTLED_NS);
 		span.from_ns = MIN(span.from_ns, t_ns - JUDGED_NS);
 	}
-	r = workspace_replay(&scene->workspace, job, run, span);
+	r = workspace_replay(&scene->workspace, job, run, span, !judges_now);
 	if (r < 0)
 		return r;
 	read_run(scene, t_ns);

@@ -6,21 +6,11 @@
 #include "analyze/input/window.h"
 #include "analyze/privacy/redact.h"
 #include "analyze/privacy/scrub.h"
+#include "analyze/replay/prelude.h"
 #include "format/container/writer.h"
-#include "format/snapshot.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-/*
- * What one source recorded before the window: its snapshot, and the header of its last frame. The
- * cut starts with this as a carried frame, so that it can be read alone.
- */
-struct prelude {
-	bool seen;
-	struct frame last;
-	struct snapshot snapshot;
-};
 
 struct cut {
 	struct window window;
@@ -46,38 +36,18 @@ static int write_frame(struct cut *cut, struct frame *frame)
 	return writer_add(cut->writer, frame);
 }
 
-static void add_to_prelude(struct prelude *prelude, const struct frame *frame)
-{
-	if (frame->flags & FRAME_CARRIED)
-		snapshot_free(&prelude->snapshot);
-	prelude->seen = true;
-	prelude->last = *frame;
-	for (size_t i = 0; i < frame->count; i++)
-		need_memory(snapshot_apply(&prelude->snapshot, &frame->records[i], NULL) >= 0);
-}
-
-static int write_prelude(struct cut *cut, const struct prelude *prelude)
-{
-	struct frame frame = prelude->last;
-	struct record *records = snapshot_records(&prelude->snapshot, &frame.count);
-	int r;
-
-	need_memory(records);
-	frame.flags = (frame.flags & FRAME_BETWEEN) | FRAME_CARRIED;
-	frame.records = records;
-	r = write_frame(cut, &frame);
-	free(records);
-	return r;
-}
-
 static int write_preludes(struct cut *cut)
 {
 	int r = 0;
 
 	cut->started = true;
-	for (size_t i = 0; i < SOURCE_LIMIT && r >= 0; i++)
-		if (cut->preludes[i].seen)
-			r = write_prelude(cut, &cut->preludes[i]);
+	for (size_t i = 0; i < SOURCE_LIMIT && r >= 0; i++) {
+		if (cut->preludes[i].seen) {
+			struct frame carried = prelude_frame(&cut->preludes[i]);
+
+			r = write_frame(cut, &carried);
+		}
+	}
 	return r;
 }
 
@@ -106,7 +76,7 @@ static int cut_frame(struct cut *cut, struct frame *frame, bool from_start)
 
 	watch_end(cut, frame);
 	if (early && frame->t_ns <= cut->window.from_ns) {
-		add_to_prelude(&cut->preludes[frame->source], frame);
+		prelude_add(&cut->preludes[frame->source], frame);
 		return 0;
 	}
 	if (early && frame->flags & FRAME_CARRIED)
@@ -189,7 +159,7 @@ static int cut_run(struct reader *reader, const struct run_info *run, const stru
 		warn_of_gaps(&cut, run);
 
 	for (size_t i = 0; i < SOURCE_LIMIT; i++)
-		snapshot_free(&cut.preludes[i].snapshot);
+		prelude_free(&cut.preludes[i]);
 	redactor_free(cut.redactor);
 	writer_free(cut.writer);
 	return r;

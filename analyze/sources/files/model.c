@@ -110,6 +110,7 @@ static void files_free(void *state)
 }
 
 const struct model files_model = {
+	.lookback_ns = SHORT_LOOKBACK_NS,
 	.size = sizeof(struct files_import),
 	.step = files_step,
 	.finish = files_finish,

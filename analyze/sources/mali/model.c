@@ -85,6 +85,7 @@ static void mali_free(void *state)
 
 const struct model mali_model = {
 	.holds_amounts = record_holds_counts,
+	.lookback_ns = SHORT_LOOKBACK_NS,
 	.size = sizeof(struct mali_import),
 	.start = mali_start,
 	.step = mali_step,

@@ -313,6 +313,7 @@ static void pmu_free(void *arg)
 
 const struct model pmu_model = {
 	.holds_amounts = record_holds_counts,
+	.lookback_ns = SHORT_LOOKBACK_NS,
 	.size = sizeof(struct pmu_import),
 	.start = pmu_start,
 	.step = pmu_step,

@@ -95,6 +95,7 @@ static void system_free(void *state)
 
 const struct model system_model = {
 	.is_slow = true,
+	.lookback_ns = SHORT_LOOKBACK_NS,
 	.size = sizeof(struct system_import),
 	.start = system_start,
 	.step = system_step,

@@ -22,7 +22,7 @@ static const struct driver_quirks driver_quirks[] = {
 	{ "nvidia-drm", .measured_by = SOURCE_NVIDIA },
 	/* The first versions with counters had their switch in debugfs, as dri/N/profile. */
 	{ "panfrost", .profiling_value = 1, .prints_zero_while_off = true,
-	  .credits_jobs_late = true },
+	  .counts_waiting_job = true, .credits_jobs_late = true },
 	/* The value is a mask: 1 counts cycles, and 2 counts time. */
 	{ "panthor", .profiling_value = 3, .credits_jobs_late = true },
 	/* PowerVR's vendor module. Some builds of it crash. */

@@ -23,6 +23,8 @@ struct driver_quirks {
 	 * or when its context is switched out.
 	 */
 	bool credits_jobs_late;
+	/* An engine holds two jobs, and both count as running. Its busy time is an estimate. */
+	bool counts_waiting_job;
 	/* A compute client's buffers count as active for as long as it has a queue, even if idle.
 	 */
 	bool active_while_idle;

@@ -75,7 +75,7 @@ class Checked(ReportCase):
         self.assertLessEqual({"GPU load", "GPU memory"}, set(run["checked"]))
         self.assertIn("GPU clocks", run["not_checked"])
         self.assertRegex(self.an(path).stdout, r"No fault or limit was found in: GPU load.*\.\n"
-                                               r"  Not checked, as not measured: GPU clocks")
+                                               r"  Not checked, as not measured: GPU load of no")
 
     def test_a_machine_without_a_gpu_hears_nothing_of_one(self):
         self.assertNotIn("GPU", self.an(self.pcie([Port(0, 0x17, "eth0", 1e8)])).stdout)

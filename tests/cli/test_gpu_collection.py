@@ -540,8 +540,10 @@ class ThisMachine(Case):
         self.assertEqual(recording.holders(), {before, during})
         self.assertFoundBy(recording, *before, 0)
         self.assertFoundBy(recording, *during, 5.9)
-        self.assertEqual(self.rows("SELECT pid, comm NOT NULL FROM gpu_clients", recording.path),
-                         [(pid, 1)] * 2)
+        self.an("cut", recording.path, "--redact", "-o", redacted := self.new_name(".pcrec"))
+        for path in recording.path, redacted:
+            self.assertEqual(self.rows("SELECT pid, comm NOT NULL FROM gpu_clients", path),
+                             [(pid, 1)] * 2)
 
     def test_a_thread_with_its_own_descriptor_table_is_searched(self):
         self.check_lone_threads_are_searched()

@@ -2,7 +2,7 @@
 import json
 import random
 
-from tests.gpu_text import GpuCase, Recording
+from tests.gpu_text import GpuCase, Recording, busy, one_client
 from tests.planted_report import at
 from tests.support import MS, SECOND
 
@@ -125,6 +125,14 @@ class Unattributed(LoadCase):
         self.assertIn("10 points plus 15 % of the work", " ".join(verdict.stderr.split()))
         self.load(radeon(0.63, {"gfx": 0.6}))
         self.assertEqual(self.problems(), [])
+
+    def test_the_report_says_whether_and_how_finely_the_load_was_compared(self):
+        topic = "GPU load of no client (over 10 to 25 points)"
+        for recording, listed in ((radeon(0.6, {"gfx": 0.6}), "checked"),
+                                  (one_client("i915", [busy(0), busy(MS)]), "not_checked")):
+            self.load(recording)
+            [run] = json.loads(self.an("report", "--json", self.db).stdout)["runs"]
+            self.assertIn(topic, run[listed])
 
     def test_a_figure_that_jumps_between_0_and_100_is_averaged(self):
         for seed, share in enumerate((0.05, 0.2, 0.4, 0.6, 0.8)):

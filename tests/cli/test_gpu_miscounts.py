@@ -57,6 +57,15 @@ class LongJobs(GpuCase):
         self.assertEqual(self.xe("6.12.48", 8, [0, 0, 7, 7, 14]), [])
 
 
+class QueuedJobs(GpuCase):
+    def test_only_panfrost_s_busy_time_is_an_estimate(self):
+        for driver, estimated in ("panfrost", 1), ("i915", 0):
+            self.load(one_client(driver, [busy(MS), busy(9 * MS)]))
+            for view in "gpu_usage", "gpu_usage_by_minute", "gpu_totals":
+                self.assertEqual(self.column(f"SELECT estimated FROM {view}"), [estimated])
+            self.assertEqual("twice too high" in self.an("report", self.db).stdout, estimated)
+
+
 class Memory(GpuCase):
     def test_amdxdna_s_heap_counts_once(self):
         driver = "amdxdna_accel_driver"

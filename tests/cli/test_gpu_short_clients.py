@@ -196,6 +196,8 @@ class UnreportedOpens(StandInNode):
         self.finish()
         _, (kind, t_ns, dt_ns) = self.problems()
         self.assertEqual(kind, "unwatched")
+        self.assertEqual(self.rows("SELECT kind FROM problems ORDER BY t_ns", self.cut("--redact")),
+                         [("unseen_open",), ("unwatched",)])
         self.assertTrue(1110 * MS < t_ns < 1500 * MS and 10 * S <= dt_ns <= 10.2 * S, (t_ns, dt_ns))
         self.assertEqual([round(share, 6) for _, share in self.ask(COVERAGE)],
                          [round(1 - dt_ns / (20 * S), 6)])

@@ -148,6 +148,12 @@ class Intervals(Case):
         text = Text(T860).frame(SECOND).dump(flat(1), took_ns=20 * MS, sleeps=3)
         self.check(text.frame(4 * SECOND).dump(flat(2)), [(1000, 2)], [(0, 1000, "stopped")])
 
+    def test_a_slow_dump_makes_the_rates_on_both_sides_estimates(self):
+        text = Text(T860)
+        for n, took_ms in enumerate((1, 30, 9, 9), 1):
+            text.frame(n * 100 * MS).dump(flat(n), took_ns=took_ms * MS)
+        self.check(text, [(0, 1), (100, 2), (200, 3), (300, 4)], [(100, 200, "slow_dump")])
+
     def test_a_sample_without_a_dump_makes_the_intervals_on_both_sides_unknown(self):
         self.check_second_interval(lambda text: None, "lost", lost=2)
 

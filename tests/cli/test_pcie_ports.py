@@ -137,6 +137,22 @@ class DesignWare(PcieCase):
         self.assertEqual(list(self.problems(recording)), ["asleep"])
         self.assertEqual(len(server.opens()), 4)  # both flows, at each waking
 
+    def test_a_port_that_woke_and_slept_again_between_two_samples_was_not_idle(self):
+        server = self.server()
+        server.cpus([0])
+        server.port("00:00.0", "01:00.0")
+        server.put("00:00.0", "power/runtime_status", "suspended")
+        server.put("00:00.0", "power/runtime_active_time", "500")
+        server.pmu("dwc_rootport_0", 0, dict(eventid="config:0-15", type="config:16-19"))
+        recorder = SteppedRecorder(self, "--root", server.tree.path, "-s", "pcie", "-i", "1s",
+                                   env=server.publish())
+        for awake_ms in "500", "750", "750":
+            server.put("00:00.0", "power/runtime_active_time", awake_ms)
+            recorder.step(1000 * MS)
+        self.assertEqual(self.rows("SELECT bytes FROM pcie_die_bandwidth WHERE direction = "
+                                   "'to_host' ORDER BY t_ns LIMIT 3", recorder.stop()),
+                         [(0,), (None,), (0,)])
+
     def test_a_pmu_named_without_its_segment_is_placed_by_its_sysfs_path(self):
         server = self.server()
         server.cpus([0])

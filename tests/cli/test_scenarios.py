@@ -96,7 +96,8 @@ class Checkups(ScenarioCase):
         [run] = json.loads(self.an("report", "--json", self.write(text)).stdout)["runs"]
         self.assertCountEqual(run["not_checked"], [
             "PCIe links", "PCIe errors", "PCIe traffic", "the kernel's log", "system memory",
-            "CPU use", "why the recording breaks off"])
+            "CPU use", "why the recording breaks off",
+            "GPU load of no client (over 10 to 25 points)"])
 
     def test_one_gpu_does_not_vouch_for_another_that_worked(self):
         for work, listed in (0.3, "not_checked"), (0, "checked"):

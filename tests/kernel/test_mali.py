@@ -119,8 +119,9 @@ class Panfrost(Case):
 
     def kinds(self, name):
         """A loaded host may hold up any dump, which is not what these tests are about."""
-        return {kind for kind, in self.rows("SELECT kind FROM problems WHERE source = 'mali'",
-                                            self.out / f"{name}.pcrec")} - {"stopped"}
+        rows = self.rows("SELECT kind FROM problems WHERE source = 'mali'",
+                         self.out / f"{name}.pcrec")
+        return {kind for kind, in rows} - {"stopped", "slow_dump"}
 
     def dumps(self, name):
         """By the time of each sample: how long its dump took, and how often it slept."""
@@ -190,7 +191,8 @@ class Panfrost(Case):
         self.assertNear(means["external_read_bytes"] / means["gpu_cycles"], 0.12 * 16, 1e-3)
 
     def test_the_counters_see_the_jobs_of_both_processes(self):
-        if self.value("SELECT count(*) FROM problems WHERE source = 'mali'",
+        if self.value("SELECT count(*) FROM problems WHERE source = 'mali' "
+                      "AND kind <> 'slow_dump'",
                       self.out / "jobs.pcrec"):
             self.skipTest("the host held up a dump for over 100 ms")
         frames = sum(int(self.text(f"{comm}.fdinfo").split("frames:")[1].split()[0])

@@ -71,6 +71,10 @@ static const struct checkup checkups[] = {
 	  ", EXISTS (SELECT * FROM gpu_device_usage_by_minute WHERE recording = ?1)"
 	  " OR EXISTS (SELECT * FROM gpu_device_load WHERE recording = ?1)"
 	  " OR EXISTS (SELECT * FROM mali_metrics_by_minute WHERE recording = ?1), NULL)" },
+	/* Only a device's own load can show the work of a client that left no other sign. */
+	{ 107, "GPU load of no client (over 10 to 25 points)",
+	  ON_EACH_GPU("EXISTS (SELECT * FROM gpu_device_load WHERE recording = ?1"
+		      " AND device = d.device)") },
 	{ 110, "GPU clocks",
 	  ON_EACH_GPU("EXISTS (SELECT * FROM gpu_device_usage_by_minute WHERE recording = ?1"
 		      " AND device = d.device AND freq_hz > 0)"

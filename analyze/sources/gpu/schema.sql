@@ -33,7 +33,7 @@ CREATE INDEX stored_gpu_device_ids_by_recording ON stored_gpu_device_ids (record
 CREATE TABLE stored_gpu_removals (recording INTEGER, t_ns INTEGER, device TEXT);
 
 -- Each engine of each device. No engine has the same id as a device, so that stored_gpu_clocks can
--- refer to either. `estimated` is 1 if its busy time comes from sampled percentages.
+-- refer to either. `estimated` is as in gpu_usage.
 CREATE TABLE stored_gpu_engines (
 	engine_id INTEGER PRIMARY KEY, recording INTEGER,
 	device_id INTEGER, device TEXT, driver TEXT, engine TEXT, estimated INTEGER
@@ -236,7 +236,7 @@ CREATE VIEW gpu_usage (
 	utilization,	-- busy_ns / (time between the two reads x capacity) [1 = 100 %]
 	cycles,		-- Busy cycles, if the driver counts them
 	peak_share,	-- cycles, as a share of what the highest clock allows [1 = 100 %]
-	estimated	-- 1 if busy time comes from a sampled percentage, as NVIDIA's does
+	estimated	-- 1 if busy time is a sampled percentage (NVIDIA) or includes a queued job (panfrost)
 ) AS SELECT recording, t_ns, dt_ns, client, device, pid, comm, engine,
 	busy_ns, busy_ns / full_ns, cycles,
 	CASE peak_hz WHEN 0 THEN busy_ns / full_ns ELSE cycles * 1e9 / (peak_hz * full_ns) END,
@@ -316,7 +316,7 @@ CREATE VIEW gpu_usage_by_minute (
 	cycles,		-- Busy cycles, if the driver counts them
 	peak_share,	-- cycles, as a share of what the highest clock allows [1 = 100 %]
 	peak_utilization,-- The highest utilization of one interval [1 = 100 %]
-	estimated	-- 1 if busy time comes from a sampled percentage, as NVIDIA's does
+	estimated	-- 1 if busy time is a sampled percentage (NVIDIA) or includes a queued job (panfrost)
 ) AS SELECT m.recording, t_ns, dt_ns, m.client, c.device, pid, comm, engine,
 	busy_ns, utilization, cycles, peak_share, peak, e.estimated IS 1
 FROM stored_gpu_minutes m
@@ -342,7 +342,7 @@ CREATE VIEW gpu_totals (
 	cycles,		-- Busy cycles, if the driver counts them
 	capacity,	-- How many identical engines the name stands for
 	maxfreq_hz,	-- The engine's highest clock, if the driver prints it [Hz]
-	estimated	-- 1 if busy time comes from a sampled percentage, as NVIDIA's does
+	estimated	-- 1 if busy time is a sampled percentage (NVIDIA) or includes a queued job (panfrost)
 ) AS SELECT t.recording, t.client, c.device, c.pid, c.comm, e.engine,
 	t.busy_ns, t.utilization, t.coverage, t.cycles, t.capacity, t.maxfreq_hz, e.estimated IS 1
 FROM stored_gpu_totals t

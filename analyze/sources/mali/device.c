@@ -13,6 +13,9 @@
 #define LATE_DIVISOR 20
 /* It is also unknown if the time at which counting began is uncertain by over 1/100 of it. */
 #define START_ERROR_DIVISOR 100
+/* Its rates are estimates if a dump at one of its ends took over 1/10 of it, and over 2 ms. */
+#define SLOW_DUMP_DIVISOR 10
+#define SLOW_DUMP_LEAST_NS (2 * NS_PER_MS)
 /*
  * A 32-bit counter of cycles fills in 2^32 / frequency seconds, and it is not certain that it then
  * stays at its maximum. So a dump that covers a longer time is not used. That time is computed with
@@ -157,8 +160,24 @@ static void report_unknown(const struct mali_device *device, struct import *impo
 		       "%s of %s are unknown: %s", what, device->name, advice);
 }
 
+/* The GPU copies its counters at some moment during a dump, and we do not know at which. */
+static void report_slow_dump(const struct mali_device *device, struct import *import,
+			     const struct step *step, struct span span)
+{
+	uint64_t took_ns = MAX(device->first_took_ns, words_get(span, MALI_SPAN_TOOK_NS));
+
+	if (took_ns >
+	    MAX((uint64_t)device->interval.span_ns / SLOW_DUMP_DIVISOR, SLOW_DUMP_LEAST_NS))
+		import_problem(
+			import, SOURCE_MALI, "slow_dump", step->t_ns, step->dt_ns,
+			"The rates of single intervals of %s are estimates: a dump took over a tenth "
+			"of one, and up to 100 ms of counts may belong to the interval beside it. Sums and "
+			"ratios hold; record with a longer -i",
+			device->name);
+}
+
 static void close_interval(struct mali_device *device, struct import *import,
-			   const struct step *step)
+			   const struct step *step, struct span span)
 {
 	/*
 	 * The counters can be enabled well after the sample's deadline: the recorder may first have
@@ -174,6 +193,7 @@ static void close_interval(struct mali_device *device, struct import *import,
 			       "The hardware counters", device->unknown_reason.advice);
 		return;
 	}
+	report_slow_dump(device, import, step, span);
 	if (device->saturated)
 		report_unknown(
 			device, import, step, "saturated", "Some counters",
@@ -211,6 +231,7 @@ static void open_interval(struct mali_device *device, struct span span, struct s
 	device->enable_reason = none;
 	if (words_get(span, MALI_SPAN_FROM_NS) == words_get(span, MALI_SPAN_TO_NS))
 		device->enable_reason = error.size ? recorded_fault(error) : appeared;
+	device->first_took_ns = device->dumps ? words_get(span, MALI_SPAN_TOOK_NS) : 0;
 	device->start_error_ns = was_disturbed(span) ? words_get(span, MALI_SPAN_TOOK_NS) : 0;
 	device->unknown_reason = device->new_span && span.size ? none : recorded_fault(error);
 }
@@ -242,7 +263,7 @@ int mali_device_step(struct mali_device *device, struct import *import, const st
 		add_dump(device, span, hz);
 
 	if (step->dt_ns && device->open)
-		close_interval(device, import, step);
+		close_interval(device, import, step, span);
 	if (!step->between)
 		open_interval(device, span, error);
 	buffer_set(&device->last_dump, device->dumps ? device->dump : span_of(""));

@@ -39,6 +39,7 @@ struct mali_device {
 	struct mali_fault unknown_reason; /* .kind is NULL while the interval is known */
 	/* Why the counters had to be enabled at its start; .kind is NULL if they were running. */
 	struct mali_fault enable_reason;
+	uint64_t first_took_ns;	 /* how long the dump took that began the interval */
 	uint64_t start_error_ns; /* counting may have begun this much later than recorded */
 	bool saturated, disabled;
 	char name[];

@@ -29,6 +29,7 @@ static const struct report_part report_parts[] = {
 static const struct problem_kind problem_kinds[] = {
 	{ "timeout", "The Mali GPU stopped answering", .fault = true },
 	{ "reset", "The Mali GPU was reset", .fault = true },
+	{ "slow_dump", "Some Mali rates are estimates", .often_brief = true },
 	{ NULL, "The Mali counters were not fully measured" },
 	{ 0 },
 };

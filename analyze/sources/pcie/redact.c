@@ -52,6 +52,7 @@ const struct redact_rule pcie_redact_rules[] = {
 	{ RECORD_LINK, PCI "/driver" },
 	{ RECORD_FILE, PCI "/@(vendor|device|class|numa_node|*_link_speed|*_link_width)" },
 	{ RECORD_FILE, PCI "/power/runtime_status" },
+	{ RECORD_FILE, PCI "/power/runtime_active_time" },
 	{ RECORD_FILE, PCI "/@(aer_dev_*|aer_rootport_*)" },
 	{ RECORD_FILE, PCI "/" PCI_EXPRESS_RECORD },
 	{ RECORD_NOTE, PCI "/*:pcie002", KEEP_LINES(NULL) },

@@ -104,6 +104,10 @@ bool pmus_watch_ports(struct pcie_pmus *pmus, struct source *source,
 		source_describe(source, PCI_DEVICES "%s/power/runtime_status",
 				pci_address_name(unit->first_port).text);
 		pmus->sleeps[i] = pcie_unit_sleeps(&source->snapshot, unit);
+		/* If this has risen since the sample before, the port woke in between. */
+		if (pmus->sleeps[i])
+			source_describe(source, PCI_DEVICES "%s/power/runtime_active_time",
+					pci_address_name(unit->first_port).text);
 		changed |= pmus->sleeps[i] != slept;
 	}
 	return changed;

@@ -80,10 +80,11 @@ struct gpu_engine *gpu_engine_get(struct gpu *gpu, struct gpu_device *device, co
 	}
 	db_run_later(gpu->import->db,
 		     "INSERT INTO stored_gpu_engines"
-		     " (engine_id, recording, device_id, device, driver, engine)"
-		     " VALUES (?, ?, ?, ?, ?, ?)",
+		     " (engine_id, recording, device_id, device, driver, engine, estimated)"
+		     " VALUES (?, ?, ?, ?, ?, ?, ?)",
 		     INT(engine->id), INT(gpu->import->recording), INT(device->id),
-		     TEXT(device->name), TEXT(driver), SPAN(name));
+		     TEXT(device->name), TEXT(driver), SPAN(name),
+		     INT(driver_quirks_find(span_of(driver ?: ""))->counts_waiting_job));
 	return engine;
 }
 

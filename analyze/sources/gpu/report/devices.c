@@ -2,6 +2,7 @@
 #include "analyze/sources/gpu/report/report.h"
 
 #include "analyze/report/humanize.h"
+#include "format/gpu/driver_quirks.h"
 
 #include <stdlib.h>
 
@@ -91,6 +92,25 @@ void gpu_offer_description(struct gathering *g, const char *device, const char *
 	*place = (struct device_description){ device, text };
 }
 
+static void tell_of_estimates(struct gathering *g)
+{
+	sqlite3_stmt *row = db_query(
+		g->db,
+		"SELECT DISTINCT coalesce(driver, '') FROM gpu_totals JOIN gpu_clients USING (recording, client)"
+		" WHERE recording = ? AND estimated AND busy_ns > 0 ORDER BY 1",
+		INT(g->report->window.recording));
+
+	while (db_next(g->db, row))
+		if (driver_quirks_find(span_of(column_text(row, 0)))->counts_waiting_job)
+			report_fact(
+				g->report,
+				"Busy times include a queued job, and so can be up to twice too high.");
+		else
+			report_fact(
+				g->report,
+				"Busy times are estimates, from the driver's sampled percentages.");
+}
+
 /*
  * A client's device may be known only by its node. If gpu_devices has the GPUs of its driver, it is
  * one of those, and not a further one.
@@ -153,11 +173,7 @@ void gpu_name_devices(struct gathering *g)
 		buffer_printf(&text, " and %zu more", count - DEVICES_NAMED);
 	if (count)
 		report_fact(g->report, "GPU%s: %s.", plural(count), buffer_text(&text));
-	if (db_int(g->db,
-		   "SELECT 1 FROM gpu_totals WHERE recording = ? AND estimated AND busy_ns > 0",
-		   INT(g->report->window.recording)) == 1)
-		report_fact(g->report,
-			    "Busy times are estimates, from the driver's sampled percentages.");
+	tell_of_estimates(g);
 	buffer_free(&text);
 	buffer_free(&about);
 }

@@ -33,8 +33,9 @@ struct pcie_counter {
 	struct buffer before; /* the reading that the open interval starts with, or empty */
 	struct span after;    /* the reading in the present frame, or empty */
 	int64_t before_ns, after_ns;
-	bool slept; /* its port was suspended at the start of the open interval */
-	int error;  /* the errno that was recorded in place of a reading, or 0 */
+	bool slept;	  /* its port was suspended at the start of the open interval */
+	int64_t awake_ms; /* if so, how long it had been awake in all */
+	int error;	  /* the errno that was recorded in place of a reading, or 0 */
 
 	/*
 	 * The figures of the interval that was just closed. Bytes are NaN if they are unknown, and

@@ -153,16 +153,29 @@ static bool is_echo(const struct pcie_counter *counter)
 	       fabs(counter->bytes[PCIE_OUTBOUND_READ] - inbound) <= ECHO_SHARE * inbound;
 }
 
+/* How long a sleeping port has been awake since the boot, or 0 if that was not recorded. */
+static int64_t port_awake_ms(const struct snapshot *snapshot, const struct pcie_unit *unit)
+{
+	struct span text =
+		snapshot_data(snapshot, RECORD_FILE, PCI_DEVICES "%s/power/runtime_active_time",
+			      pci_address_name(unit->first_port).text);
+	int64_t ms = 0;
+
+	span_to_i64(span_trim(text), &ms);
+	return ms;
+}
+
 /*
  * Fills in the counter's figures for the interval. Returns 0, an error of group_delta(), or
- * -EHOSTDOWN if its port fell asleep or woke. A port that slept at both ends was idle.
+ * -EHOSTDOWN if its port fell asleep or woke. A port that slept throughout was idle.
  */
 static int measure_counter(struct pcie_counter *counter, const struct step *step,
 			   struct group_delta *delta)
 {
 	const struct pcie_meaning *meaning = &counter->meaning;
 	bool sleeps = pcie_unit_sleeps(step->snapshot, meaning->unit);
-	int r = sleeps == counter->slept ? 0 : -EHOSTDOWN;
+	bool woke = sleeps && port_awake_ms(step->snapshot, meaning->unit) != counter->awake_ms;
+	int r = sleeps == counter->slept && !woke ? 0 : -EHOSTDOWN;
 
 	if (sleeps)
 		*delta = (struct group_delta){ .enabled_ns = step->dt_ns,
@@ -247,6 +260,8 @@ static void start_interval(struct pcie_layout *layout, const struct snapshot *sn
 		buffer_set(&counter->before, counter->after);
 		counter->before_ns = counter->after_ns;
 		counter->slept = pcie_unit_sleeps(snapshot, counter->meaning.unit);
+		if (counter->slept)
+			counter->awake_ms = port_awake_ms(snapshot, counter->meaning.unit);
 		counter->after = span_of("");
 	}
 }

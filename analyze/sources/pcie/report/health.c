@@ -98,7 +98,7 @@ static void tell_degraded_devices(struct gathering *g)
 			"Under load it ran at %g GT/s x%" PRId64
 			", which is %s; the device and its "
 			"port can do %s. Check the seating, any riser, and the firmware's speed and "
-			"lane settings.",
+			"lane settings. A slot may also be wired with fewer lanes than it declares.",
 			column_real(row, 3), column_int(row, 4), actual.text,
 			humanize_figure(AS_BANDWIDTH, possible).text);
 	}

@@ -5,7 +5,7 @@ import random
 import re
 import subprocess
 
-from tests import random_run
+from tests import perf_text, random_run
 from tests.support import AN, SECOND, Case
 
 # Views that have a time, and need no twin.
@@ -85,6 +85,24 @@ class Twins(Case):
                     [(t * SECOND, None if t == 5 else cpus * (cpus + 1) / 2) for t in seconds])
                 self.assertEqual(self.value("SELECT count(*) FROM pmu_counts", path, *window),
                                  cpus * len(seconds))
+
+    def test_totals_of_frequent_samples_are_exact_wherever_a_mark_a_window_or_keep_cuts(self):
+        """The count rises by N in the Nth tenth of a second, and a phase starts at 67.3 s."""
+        text = "@sample 0s pmu\n" + perf_text.note("0/cpu0", 0, (0, "cycles"))
+        for n in range(1301):
+            t_ns = n * SECOND // 10
+            text += f"@sample {t_ns}ns pmu\n" * (n > 0)
+            text += perf_text.counts("0/cpu0", t_ns, t_ns, sum(range(n))) + "\n"
+            text += f'@sample {t_ns}ns run\n@mark phase "late"\n' * (n == 673)
+        path, query = self.new_name(".db"), ("SELECT value FROM summary WHERE metric = 'pmu_count'"
+                                             " AND value > 0 ORDER BY phase")
+        self.an("import", self.write(text), "-o", path)
+        for first, end in (0, 1300), (12, 1234), (650, 700), (661, 684):
+            self.assertEqual(self.rows(query, path, "--from", first / 10, "--to", end / 10),
+                             [(sum(range(first, end)),), (sum(range(673, end)),)])
+        self.an("import", self.write(text), "-o", "cut.db", "--to", "83.7s", "--keep", "72.5s")
+        self.assertEqual(self.rows(query, "cut.db"),
+                         [(sum(range(112, 837)),), (sum(range(673, 837)),)])
 
     def test_a_long_query_on_a_terminal_points_to_the_twin(self):
         endless = ("WITH RECURSIVE n (i) AS (SELECT count(*) FROM PMU_COUNTS, gpu_work, "

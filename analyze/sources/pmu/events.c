@@ -9,6 +9,9 @@
 /* With this many, the sums over CPUs add only an eighth to the rows. */
 #define MANY_CPUS 8
 
+/* With this many, a block's sums add only a twentieth to the rows. */
+#define MANY_INTERVALS 20
+
 #define IDS_PER_RECORDING 1000000000
 
 static int64_t make_id(const struct import *import, int64_t number)
@@ -120,26 +123,52 @@ struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import
 	return series;
 }
 
-void pmu_catalog_start_minute(struct pmu_catalog *catalog, struct import *import, int64_t minute_ns)
+#define SUMS \
+	"recording, t_ns, series, amount, known_ns, enabled_ns, open_ns, measured_ns, skipped_ns"
+#define SUMS_OF(import, t_ns, series, sums)                                           \
+	INT((import)->recording), INT(t_ns), INT((series)->id), REAL((sums).amount),  \
+		REAL((sums).known_ns), REAL((sums).enabled_ns), REAL((sums).open_ns), \
+		REAL((sums).measured_ns), REAL((sums).skipped_ns)
+
+static void end_block(const struct pmu_catalog *catalog, struct import *import,
+		      struct pmu_series *series)
 {
+	if (series->block.open_ns && catalog->block_intervals >= MANY_INTERVALS)
+		db_run_later(import->db,
+			     "INSERT INTO stored_pmu_blocks (" SUMS ", intervals)"
+			     " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			     SUMS_OF(import, catalog->block_ns, series, series->block),
+			     INT(catalog->block_intervals));
+	series->block = (struct pmu_series_sums){ 0 };
+}
+
+static void end_minute(const struct pmu_catalog *catalog, struct import *import,
+		       struct pmu_series *series)
+{
+	if (series->minute.open_ns)
+		db_run_later(import->db,
+			     "INSERT INTO stored_pmu_minutes (" SUMS
+			     ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			     SUMS_OF(import, minute_of(catalog->block_ns), series, series->minute));
+	series->minute = (struct pmu_series_sums){ 0 };
+}
+
+void pmu_catalog_start_interval(struct pmu_catalog *catalog, struct import *import, int64_t t_ns)
+{
+	if (catalog->block_intervals && t_ns / PMU_BLOCK_NS == catalog->block_ns / PMU_BLOCK_NS) {
+		catalog->block_intervals++;
+		return;
+	}
 	for (size_t i = 0; i < catalog->events.count; i++) {
 		for (struct pmu_series *series = catalog->events.items[i]->series; series;
 		     series = series->next) {
-			const struct pmu_series_sums *sums = &series->minute;
-
-			if (sums->open_ns)
-				db_run_later(
-					import->db,
-					"INSERT INTO stored_pmu_minutes (recording, t_ns, series, amount, known_ns,"
-					" enabled_ns, open_ns, measured_ns, skipped_ns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-					INT(import->recording), INT(catalog->minute_ns),
-					INT(series->id), REAL(sums->amount), REAL(sums->known_ns),
-					REAL(sums->enabled_ns), REAL(sums->open_ns),
-					REAL(sums->measured_ns), REAL(sums->skipped_ns));
-			series->minute = (struct pmu_series_sums){ 0 };
+			end_block(catalog, import, series);
+			if (minute_of(t_ns) != minute_of(catalog->block_ns))
+				end_minute(catalog, import, series);
 		}
 	}
-	catalog->minute_ns = minute_ns;
+	catalog->block_ns = t_ns;
+	catalog->block_intervals = 1;
 }
 
 void pmu_catalog_end_interval(struct pmu_catalog *catalog, struct import *import,

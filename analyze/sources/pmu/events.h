@@ -28,7 +28,7 @@ struct pmu_series {
 	struct pmu_event *event;
 	struct pmu_series *next;
 	int64_t stored_to_ns; /* the end of its last row */
-	struct pmu_series_sums minute;
+	struct pmu_series_sums minute, block;
 };
 
 /* Starts as { 0 }. */
@@ -37,7 +37,8 @@ struct pmu_catalog {
 	ARRAY(struct pmu_event *) events;
 	int64_t series_count;
 	struct topology topology;
-	int64_t minute_ns; /* the start of the minute that the series are summing up */
+	/* Of the block that the series are summing up: its first interval's start, and how many. */
+	int64_t block_ns, block_intervals;
 };
 
 static inline const char *pmu_event_name(const struct pmu_event *event)
@@ -49,9 +50,11 @@ static inline const char *pmu_event_name(const struct pmu_event *event)
 struct pmu_series *pmu_catalog_series(struct pmu_catalog *catalog, struct import *import,
 				      const struct snapshot *snapshot,
 				      const struct group_event *opened, int cpu);
-/* Stores the series' sums, and starts those of the minute at @minute_ns. */
-void pmu_catalog_start_minute(struct pmu_catalog *catalog, struct import *import,
-			      int64_t minute_ns);
+/*
+ * Call before the series add an interval that starts at @t_ns, and at the end with TIME_END. It
+ * stores their sums of the minute and of the block, if those are over.
+ */
+void pmu_catalog_start_interval(struct pmu_catalog *catalog, struct import *import, int64_t t_ns);
 /* Stores the events' rates for the interval that @step closes, if that is worth the room. */
 void pmu_catalog_end_interval(struct pmu_catalog *catalog, struct import *import,
 			      const struct step *step);

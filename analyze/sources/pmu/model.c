@@ -222,6 +222,7 @@ static void close_interval(struct pmu_import *state, struct import *import, cons
 			? NAN
 			: (double)delta.raw * series->event->scale * 1e9 / (double)delta.running_ns;
 	pmu_series_sums_add(&series->minute, series->event->level, step->dt_ns, row + 3);
+	pmu_series_sums_add(&series->block, series->event->level, step->dt_ns, row + 3);
 }
 
 /* Stores the interval that this frame closes, and starts the next from this frame's reading. */
@@ -281,8 +282,8 @@ static int pmu_step(void *arg, struct import *import, const struct step *step)
 	define_new_groups(state, import, step);
 	for (size_t i = 0; i < step->count; i++)
 		apply_reading(state, step, &step->readings[i].record);
-	if (step->dt_ns && minute_of(step->t_ns) != state->catalog.minute_ns)
-		pmu_catalog_start_minute(&state->catalog, import, minute_of(step->t_ns));
+	if (step->dt_ns)
+		pmu_catalog_start_interval(&state->catalog, import, step->t_ns);
 	for (size_t i = 0; i < state->groups.count; i++)
 		advance_group(state, import, step, state->groups.items[i]);
 	pmu_catalog_end_interval(&state->catalog, import, step);
@@ -295,7 +296,7 @@ static int pmu_finish(void *arg, struct import *import)
 	struct pmu_import *state = arg;
 
 	rows_flush(state->rows);
-	pmu_catalog_start_minute(&state->catalog, import, TIME_END);
+	pmu_catalog_start_interval(&state->catalog, import, TIME_END);
 	return 0;
 }
 

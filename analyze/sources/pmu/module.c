@@ -66,6 +66,7 @@ static const struct table tables[] = {
 	{ "stored_pmu_series", TABLE_SUBJECTS, .id = "series", .key = "event cpu",
 	  .refers = "event:stored_pmu_events" },
 	{ "stored_pmu_counts", TABLE_INTERVALS, .is_wide = true },
+	{ "stored_pmu_blocks", TABLE_INTERVALS, .is_wide = true },
 	{ "stored_pmu_rates", TABLE_INTERVALS, .refers = "event:stored_pmu_events" },
 	/* A minute that is cut just loses its rows, and its readers then add up its intervals. */
 	{ "stored_pmu_minutes", TABLE_MINUTES },

@@ -34,6 +34,15 @@ CREATE TABLE stored_pmu_minutes (
 	PRIMARY KEY (recording, t_ns, series)
 ) WITHOUT ROWID;
 
+-- The same for the intervals that start in one block of 5 s, so that a mark or a window that cuts
+-- a minute leaves few intervals to add up. Only blocks with many intervals are stored. t_ns is the
+-- start of the first. A row is out of date if a cut has left the block with fewer `intervals`.
+CREATE TABLE stored_pmu_blocks (
+	recording INTEGER, t_ns INTEGER, series INTEGER, amount REAL, known_ns REAL, enabled_ns REAL,
+	open_ns REAL, measured_ns REAL, skipped_ns REAL, intervals INTEGER,
+	PRIMARY KEY (recording, t_ns, series)
+) WITHOUT ROWID;
+
 -- Intervals: an event's rate, summed over its CPUs. These only spare pmu_rates some work, so they
 -- are stored only if there are many CPUs. An interval has either all of its rows or none.
 CREATE TABLE stored_pmu_rates (

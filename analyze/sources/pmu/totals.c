@@ -137,15 +137,21 @@ static struct summed_series *series_in(struct pmu_summary *summary, sqlite3_stmt
 	return map_get(&summary->by_id, MAP_KEY(id));
 }
 
-/* Returns false if the minute has no stored sums. */
-static bool add_minute(struct pmu_summary *summary, int into, int64_t minute_ns)
+#define SELECT_SUMS "SELECT series, amount, known_ns, enabled_ns, open_ns, measured_ns, skipped_ns"
+#define SAMPLES_IN \
+	" FROM stored_samples WHERE recording = ? AND source = ? AND t_ns >= ? AND t_ns < ?"
+
+static sqlite3_stmt *query_samples(struct pmu_summary *summary, const char *sql,
+				   struct time_span span)
+{
+	return db_query(summary->import->db, sql, INT(summary->import->recording), INT(SOURCE_PMU),
+			INT(span.from_ns), INT(span.to_ns));
+}
+
+/* Adds the rows of a query that starts with SELECT_SUMS. Returns false if it has none. */
+static bool add_stored_sums(struct pmu_summary *summary, int into, sqlite3_stmt *row)
 {
 	struct db *db = summary->import->db;
-	sqlite3_stmt *row = db_query(
-		db,
-		"SELECT series, amount, known_ns, enabled_ns, open_ns, measured_ns, skipped_ns"
-		" FROM stored_pmu_minutes WHERE recording = ? AND t_ns = ?",
-		INT(summary->import->recording), INT(minute_ns));
 	struct summed_series *series;
 	bool any = false;
 
@@ -179,29 +185,62 @@ static void add_interval(struct pmu_summary *summary, int into, int64_t t_ns, in
 			(int64_t[]){ column_int(row, 1), column_int(row, 2), column_int(row, 3) });
 }
 
-static void add_part(struct pmu_summary *summary, int into, const struct run_part *part)
+static void add_intervals(struct pmu_summary *summary, int into, struct time_span span)
+{
+	sqlite3_stmt *row =
+		query_samples(summary, "SELECT t_ns, dt_ns" SAMPLES_IN " ORDER BY t_ns", span);
+
+	while (db_next(summary->import->db, row))
+		add_interval(summary, into, column_int(row, 0), column_int(row, 1));
+}
+
+/* A block's stored sums count if they are of the same intervals as @span has of it. */
+static void add_blocks(struct pmu_summary *summary, int into, struct time_span span)
 {
 	struct db *db = summary->import->db;
-	sqlite3_stmt *row = db_query(
-		db,
-		"SELECT t_ns, dt_ns FROM stored_samples"
-		" WHERE recording = ? AND source = ? AND t_ns >= ? AND t_ns < ? ORDER BY t_ns",
-		INT(summary->import->recording), INT(SOURCE_PMU), INT(part->span.from_ns),
-		INT(part->span.to_ns));
-	int64_t minute_ns = TIME_START;
-	bool is_summed = false;
+	sqlite3_stmt *block = db_query(
+		db, "SELECT min(t_ns), max(t_ns), count(*)" SAMPLES_IN " GROUP BY t_ns / ?",
+		INT(summary->import->recording), INT(SOURCE_PMU), INT(span.from_ns),
+		INT(span.to_ns), INT(PMU_BLOCK_NS));
 
-	while (db_next(db, row)) {
-		int64_t t_ns = column_int(row, 0), dt_ns = column_int(row, 1);
+	while (db_next(db, block)) {
+		struct time_span starts = { column_int(block, 0), column_int(block, 1) + 1 };
+		sqlite3_stmt *sums = db_query(
+			db,
+			SELECT_SUMS
+			" FROM stored_pmu_blocks WHERE recording = ? AND t_ns = ? AND intervals = ?",
+			INT(summary->import->recording), INT(starts.from_ns),
+			INT(column_int(block, 2)));
 
-		if (part->is_whole_minutes && minute_of(t_ns) != minute_ns) {
-			minute_ns = minute_of(t_ns);
-			is_summed = add_minute(summary, into, minute_ns);
-		}
-		if (!is_summed)
-			add_interval(summary, into, t_ns, dt_ns);
-		summary->sampled_ns[into] += (double)dt_ns;
+		if (!add_stored_sums(summary, into, sums))
+			add_intervals(summary, into, starts);
 	}
+}
+
+static void add_minutes(struct pmu_summary *summary, int into, struct time_span rest)
+{
+	struct db *db = summary->import->db;
+	int64_t t_ns;
+
+	while ((t_ns = db_first_int(db, query_samples(summary, "SELECT min(t_ns)" SAMPLES_IN,
+						      rest))) != UNKNOWN) {
+		struct time_span minute = { minute_of(t_ns), minute_of(t_ns) + NS_PER_MINUTE };
+		sqlite3_stmt *sums = db_query(
+			db, SELECT_SUMS " FROM stored_pmu_minutes WHERE recording = ? AND t_ns = ?",
+			INT(summary->import->recording), INT(minute.from_ns));
+
+		if (!add_stored_sums(summary, into, sums))
+			add_blocks(summary, into, minute);
+		rest.from_ns = minute.to_ns;
+	}
+}
+
+static void add_part(struct pmu_summary *summary, int into, const struct run_part *part)
+{
+	summary->sampled_ns[into] +=
+		db_first_real(summary->import->db,
+			      query_samples(summary, "SELECT total(dt_ns)" SAMPLES_IN, part->span));
+	(part->is_whole_minutes ? add_minutes : add_blocks)(summary, into, part->span);
 }
 
 /* The figures of the series from @first to before @end, for a row of `summary`. */

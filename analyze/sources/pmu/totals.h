@@ -3,6 +3,9 @@
 
 #include "analyze/replay/totals.h"
 
+/* The length of a block of stored_pmu_blocks. A minute is a whole number of them. */
+#define PMU_BLOCK_NS (5 * NS_PER_S)
+
 /* Sums over the intervals of one event on one CPU, as in stored_pmu_minutes. */
 struct pmu_series_sums {
 	/* Over the known intervals. The amount is not scaled yet; for a level it is times the time.

@@ -172,10 +172,11 @@ def file_frames(rng, samples):
 
 
 def system_frames(rng, samples):
-    """Memory, CPU time, a process that is replaced now and then, and hangs in the kernel's log."""
+    """Memory, CPU time, a process that often sleeps and is replaced now and then, and hangs in the
+    kernel's log."""
     text, ticks, available, pid = "", 0, 2_000_000, 500
     for second in range(samples * STEP // SECOND + 1):
-        ticks += rng.randrange(100)
+        ticks += rng.randrange(100) * (second % 50 < 25)
         available += 4096 * (rng.random() < 0.1)
         text += (f"@sample {second * SECOND}ns system\n@note machine\npage_size: 4096\n"
                  f"@file /proc/meminfo\nMemTotal: 4000000 kB\nMemAvailable: {available} kB\n"

@@ -108,12 +108,13 @@ static const struct table tables[] = {
 	{ "stored_processes", TABLE_SUBJECTS, .id = "process", .key = "pid start_ns comm",
 	  .transient = true },
 	{ "stored_process_usage", TABLE_INTERVALS },
+	{ "stored_process_rests", TABLE_LEVELS },
 	{ "stored_process_minutes", TABLE_MINUTES,
 	  .sums = "SELECT recording, min(t_ns) AS t_ns, process, sum(dt_ns) AS dt_ns,"
 		  " CAST(total(cpu_ns) AS INTEGER) AS cpu_ns,"
 		  " round(total(1.0 * busiest_ppm * dt_ns) / sum(dt_ns * (busiest_ppm NOT NULL))) AS busiest_ppm,"
 		  " max(busiest_ppm) AS peak_ppm, max(rss_bytes) AS rss_bytes"
-		  " FROM stored_process_usage" IN_MINUTE " GROUP BY process" },
+		  " FROM stored_process_intervals" IN_MINUTE " GROUP BY process" },
 	{ 0 },
 };
 

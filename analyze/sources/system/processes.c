@@ -32,6 +32,11 @@ struct cpu_user {
 	struct cpu_reading now, before;
 	struct thread_list threads, threads_before;
 	bool has_now, has_before, threads_changed;
+	/* Its open row of stored_process_rests, if dt_ns is not 0. next_ns is where it may go on.
+	 */
+	struct {
+		int64_t t_ns, dt_ns, rss_bytes, next_ns;
+	} rest;
 	/* The sums of its rows in the present minute. dt_ns is 0 while there are none. */
 	struct {
 		int64_t t_ns, dt_ns, cpu_ns, share_ns, peak_ppm, rss_bytes;
@@ -42,6 +47,7 @@ struct cpu_user {
 void cpu_users_start(struct cpu_users *users, struct import *import)
 {
 	users->usage = rows_new(import->db, "stored_process_usage");
+	users->rests = rows_new(import->db, "stored_process_rests");
 	users->minutes = rows_new(import->db, "stored_process_minutes");
 }
 
@@ -55,10 +61,31 @@ static void user_free(void *object)
 	free(user);
 }
 
+static void end_rest(struct cpu_users *users, struct import *import, struct cpu_user *user)
+{
+	if (user->rest.dt_ns)
+		rows_add(users->rests, (int64_t[]){ import->recording, user->rest.t_ns, user->id,
+						    user->rest.dt_ns, user->rest.rss_bytes });
+	user->rest.dt_ns = 0;
+}
+
+static void extend_rest(struct cpu_users *users, struct import *import, const struct step *step,
+			struct cpu_user *user, int64_t rss_bytes)
+{
+	if (user->rest.next_ns != step->t_ns || user->rest.rss_bytes != rss_bytes)
+		end_rest(users, import, user);
+	if (!user->rest.dt_ns)
+		user->rest.t_ns = step->t_ns;
+	user->rest.dt_ns = step->t_ns + 1 - user->rest.t_ns;
+	user->rest.rss_bytes = rss_bytes;
+	user->rest.next_ns = step->t_ns + step->dt_ns;
+}
+
 static void end_minute(struct cpu_users *users, struct import *import, struct cpu_user *user)
 {
 	int64_t share_ns = user->minute.share_ns;
 
+	end_rest(users, import, user);
 	if (user->minute.dt_ns)
 		rows_add(users->minutes,
 			 (int64_t[]){ import->recording, user->minute.t_ns, user->id,
@@ -198,8 +225,11 @@ static void add_row(struct cpu_users *users, struct import *import, const struct
 	user->minute.dt_ns += step->dt_ns;
 	user->minute.cpu_ns = MIN(user->minute.cpu_ns + cpu_ns, TIME_LIMIT_NS);
 	user->minute.rss_bytes = MAX(user->minute.rss_bytes, rss_bytes);
-	rows_add(users->usage, (int64_t[]){ import->recording, step->t_ns, user->id, step->dt_ns,
-					    cpu_ns, ppm, rss_bytes });
+	if (!cpu_ns && !ppm)
+		extend_rest(users, import, step, user, rss_bytes);
+	else
+		rows_add(users->usage, (int64_t[]){ import->recording, step->t_ns, user->id,
+						    step->dt_ns, cpu_ns, ppm, rss_bytes });
 }
 
 /* Gives @user a reading for the start of the interval, if there is one. */
@@ -265,6 +295,7 @@ void cpu_users_finish(struct cpu_users *users, struct import *import)
 	for (size_t cursor = 0; (user = map_next(&users->by_pid, &cursor));)
 		end_minute(users, import, user);
 	rows_flush(users->usage);
+	rows_flush(users->rests);
 	rows_flush(users->minutes);
 }
 
@@ -272,5 +303,6 @@ void cpu_users_free(struct cpu_users *users)
 {
 	map_free(&users->by_pid, user_free);
 	rows_free(users->usage);
+	rows_free(users->rests);
 	rows_free(users->minutes);
 }

@@ -5,7 +5,7 @@
 
 struct cpu_users {
 	struct map by_pid;
-	struct rows *usage, *minutes;
+	struct rows *usage, *rests, *minutes;
 	int64_t read_ns; /* when the previous sample's readings were taken */
 };
 

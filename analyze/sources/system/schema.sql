@@ -24,14 +24,32 @@ CREATE TABLE stored_processes (
 	UNIQUE (recording, pid, start_ns, comm)
 );
 
--- Intervals. busiest_ppm is the busiest thread's share of one CPU, in millionths.
+-- Intervals, except those of rests. busiest_ppm is the busiest thread's share of one CPU, in millionths.
 CREATE TABLE stored_process_usage (
 	recording INTEGER, t_ns INTEGER, process INTEGER, dt_ns INTEGER,
 	cpu_ns INTEGER, busiest_ppm INTEGER, rss_bytes INTEGER,
 	PRIMARY KEY (recording, t_ns, process)
 ) WITHOUT ROWID;
 
--- Intervals: those of stored_process_usage that start in each minute, summed up.
+-- Levels: most processes sleep most of the time. A rest stands for all of the source's intervals that
+-- start in it: the process used no CPU in them. It ends 1 ns after the start of its last interval,
+-- and lies within one minute.
+CREATE TABLE stored_process_rests (
+	recording INTEGER, t_ns INTEGER, process INTEGER, dt_ns INTEGER, rss_bytes INTEGER,
+	PRIMARY KEY (recording, t_ns, process)
+) WITHOUT ROWID;
+
+CREATE VIEW stored_process_intervals AS
+SELECT recording, t_ns, process, dt_ns, cpu_ns, busiest_ppm, rss_bytes FROM stored_process_usage
+UNION ALL
+SELECT s.recording, s.t_ns, process, s.dt_ns, 0, 0, rss_bytes
+FROM stored_recordings r
+CROSS JOIN stored_samples s ON s.recording = r.recording AND s.source = 7
+CROSS JOIN stored_process_rests p ON p.recording = +s.recording
+	AND p.t_ns BETWEEN s.t_ns - s.t_ns % 60000000000 AND +s.t_ns
+WHERE p.t_ns + p.dt_ns > s.t_ns;
+
+-- Intervals: those of stored_process_intervals that start in each minute, summed up.
 CREATE TABLE stored_process_minutes (
 	recording INTEGER, t_ns INTEGER, process INTEGER, dt_ns INTEGER,
 	cpu_ns INTEGER, busiest_ppm INTEGER, peak_ppm INTEGER, rss_bytes INTEGER,
@@ -79,7 +97,7 @@ CREATE VIEW process_usage (
 	rss_bytes	-- Its resident memory at the end of the interval, which leaves out most GPU
 			-- buffers; a level, so never add it over time [bytes]
 ) AS SELECT u.recording, t_ns, dt_ns, pid, comm, cpu_ns, busiest_ppm / 1e6, rss_bytes
-FROM stored_process_usage u CROSS JOIN stored_processes p ON p.process = u.process;
+FROM stored_process_intervals u CROSS JOIN stored_processes p ON p.process = u.process;
 
 CREATE VIEW process_usage_by_minute (
 	-- process_usage with a row for each minute of the run. It is much faster over long times.

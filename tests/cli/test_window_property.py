@@ -193,9 +193,8 @@ class Spans(PcieCase):
         self.assertEqual(self.rows(query, db), [(10, 42), (250, 282)])
 
     def test_a_runs_rows_are_found_without_reading_those_of_other_runs(self):
-        """Mali's tables are searched by GPU, and PCIe's counts by interval. Five of the GPU's
-        tables have no index, and are read in full."""
-        exempt = r"stored_(mali_(?!gpus).*|pcie_counts|gpu_(holders|memory|keys|minutes|removals))"
+        """Mali's tables are searched by GPU, and PCIe's counts by interval."""
+        exempt = r"stored_(mali_(?!gpus).*|pcie_counts)"
         self.an("import", self.write("@sample 0s\n"), "-o", "empty.db")
         with closing(sqlite3.connect(self.dir / "empty.db")) as db:
             tables = [name for name, in db.execute(

@@ -24,6 +24,7 @@ CREATE TABLE stored_gpu_holders (
 	parent INTEGER, start_ns INTEGER, is_broker INTEGER, work_from REAL, work_to REAL,
 	container TEXT, pod TEXT
 );
+CREATE INDEX stored_gpu_holders_by_run ON stored_gpu_holders (recording);
 
 -- The numbers by which stored_gpu_engines and stored_gpu_clocks refer to devices.
 CREATE TABLE stored_gpu_device_ids (device_id INTEGER PRIMARY KEY, recording INTEGER, device TEXT);
@@ -31,6 +32,7 @@ CREATE INDEX stored_gpu_device_ids_by_recording ON stored_gpu_device_ids (record
 
 -- Events: a device's node went, as when its driver is unloaded.
 CREATE TABLE stored_gpu_removals (recording INTEGER, t_ns INTEGER, device TEXT);
+CREATE INDEX stored_gpu_removals_by_run ON stored_gpu_removals (recording);
 
 -- Each engine of each device. No engine has the same id as a device, so that stored_gpu_clocks can
 -- refer to either. `estimated` is as in gpu_usage.
@@ -171,10 +173,12 @@ CREATE TABLE stored_gpu_memory (
 	total_bytes INTEGER, resident_bytes INTEGER, shared_bytes INTEGER, active_bytes INTEGER,
 	purgeable_bytes INTEGER, is_last INTEGER
 );
+CREATE INDEX stored_gpu_memory_by_run ON stored_gpu_memory (recording);
 
 CREATE TABLE stored_gpu_keys (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, client INTEGER, key TEXT, value, unit TEXT
 );
+CREATE INDEX stored_gpu_keys_by_run ON stored_gpu_keys (recording);
 
 CREATE TABLE stored_gpu_devices (
 	recording INTEGER, device TEXT, driver TEXT, model TEXT, uuid TEXT,
@@ -327,6 +331,7 @@ CREATE TABLE stored_gpu_minutes (
 	recording INTEGER, t_ns INTEGER, dt_ns INTEGER, client INTEGER, engine_id INTEGER,
 	busy_ns INTEGER, utilization REAL, cycles INTEGER, peak_share REAL, peak REAL
 );
+CREATE INDEX stored_gpu_minutes_by_run ON stored_gpu_minutes (recording);
 
 CREATE VIEW gpu_totals (
 	-- The work of each client on each engine over the whole run.

@@ -1,6 +1,8 @@
 """The HTML report in a real browser: light and dark, wide and narrow."""
 import re
+import sqlite3
 import unittest
+from contextlib import closing
 
 from tests.browser.chromium import PROGRAM, Chromium
 from tests.planted_report import Client, Port, ReportCase
@@ -35,12 +37,32 @@ class InChromium(ReportCase):
         return self.gpu([Client(10, "<img src=x>", {"gfx": 1}, cgroup="/" + "x" * 200)], 20,
                         marks=[(5, name)], host=name)
 
-    def test_the_page_fits_each_width_aligns_its_timelines_and_fetches_nothing(self):
+    def assertFits(self, page, width):
+        """Opens the page, and checks that it needs no more width and fetches nothing."""
+        self.browser.open(page, width, 800)
+        ask = self.browser.evaluate
+        self.assertLessEqual(ask("document.documentElement.scrollWidth"), width)
+        self.assertEqual(len(self.browser.seen("Network.requestWillBeSent")), 1)
+        self.assertEqual(self.browser.seen("Log.entryAdded"), [])
+        self.assertEqual(ask("document.scripts.length + document.images.length"), 0)
+
+    def test_the_overview_of_many_hosts_fits_each_width(self):
         page = self.page(self.game(), *sorted(FIXTURES.glob("*.pcrec")))
         for width in (1280, 720, 360):
-            self.browser.open(page, width, 800)
+            self.assertFits(page, width)
+            self.assertIn("Busiest GPUs", self.browser.evaluate("document.body.innerText"))
+
+    def test_the_page_fits_each_width_aligns_its_timelines_and_fetches_nothing(self):
+        # The runs of one host are all shown in full.
+        self.an("import", self.game(), *sorted(FIXTURES.glob("*.pcrec")), "-o", "all.db",
+                status=(0, 3))
+        with closing(sqlite3.connect(self.dir / "all.db")) as db:
+            db.executescript("UPDATE stored_recordings SET host = (SELECT host FROM "
+                             "stored_recordings WHERE host GLOB '<*')")
+        page = self.page("all.db")
+        for width in (1280, 720, 360):
+            self.assertFits(page, width)
             ask = self.browser.evaluate
-            self.assertLessEqual(ask("document.documentElement.scrollWidth"), width)
             # A close-up has its own axis, and is set in from the page's timelines.
             close_ups = {tuple(box) for box in ask(BOXES.format(".close-up .lane > svg"))}
             self.assertEqual(len(close_ups), 1)
@@ -50,9 +72,6 @@ class InChromium(ReportCase):
             labels = ask(BOXES.format(".axis g"))
             for (start, end), (following, _) in zip(labels, labels[1:]):
                 self.assertTrue(following >= end or following < start, (width, labels))
-            self.assertEqual(len(self.browser.seen("Network.requestWillBeSent")), 1)
-            self.assertEqual(self.browser.seen("Log.entryAdded"), [])
-            self.assertEqual(ask("document.scripts.length + document.images.length"), 0)
 
     def test_marks_and_gaps_are_drawn_at_their_times(self):
         gap = self.pcie([Port(0, 0x17, "eth0", lambda t: None if 5 <= t < 10 else 2e9)])

@@ -100,5 +100,8 @@ class ToySource(Case):
         self.assertRegex(self.an("views", "toy_knocks").stdout, "per_s +1/s +The same")
         self.assertIn(b"Knocks at the door",
                       self.an("export", recording, "--perfetto", "-", binary=True).stdout)
+        for _ in range(2):
+            self.an("export", recording, "--prometheus", "toy.prom")
+            self.assertIn("\npcrec_toy_knocks_total 10\n", (self.dir / "toy.prom").read_text())
         self.an("cut", recording, "--redact", "-o", "redacted.pcrec")
         self.assertEqual(self.value("SELECT sum(knocks) FROM toy_knocks", "redacted.pcrec"), 10)

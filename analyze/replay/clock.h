@@ -2,7 +2,11 @@
 #pragma once
 
 #include "analyze/base/memory.h"
+#include "format/base/units.h"
 #include "format/record.h"
+
+/* A clock before 2020 has not been set yet. A board without a battery starts in 1970. */
+#define EARLIEST_UNIX_NS (INT64_C(1577836800) * NS_PER_S)
 
 struct clock_reading {
 	int64_t t_ns, unix_ns, monotonic_ns, utc_offset_s, cpu_ns;

@@ -1,14 +1,13 @@
 #include "analyze/replay/keep.h"
 
 #include "analyze/base/message.h"
+#include "analyze/replay/clock.h"
 #include "analyze/replay/cut_run.h"
 #include "analyze/replay/replay.h"
 #include "format/base/units.h"
 
 #include <stdlib.h>
 
-/* A board without a battery starts its clock in 1970. No recording is from before 2020. */
-#define EARLIEST_UNIX_NS (INT64_C(1577836800) * NS_PER_S)
 /* A silence that exceeds --keep by this much is more likely a wrong clock, as one set to 2099. */
 #define LONGEST_SILENCE_NS (30 * NS_PER_DAY)
 

@@ -1,6 +1,7 @@
 #include "analyze/export/prometheus/runs.h"
 
 #include "analyze/base/message.h"
+#include "analyze/replay/clock.h"
 #include "format/ring.h"
 
 #include <dirent.h>
@@ -8,8 +9,6 @@
 #include <stdlib.h>
 
 #define ABSENT_RUNS_KEPT 16
-/* A clock that is before 2020 has not been set. */
-#define EARLIEST_UNIX_NS (INT64_C(1577836800) * NS_PER_S)
 
 static bool is_growing(const struct outline *run)
 {

@@ -115,9 +115,9 @@ int64_t wall_time_at(const struct clock_rows *clock, int64_t t_ns)
 	while (row + 1 < end && row[1].t_ns <= t_ns)
 		row++;
 	/* A clock that is set later tells the true time of what came before. */
-	for (const struct clock_row *later = row; later < end && row->unix_ns < UNSET_BEFORE_NS;
+	for (const struct clock_row *later = row; later < end && row->unix_ns < EARLIEST_UNIX_NS;
 	     later++)
-		if (later->unix_ns >= UNSET_BEFORE_NS)
+		if (later->unix_ns >= EARLIEST_UNIX_NS)
 			row = later;
 	return row->unix_ns + (t_ns - row->t_ns);
 }

@@ -13,8 +13,6 @@
 #include "format/container/reader.h"
 
 #define SPAN_NS (60 * NS_PER_MINUTE)
-/* A clock that shows a time before 2020 has not been set yet. */
-#define UNSET_BEFORE_NS (INT64_C(1577836800) * NS_PER_S)
 
 struct span_id {
 	struct run_name run;

@@ -28,7 +28,7 @@ static int64_t start_of(struct outline *run)
 {
 	int64_t unix_ns = wall_time_at(outline_clock(run), run->last_ns);
 
-	return unix_ns < UNSET_BEFORE_NS ? UNKNOWN : unix_ns - run->last_ns;
+	return unix_ns < EARLIEST_UNIX_NS ? UNKNOWN : unix_ns - run->last_ns;
 }
 
 struct next_runs known_runs_after(struct known_runs *runs, struct outline *run)

@@ -60,7 +60,10 @@ struct import {
 	int64_t first_ns, last_ns;  /* the first and the latest sample of any source */
 	const struct snapshot *run; /* the run source's: host name, kernel release */
 	void *const *settings;	    /* by source, from each module's read_settings() */
-	/* Each model starts only its lookback_ns before the span, so the margin has fewer rows. */
+	/*
+	 * Only the span's own samples, levels and events are wanted. Each model then starts just
+	 * its lookback_ns before the span, and may leave out the sums for each minute.
+	 */
 	bool is_brief;
 	struct phase *phases;
 	size_t phase_count;

@@ -85,7 +85,7 @@ int64_t checkup_measured(struct db *db, const struct checkup *checkup, const str
 	return measured;
 }
 
-static void list_checkups(struct gathering *g)
+void gather_checkups(struct gathering *g)
 {
 	struct module_rows checkups = MODULE_ROWS(checkups);
 
@@ -107,5 +107,5 @@ void gather_findings(struct gathering *g)
 	apply_rules(g);
 	stories_arrange(g->report);
 	if (g->purpose == GATHER_ALL)
-		list_checkups(g);
+		gather_checkups(g);
 }

@@ -48,6 +48,8 @@ struct checkup {
 int64_t checkup_measured(struct db *db, const struct checkup *checkup, const struct window *window);
 
 void gather_findings(struct gathering *g);
+/* Fills in the report's topics. gather_findings() does that only for GATHER_ALL. */
+void gather_checkups(struct gathering *g);
 
 /* Returns a new finding. The rule fills in its title and detail before it adds another. */
 struct finding *finding_add(struct gathering *g, const char *subject, int64_t t_ns, int64_t dt_ns);

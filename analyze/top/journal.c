@@ -1,7 +1,7 @@
 #include "analyze/top/journal.h"
 
 #include "analyze/base/wall_time.h"
-#include "analyze/report/gather.h"
+#include "analyze/report/findings.h"
 #include "analyze/report/humanize.h"
 #include "analyze/top/panel.h"
 
@@ -188,13 +188,14 @@ void journal_judge(struct journal *journal, struct db *db, int64_t recording, in
 		window.from_ns = column_int(row, 0);
 		window.to_ns = column_int(row, 1);
 	}
-	if (report_gather(&report, db, &window, GATHER_ALL) >= 0 && report.run) {
+	if (report_gather(&report, db, &window, GATHER_FINDINGS) >= 0 && report.run) {
 		for (size_t i = 0; i < report.findings.count; i++)
 			*APPEND(found.entries) =
 				entry_of_finding(db, &report, &report.findings.items[i]);
 		retire_findings(journal, &found, &report, recent_ns);
 		for (size_t i = 0; i < found.entries.count; i++)
 			add_entry(journal, &found.entries.items[i]);
+		gather_checkups(&(struct gathering){ &report, db });
 		keep_checkups(journal, &report);
 	}
 	journal_free(&found);

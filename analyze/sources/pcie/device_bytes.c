@@ -64,6 +64,8 @@ void device_bytes_finish(struct device_bytes *bytes)
 	struct buffer sql = { 0 };
 
 	rows_flush(bytes->rows);
+	if (import->is_brief)
+		return;
 	buffer_printf(
 		&sql,
 		"INSERT INTO stored_pcie_device_minutes (recording, t_ns, counter, to_host, dt_ns, bytes,"

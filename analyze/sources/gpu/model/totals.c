@@ -211,6 +211,8 @@ void gpu_totals_finish(struct import *import)
 	struct value recording = INT(import->recording), from = INT(TIME_START), to = INT(TIME_END);
 
 	db_run(import->db, gpu_name_users, recording);
+	if (import->is_brief)
+		return;
 	db_run(import->db, add_idle_engines, recording);
 	db_run(import->db, gpu_fill_engine_blocks, recording, from, to);
 	db_run(import->db, gpu_revise_engine_blocks, recording, from, to);

@@ -85,7 +85,8 @@ void pcie_gather_estimate(struct gathering *g)
 	struct tracks tracks;
 	sqlite3_stmt *row;
 
-	if (db_int(g->db, "SELECT count(bytes) FROM pcie_die_bandwidth_by_minute WHERE" OVER_WINDOW,
+	if (g->purpose == GATHER_FINDINGS ||
+	    db_int(g->db, "SELECT count(bytes) FROM pcie_die_bandwidth_by_minute WHERE" OVER_WINDOW,
 		   WINDOW_OF(report)) > 0)
 		return;
 	tracks = tracks_read(report, g->db, &estimate_query);

@@ -1,11 +1,14 @@
 -- Names the process that most likely used each client. fdinfo does not say, so this applies the
 -- four rules under "Clients and their users" in docs/gpu.md. The rules judge processes, and a
 -- process may have held the client through several descriptors. A "holding" is one of those.
-WITH holdings AS (
+WITH shared AS MATERIALIZED (
+	-- Most clients have one holding, and need none of the rules.
+	SELECT client FROM stored_gpu_holders WHERE recording = ?1 GROUP BY client HAVING count(*) > 1
+), holdings AS (
 	-- `added` is the client's work during this holding that no earlier holding of the same
 	-- process has counted. Work between two holdings is not counted at all.
 	SELECT *, max(0, work_to - max(work_from, coalesce(max(work_to) OVER earlier, 0))) AS added
-	FROM stored_gpu_holders WHERE recording = ?1
+	FROM stored_gpu_holders WHERE recording = ?1 AND client IN shared
 	WINDOW earlier AS (PARTITION BY client, pid, start_ns ORDER BY work_from
 			   ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 ), holders AS (
@@ -33,6 +36,9 @@ WITH holdings AS (
 		ORDER BY is_heir, got_ns DESC, start_ns DESC, pid DESC, last_ns DESC, fd) AS place
 	FROM (SELECT *, max(is_inherited) OVER (PARTITION BY client, pid, start_ns) AS is_heir
 	      FROM descriptors)
+	UNION ALL
+	SELECT client, pid, comm, cgroup, container, pod, 1 FROM stored_gpu_holders
+	WHERE recording = ?1 AND client NOT IN shared AND work_to NOT NULL
 )
 UPDATE stored_gpu_clients AS c
 SET pid = r.pid, comm = r.comm, cgroup = r.cgroup, container = r.container, pod = r.pod

@@ -16,7 +16,7 @@
 
 /* A pipe is kept as a ring is: in several files, of which the oldest is dropped. */
 #define PART_SIZE (4 << 20)
-#define MOST_PARTS 16
+#define KEPT_SIZE (64 << 20)
 #define PAUSE_MS 300
 
 struct feed {
@@ -30,8 +30,9 @@ struct feed {
 
 	/* For a pipe. Its copy goes into the newest part, which follows those in @full_parts. */
 	struct pipe_copy pipe;
-	int full_parts[MOST_PARTS - 1];
+	int full_parts[KEPT_SIZE / PART_SIZE];
 	size_t full_count;
+	off_t full_size;
 	bool keeps_all, has_split, has_added;
 };
 
@@ -168,10 +169,12 @@ static int split_part(struct feed *feed, off_t offset, off_t size)
 		close(part);
 		return -EIO;
 	}
-	if (feed->full_count == COUNT_OF(feed->full_parts)) {
+	while (feed->full_count && feed->full_size + size > KEPT_SIZE) {
+		feed->full_size -= lseek(feed->full_parts[0], 0, SEEK_CUR);
 		close(feed->full_parts[0]);
 		memmove(feed->full_parts, feed->full_parts + 1, --feed->full_count * sizeof(int));
 	}
+	feed->full_size += size;
 	feed->full_parts[feed->full_count++] = old;
 	feed->pipe.to = part;
 	feed->has_split = true;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* The rules cost far more than a refresh, and most of them need 5 s of evidence anyway. */
-#define JUDGE_EVERY_NS (10 * NS_PER_S)
+#define JUDGE_EVERY_NS (20 * NS_PER_S)
 /* An event has them applied sooner, but a storm of events not much more often than this. */
 #define JUDGE_NEWS_EVERY_NS (2 * NS_PER_S)
 /* A later reading can still change rows this young: an idle xe client is read only every 5 s. */

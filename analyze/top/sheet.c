@@ -140,13 +140,17 @@ bool sheet_column_has_values(const struct sheet *sheet, size_t column)
 const char *sheet_cell_text(const struct sheet_cell *cell, struct phrase *space)
 {
 	const struct cell *value = &cell->value;
+	struct label figure;
 
 	if (value->quantity == AS_TEXT)
 		return value->text ?: "";
 	if (isnan(value->number))
 		return "?";
-	snprintf(space->text, sizeof(space->text), "%s%s", cell->mark ?: "",
-		 humanize_figure(value->quantity, value->number).text);
+	figure = humanize_figure(value->quantity, value->number);
+	/* "At least less than 0.1 %" would be no statement. */
+	if (cell->mark && figure.text[0] == '<')
+		figure = humanize_figure(value->quantity, 0);
+	snprintf(space->text, sizeof(space->text), "%s%s", cell->mark ?: "", figure.text);
 	return space->text;
 }
 

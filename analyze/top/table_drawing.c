@@ -2,7 +2,9 @@
 
 #include <math.h>
 
-#define GAP 1
+#define GAP 1 /* the least between two columns */
+/* Only the last column can have a longer text. */
+#define TEXT_MOST 48
 /* A text is cut to this before any column is dropped, and to the least if that is not enough. */
 #define TEXT_USUAL 24
 #define TEXT_LEAST 8
@@ -15,6 +17,7 @@
 struct table_layout {
 	size_t widths[SHEET_COLUMNS_MOST]; /* 0 for a column that is left out */
 	size_t history;
+	size_t gap; /* between columns */
 };
 
 static bool is_text(const struct panel_column *column)
@@ -35,6 +38,8 @@ static size_t natural_width(struct canvas *canvas, const struct sheet *sheet, si
 			width,
 			canvas_width_of(canvas, sheet_cell_text(&sheet->lines.items[i].cells[index],
 								&space)));
+	if (is_text(column) && index + 1 < sheet->column_count)
+		return MIN(width, TEXT_MOST);
 	return is_text(column) ? width : MAX(width, FIGURE_LEAST);
 }
 
@@ -85,7 +90,7 @@ static struct table_layout lay_out(struct canvas *canvas, const struct sheet *sh
 	size_t history = sheet->history.trails.count ? HISTORY_LEAST : 0,
 	       room = canvas->width + GAP;
 	struct table_layout layout = { 0 };
-	size_t text_most = canvas->width, used;
+	size_t text_most = canvas->width, used, count = 0;
 
 	for (size_t i = 0; i < sheet->column_count; i++)
 		layout.widths[i] = natural_width(canvas, sheet, i);
@@ -101,9 +106,13 @@ static struct table_layout lay_out(struct canvas *canvas, const struct sheet *sh
 	       total_width(sheet, layout.widths, text_most) + (history ? history + GAP : 0) > room)
 		text_most--;
 	used = total_width(sheet, layout.widths, text_most);
-	for (size_t i = 0; i < sheet->column_count; i++)
+	for (size_t i = 0; i < sheet->column_count; i++) {
 		if (is_text(&sheet->columns[i]))
 			layout.widths[i] = MIN(layout.widths[i], text_most);
+		count += layout.widths[i] > 0;
+	}
+	layout.gap = GAP + (used + count + 2 * history <= canvas->width);
+	used += (layout.gap - GAP) * count;
 	layout.history = history ? MIN(canvas->width - used, HISTORY_SLOTS - 1) : 0;
 	return layout;
 }
@@ -143,7 +152,7 @@ static void draw_heading(struct canvas *canvas, const struct scene *scene,
 			      !sorts				   ? ""
 			      : sheet_sorts_upwards(sheet, column) ? "△"
 								   : "▽");
-		canvas_pad(canvas, style, canvas->column ? canvas->column + GAP : 0);
+		canvas_pad(canvas, style, canvas->column ? canvas->column + layout->gap : 0);
 		/* The last title leaves its room to the count. */
 		if (i + 1 == sheet->column_count && is_text(column) && !layout->history)
 			canvas_put(canvas, style, buffer_text(&title));
@@ -153,7 +162,8 @@ static void draw_heading(struct canvas *canvas, const struct scene *scene,
 	}
 	count = count_lines(sheet, look.lines, canvas->width - canvas->column);
 	if (layout->history && !*count.text)
-		canvas_printf(canvas, style, " Last %s",
+		canvas_printf(canvas, style, "%*sLast %s",
+			      (int)(canvas->width - layout->history - canvas->column), "",
 			      units_time((int64_t)layout->history * scene->step_ns).text);
 	canvas_field(canvas, style, count.text, canvas->width - canvas->column, true);
 	canvas_end_line(canvas);
@@ -183,7 +193,7 @@ static void draw_history(struct canvas *canvas, enum style style, const struct s
 		high = fmax(high, values[i]);
 	}
 	high = timeline_top(quantity_of_line(sheet, line), low, high);
-	canvas_pad(canvas, style, canvas->column + GAP);
+	canvas_pad(canvas, style, canvas->width - width);
 	for (size_t i = 0; i < width; i++) {
 		has_begun |= !isnan(values[i]);
 		canvas_put(canvas, style, has_begun ? humanize_bar(values[i], high) : " ");
@@ -218,7 +228,7 @@ static void draw_line(struct canvas *canvas, const struct scene *scene, const st
 
 		if (!layout->widths[i])
 			continue;
-		canvas_pad(canvas, style, canvas->column ? canvas->column + GAP : 0);
+		canvas_pad(canvas, style, canvas->column ? canvas->column + layout->gap : 0);
 		canvas_field(canvas, style == STYLE_PLAIN && column->is_alert ? STYLE_ALERT : style,
 			     sheet_cell_text(&line->cells[i], &space), layout->widths[i],
 			     !is_text(column));

@@ -27,7 +27,7 @@ class TerminalCase(Case):
         return Terminal(self, shell_words(AN, "top", *args), **options)
 
     def commands(self, screen):
-        return re.findall(r"^ +\d+ (\w+) ", screen, re.M)
+        return re.findall(r"^ +\d+ +(\w+) ", screen, re.M)
 
 
 @needs_tmux

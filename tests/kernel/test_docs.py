@@ -10,8 +10,9 @@ from tests.cli.test_docs import PAGES, blocks
 from tests.support import AN, FIXTURES, Case
 
 MACHINE = {"events.md": "hisi", "mali.md": "mali"}  # any other page runs on "xeon"
-# These install software. tests/install, tests/cross and tests/fleet cover them.
-ELSEWHERE = {"install.md", "guide-fleet.md"}
+# These install software or need a terminal. tests/install, tests/cross, tests/fleet and
+# tests/cli/test_top_terminal.py cover them.
+ELSEWHERE = {"install.md", "guide-fleet.md", "top.md"}
 
 # The files that a page assumes the reader has, and the fixtures that stand in for them.
 FILES = {

@@ -7,7 +7,9 @@
 /* clang-format off */
 #define ENGINES \
 	"SELECT device, engine, " MEAN("utilization") " AS busy, min(complete) AS complete," \
-	" " MEAN("freq_hz") " AS freq_hz FROM gpu_device_usage WHERE" SAMPLED "GROUP BY device, engine"
+	" " MEAN("freq_hz") " AS freq_hz, device IN (SELECT device FROM gpu_usage WHERE" SAMPLED "AND estimated)" \
+	" AS estimated FROM gpu_device_usage WHERE" SAMPLED "GROUP BY device, engine"
+#define ENGINE_MARK(complete, estimated) "CASE WHEN NOT " complete " THEN '≥' WHEN " estimated " THEN '~' END"
 
 /* A device that reports no load of its own is as busy as its busiest engine. */
 static const char devices[] =
@@ -17,8 +19,8 @@ static const char devices[] =
 	" levels AS MATERIALIZED (SELECT device, name, value, number, max(t_ns) FROM sensors"
 	"  WHERE" LATEST "AND device NOT NULL GROUP BY device, name)"
 	" SELECT device, device, coalesce(own.busy, (SELECT max(busy) FROM engines WHERE device = d.device)),"
-	"  CASE WHEN own.busy NOT NULL THEN iif(own.estimated, '~', NULL)"
-	"   WHEN (SELECT min(complete) FROM engines WHERE device = d.device) = 0 THEN '≥' END,"
+	"  iif(own.busy NOT NULL, iif(own.estimated, '~', NULL),"
+	"   (SELECT " ENGINE_MARK("min(complete)", "max(estimated)") " FROM engines WHERE device = d.device)),"
 	"  coalesce(" SENSOR("name = 'frequency'") ", (SELECT max(freq_hz) FROM engines WHERE device = d.device)),"
 	"  coalesce(" SENSOR("name = 'power1'") ", " SENSOR("name = 'power1_average'") ", " SENSOR("name GLOB 'power[0-9]'") "),"
 	"  " SENSOR("name GLOB 'temperature[0-9]' OR name GLOB 'temperature[0-9][0-9]'") ","
@@ -38,9 +40,8 @@ static const char device_history[] =
 	" AND device NOT IN (SELECT device FROM gpu_device_load WHERE" DURING ") GROUP BY device, t_ns";
 
 static const char engines[] =
-	"SELECT json_array(device, engine), engine, device, busy, CASE WHEN NOT complete THEN '≥'"
-	"  WHEN EXISTS (SELECT * FROM gpu_usage WHERE" SAMPLED "AND device = e.device AND estimated) THEN '~' END,"
-	" freq_hz FROM (" ENGINES ") e";
+	"SELECT json_array(device, engine), engine, device, busy, " ENGINE_MARK("complete", "estimated") ","
+	" freq_hz FROM (" ENGINES ")";
 
 static const char engine_history[] =
 	"SELECT json_array(device, engine), t_ns, dt_ns, utilization FROM gpu_device_usage WHERE" SAMPLED;

@@ -27,6 +27,9 @@ show "pcap-an sql 'SELECT die, sum(bytes) AS bytes FROM pcie_die_bandwidth GROUP
 printf '\n== Which hosts are in trouble? SYNTHETIC: a simulated board and a made-up server\n'
 show "pcap-an fixtures/kiosk.pcrec fixtures/sources-v2.pcrec | sed '/^Hosts that/,\$d'"
 
+printf '== What did top show just before the board hung? SYNTHETIC\n'
+show "COLUMNS=80 pcap-an top --once fixtures/kiosk.pcrec --at 14:03:05 | sed '/^When/,\$d'"
+
 # The incident comes last, so that it is still on the screen when the demo ends.
 printf '== Why did the board hang at 14:03? SYNTHETIC\n'
 show "pcap-an fixtures/kiosk.pcrec | sed '/^Timeline/,\$d'"
@@ -36,5 +39,6 @@ cat <<'END'
 until none was left, the GPU hung, and the kernel killed mapview. To go on:
 
   build/pcap-an report fixtures/kiosk.pcrec --html kiosk.html   # all of it
+  build/pcap-an top fixtures/kiosk.pcrec                        # play it
   build/pcap-rec -d 10s -o run.pcrec && build/pcap-an run.pcrec # your machine
 END

@@ -178,6 +178,19 @@ class Errors(NodeCase):
 
 
 class Lost(NodeCase):
+    def test_a_link_without_lanes_is_down_in_a_later_window_unless_it_never_had_any(self):
+        node = self.switched()
+        node.put("1a:00.0", "current_link_width", 0)
+        recording = self.run_node(node, 200, events={
+            2: lambda: node.put("19:00.0", "current_link_width", 0)})
+        self.an("cut", recording, "--from", "190s", "-o", "end.pcrec")
+        self.an("import", recording, "-o", "run.db")
+        for inputs in [recording], ["run.db"], ["end.pcrec"]:
+            self.assertCountEqual(
+                self.rows("SELECT device, state FROM pcie_link_states WHERE state <> 'up'",
+                          *inputs, "--from", "195s"),
+                [("0000:19:00.0", "down"), ("0000:1a:00.0", "unknown")], inputs)
+
     def test_a_device_that_vanishes_and_one_that_stops_answering(self):
         node = self.switched()
         recording = self.run_node(node, 7, events={

@@ -4,6 +4,7 @@
 #include "format/pcie/aer.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Shares of a link's present capacity at which it is under load, and nearly full. */
@@ -203,6 +204,29 @@ static void forget_load(struct pcie_link *link, int64_t now_ns)
 	link->load_to_ns = link->degraded_to_ns = link->loaded_ns = UNKNOWN;
 }
 
+static int64_t changed_ns(const struct snapshot *snapshot, int64_t device, const char *file)
+{
+	char path[96];
+	const struct entry *entry;
+
+	snprintf(path, sizeof(path), PCI_DEVICES "%s/%s", pci_address_name(device).text, file);
+	entry = snapshot_get(snapshot, path);
+	return entry ? entry->time_ns : UNKNOWN;
+}
+
+/*
+ * Whether the link had a reading before the replay began. Its files are recorded only when they
+ * change, and its maximum comes with the first reading. So a later reading has replaced that one.
+ */
+static bool lost_its_reading(const struct snapshot *snapshot, int64_t device)
+{
+	int64_t first_ns = changed_ns(snapshot, device, "max_link_width");
+
+	return pci_link_load(snapshot, device, "max").width &&
+	       (changed_ns(snapshot, device, "current_link_width") > first_ns ||
+		changed_ns(snapshot, device, "current_link_speed") > first_ns);
+}
+
 /*
  * A link that is down cannot say so: the device stops answering. A function that never had a
  * reading may have no link at all, as when it is a virtual function given to a guest.
@@ -216,7 +240,10 @@ static enum link_state state_of(const struct pcie_link *link, const struct snaps
 		return LINK_ASLEEP;
 	if (now.width)
 		return LINK_UP;
-	return link->was_up || pci_link_is_silent(snapshot, device) ? LINK_DOWN : LINK_UNKNOWN;
+	if (link->was_up || lost_its_reading(snapshot, device) ||
+	    pci_link_is_silent(snapshot, device))
+		return LINK_DOWN;
+	return LINK_UNKNOWN;
 }
 
 static void keep_known(struct pci_link *kept, struct pci_link link)

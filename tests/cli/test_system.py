@@ -113,6 +113,16 @@ class Findings(ReportCase):
         self.assertEqual([line["name"] for line in self.report(self.path)["timelines"]]
                          .count("Memory available"), 1)
 
+    def test_a_window_that_ends_between_a_counted_kill_and_its_line_lacks_the_kill(self):
+        machine = (Machine().seconds(5, vmstat="oom_kill 3\n")
+                   .second(vmstat="oom_kill 4\n", log=[killed(100, "game")])
+                   .seconds(3, vmstat="oom_kill 4\n"))
+        self.found(machine, "out_of_memory")
+        self.an("import", self.path, "-o", "run.db")
+        for path in self.path, "run.db":
+            self.assertEqual([self.rows("SELECT basis, comm FROM kernel_events", path, end, "4.5s")
+                              for end in ("--to", "--from")], [[], [("log", "game")]])
+
     def test_without_the_log_a_kill_is_counted_and_the_client_that_ended_is_named(self):
         machine = Machine().seconds(5, vmstat="oom_kill 0\n")
         machine.lines.append("@sample 4500ms gpu between")

@@ -24,19 +24,6 @@ static const char add_wider[] =
 	"INSERT INTO stored_findings SELECT * FROM wider f WHERE recording = ?1"
 	" AND t_ns >= ?2 AND t_ns < ?3 AND NOT EXISTS " SAME_FINDING("stored_findings");
 
-/*
- * The view hides a counted OOM kill that the log tells of too. If the line is in the next span, the
- * count must not show in this one.
- */
-static const char drop_hidden_events[] =
-	"DELETE FROM stored_kernel_events WHERE recording = ?1 AND basis = 'counter' AND t_ns NOT IN"
-	" (SELECT t_ns FROM kernel_events WHERE recording = ?1 AND basis = 'counter')";
-/* A file cannot be changed, but a temporary copy can. A migration for reading may have made it. */
-static const char copy_for_reading[] =
-	"CREATE TEMP TABLE IF NOT EXISTS stored_kernel_events AS SELECT * FROM main.stored_kernel_events"
-	" WHERE recording = ?1;"
-	"CREATE TEMP TABLE wider AS SELECT * FROM stored_findings WHERE recording = ?1";
-
 /* Does what needs the time around the span, before that is cut away. */
 static void read_surroundings(struct span_reading *reading, const struct holding *holding)
 {
@@ -45,7 +32,6 @@ static void read_surroundings(struct span_reading *reading, const struct holding
 		db_int(&reading->db, "SELECT finished FROM stored_recordings WHERE recording = ?",
 		       INT(reading->recording)) == 1;
 
-	db_run(&reading->db, drop_hidden_events, INT(reading->recording));
 	reading->clock = *outline_clock(&run);
 	reading->held = grid_held(holding, reading->id.number);
 	reading->is_settled = grid_has_reach(holding, reading->id.number, is_finished);
@@ -109,7 +95,9 @@ int reading_load(struct span_reading *reading, const struct word_list *inputs, i
 		return -EIO;
 	reading->recording = recording;
 	db_script(db, "PRAGMA temp.journal_mode = OFF; BEGIN");
-	db_script_with(db, copy_for_reading, INT(recording));
+	db_script_with(
+		db, "CREATE TEMP TABLE wider AS SELECT * FROM stored_findings WHERE recording = ?1",
+		INT(recording));
 	read_surroundings(reading, holding);
 	cut_runs_for_reading(db, &span, 1);
 	if (reading->needs_findings)

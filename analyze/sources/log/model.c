@@ -174,12 +174,20 @@ static int log_step(void *state, struct import *import, const struct step *step)
 	return 0;
 }
 
+/* This must precede any cut, which may part a counted OOM kill from its line in the log. */
+static const char drop_told_counts[] =
+	"DELETE FROM stored_kernel_events AS e WHERE recording = ?1 AND basis = 'counter' AND EXISTS ("
+	" SELECT 1 FROM stored_kernel_events told WHERE told.recording = ?1 AND told.kind = e.kind"
+	" AND told.basis = 'log' AND told.before_ns IS NULL"
+	" AND told.t_ns BETWEEN e.t_ns - ?2 AND e.t_ns + e.dt_ns + ?2)";
+
 static int log_finish(void *state, struct import *import)
 {
 	struct log_import *log = state;
 
 	incidents_close(&log->incidents, import);
 	end_storm(log, import);
+	db_run(import->db, drop_told_counts, INT(import->recording), INT(NS_PER_S));
 	return 0;
 }
 

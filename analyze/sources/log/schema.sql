@@ -36,12 +36,7 @@ CREATE VIEW kernel_events (
 	lines		-- How many recorded lines of the log it stands for
 ) AS SELECT recording, t_ns - coalesce(before_ns, 0), kind, device, pid, comm, detail, dt_ns,
 	fault, before_ns IS NOT NULL, basis, lines
-FROM stored_kernel_events e
-WHERE basis IS NOT 'counter' OR NOT EXISTS (
-	SELECT 1 FROM stored_kernel_events told
-	WHERE told.recording = e.recording AND told.kind = e.kind AND told.basis = 'log'
-		AND told.before_ns IS NULL
-		AND told.t_ns BETWEEN e.t_ns - 1000000000 AND e.t_ns + e.dt_ns + 1000000000);
+FROM stored_kernel_events;
 
 CREATE VIEW kernel_messages (
 	-- Every recorded line of the kernel's log, whether or not it belongs to a known incident.

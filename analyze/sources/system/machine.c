@@ -84,7 +84,7 @@ static void set_share(const struct machine_step *m, const char *name, int64_t pa
 	gauge->since_ns = now_ns;
 }
 
-/* The log names the victim. This is for a kill that it lacks: see the view kernel_events. */
+/* The log names the victim. Its model deletes this event again, unless it lacks the kill. */
 static void note_kills(const struct machine_step *m, int64_t kills)
 {
 	char detail[96];

@@ -14,6 +14,7 @@
 
 struct cached_statement {
 	sqlite3_stmt *statement;
+	size_t length; /* of the first statement in @sql, which this is */
 	char sql[];
 };
 
@@ -64,6 +65,12 @@ static void free_cached(void *pointer)
 
 	sqlite3_finalize(cached->statement);
 	free(cached);
+}
+
+void db_free_statements(struct db *db, struct map *kept)
+{
+	db_catch_up(db);
+	map_free(kept, free_cached);
 }
 
 void db_close(struct db *db)
@@ -148,25 +155,29 @@ void db_tune_for_queries(struct db *db)
 	sqlite3_soft_heap_limit64(4 << 20);
 }
 
-static int prepare(struct db *db, const char *sql, sqlite3_stmt **statement)
+/* Gives the first statement of *@sql, and moves *@sql past it. */
+static int prepare(struct db *db, struct map *kept, const char **sql, sqlite3_stmt **statement)
 {
-	struct span text = span_of(sql);
-	struct cached_statement *cached = map_get(&db->statements, text);
+	struct span text = span_of(*sql);
+	struct cached_statement *cached = map_get(kept, text);
+	const char *rest;
 	int code;
 
 	if (!cached) {
 		cached = allocate(sizeof(*cached) + text.size + 1);
-		memcpy(cached->sql, sql, text.size);
-		code = sqlite3_prepare_v2(db->handle, sql, -1, &cached->statement, NULL);
+		memcpy(cached->sql, *sql, text.size);
+		code = sqlite3_prepare_v2(db->handle, *sql, -1, &cached->statement, &rest);
 		if (code != SQLITE_OK) {
 			free_cached(cached);
 			return code;
 		}
-		map_put(&db->statements, span_of(cached->sql), cached);
+		cached->length = rest - *sql;
+		map_put(kept, span_of(cached->sql), cached);
 	}
+	*sql += cached->length;
 	*statement = cached->statement;
 	sqlite3_reset(*statement);
-	return sqlite3_clear_bindings(*statement);
+	return *statement ? sqlite3_clear_bindings(*statement) : SQLITE_OK;
 }
 
 static int bind_value(struct db *db, sqlite3_stmt *statement, int place, const struct value *value)
@@ -189,7 +200,7 @@ static int bind_value(struct db *db, sqlite3_stmt *statement, int place, const s
 sqlite3_stmt *db_query_values(struct db *db, const char *sql, const struct value *values)
 {
 	sqlite3_stmt *statement = NULL;
-	int code = is_ready(db) ? prepare(db, sql, &statement) : SQLITE_ERROR;
+	int code = is_ready(db) ? prepare(db, &db->statements, &sql, &statement) : SQLITE_ERROR;
 
 	for (int i = 0; code == SQLITE_OK && values[i].type; i++)
 		code = bind_value(db, statement, i + 1, &values[i]);
@@ -285,13 +296,14 @@ void db_run_values_later(struct db *db, const char *sql, const struct value *val
 	memcpy(&run->values[count], buffer_text(&db->scratch), db->scratch.size);
 }
 
-int64_t db_script_values(struct db *db, const char *sql, const struct value *values)
+int64_t db_script_keeping(struct db *db, struct map *kept, const char *sql,
+			  const struct value *values)
 {
 	int64_t first = UNKNOWN;
 
 	while (is_ready(db) && *sql) {
 		sqlite3_stmt *statement = NULL;
-		int code = sqlite3_prepare_v2(db->handle, sql, -1, &statement, &sql);
+		int code = prepare(db, kept, &sql, &statement);
 		int count = sqlite3_bind_parameter_count(statement);
 
 		for (int i = 0; code == SQLITE_OK && i < count && values[i].type; i++)
@@ -300,8 +312,17 @@ int64_t db_script_values(struct db *db, const char *sql, const struct value *val
 			db_fail(db, code);
 		if (db_next(db, statement) && first == UNKNOWN)
 			first = column_int(statement, 0);
-		sqlite3_finalize(statement);
+		sqlite3_reset(statement);
 	}
+	return first;
+}
+
+int64_t db_script_values(struct db *db, const char *sql, const struct value *values)
+{
+	struct map kept = { 0 };
+	int64_t first = db_script_keeping(db, &kept, sql, values);
+
+	db_free_statements(db, &kept);
 	return first;
 }
 

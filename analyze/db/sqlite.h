@@ -77,6 +77,11 @@ void db_tune_for_queries(struct db *db);
  */
 #define db_script_with(db, ...) db_script_values(db, DB_ARGUMENTS(__VA_ARGS__, { 0 }))
 int64_t db_script_values(struct db *db, const char *sql, const struct value *values);
+/* The same for statements that may come again. They stay prepared in @kept, which starts as { 0 }.
+ */
+int64_t db_script_keeping(struct db *db, struct map *kept, const char *sql,
+			  const struct value *values);
+void db_free_statements(struct db *db, struct map *kept);
 /* Ends every loop over a query's rows. SQLite drops no table while one is open. */
 void db_reset_statements(struct db *db);
 

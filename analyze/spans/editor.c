@@ -15,8 +15,8 @@ static void add_table(struct editor *editor, const struct table *table, unsigned
 		source,
 		table->name,
 		start,
-		table->end ?: sql_text(editor, "%s + dt_ns", start),
-		sql_text(editor, "recording = ?1 AND (%s)", table->seek ?: "1"),
+		table->end ?: arena_printf(&editor->lasting, "%s + dt_ns", start),
+		arena_printf(&editor->lasting, "recording = ?1 AND (%s)", table->seek ?: "1"),
 	};
 }
 
@@ -24,7 +24,7 @@ static void add_table(struct editor *editor, const struct table *table, unsigned
 static void add_undescribed(struct editor *editor, const struct schema_object *object)
 {
 	bool has_time = memmem(object->sql.data, object->sql.size, " t_ns ", 6);
-	struct table table = { sql_text(editor, "%s", object->name),
+	struct table table = { arena_printf(&editor->lasting, "%s", object->name),
 			       has_time ? TABLE_INTERVALS : TABLE_UNTOUCHED };
 
 	add_table(editor, &table, object->source);
@@ -44,7 +44,16 @@ void editor_open(struct editor *editor, struct db *db, int64_t recording)
 
 void editor_close(struct editor *editor)
 {
+	db_free_statements(editor->db, &editor->statements);
+	map_free(&editor->columns, NULL);
 	free(editor->tables.items);
+	arena_free(&editor->lasting);
+	arena_free(&editor->arena);
+}
+
+void editor_turn_to(struct editor *editor, int64_t recording)
+{
+	editor->recording = recording;
 	arena_free(&editor->arena);
 }
 
@@ -56,8 +65,9 @@ const struct known_table *editor_find(const struct editor *editor, const char *n
 
 int64_t editor_ask(struct editor *editor, struct time_span span, const char *sql)
 {
-	return db_script_with(editor->db, sql, INT(editor->recording), INT(span.from_ns),
-			      INT(span.to_ns));
+	return db_script_keeping(editor->db, &editor->statements,
+				 DB_ARGUMENTS(sql, INT(editor->recording), INT(span.from_ns),
+					      INT(span.to_ns), { 0 }));
 }
 
 void editor_run(struct editor *editor, struct time_span span, const char *sql)
@@ -75,7 +85,7 @@ bool list_has(const char *list, const char *word)
 	return false;
 }
 
-struct columns editor_columns(struct editor *editor, const char *table)
+static struct columns read_columns(struct editor *editor, const char *table)
 {
 	sqlite3_stmt *row = db_query(
 		editor->db, "SELECT name, printf('\"%w\"', name) FROM pragma_table_info(?)",
@@ -86,10 +96,24 @@ struct columns editor_columns(struct editor *editor, const char *table)
 	while (db_next(editor->db, row)) {
 		quoted = sql_text(editor, "%s%s%s", quoted, names.count ? ", " : "",
 				  column_text(row, 1));
-		*APPEND(names) = sql_text(editor, "%s", column_text(row, 0));
+		*APPEND(names) = arena_printf(&editor->lasting, "%s", column_text(row, 0));
 	}
-	*APPEND(editor->arena.blocks) = names.items;
-	return (struct columns){ names.items, quoted, names.count };
+	*APPEND(editor->lasting.blocks) = names.items;
+	return (struct columns){ names.items, arena_printf(&editor->lasting, "%s", quoted),
+				 names.count };
+}
+
+struct columns editor_columns(struct editor *editor, const char *table)
+{
+	struct columns *columns = map_get(&editor->columns, span_of(table));
+
+	if (!columns) {
+		columns = arena_alloc(&editor->lasting, sizeof(*columns));
+		*columns = read_columns(editor, table);
+		map_put(&editor->columns, span_of(arena_printf(&editor->lasting, "%s", table)),
+			columns);
+	}
+	return *columns;
 }
 
 bool editor_has_column(struct editor *editor, const struct known_table *table, const char *column)

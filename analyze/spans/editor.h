@@ -21,7 +21,8 @@ struct editor {
 	struct db *db;
 	int64_t recording;
 	ARRAY(struct known_table) tables; /* in the order of the modules' lists */
-	struct arena arena;
+	struct map statements, columns;	  /* kept, as many runs may need the same */
+	struct arena lasting, arena;	  /* the second only until editor_turn_to() */
 };
 
 #define each_table(table, editor)                                        \
@@ -30,9 +31,11 @@ struct editor {
 
 void editor_open(struct editor *editor, struct db *db, int64_t recording);
 void editor_close(struct editor *editor);
+/* Goes on with another run, and frees the texts that were made so far. */
+void editor_turn_to(struct editor *editor, int64_t recording);
 const struct known_table *editor_find(const struct editor *editor, const char *name);
 
-/* A text that lasts as long as the editor. */
+/* A text that lasts until the editor turns to another run. */
 #define sql_text(editor, ...) arena_printf(&(editor)->arena, __VA_ARGS__)
 /* Runs statements that are given as for printf. ?1 is the run, and ?2 and ?3 the ends of @span. */
 #define edit(editor, span, ...) editor_run(editor, span, sql_text(editor, __VA_ARGS__))

@@ -139,7 +139,7 @@ static void shadow_table(struct editor *editor, const struct known_table *table,
 	} else {
 		create_shadow(editor, table->name);
 		for (size_t i = 0; table->is.kind != TABLE_TOTALS && i < count; i++) {
-			editor->recording = spans[i].recording;
+			editor_turn_to(editor, spans[i].recording);
 			copy_rows(editor, table, spans[i].span);
 		}
 	}
@@ -166,7 +166,7 @@ void spans_show_only(struct db *db, const struct run_span *spans, size_t count)
 		shadow_table(&editor, table, spans, count, filter_intervals);
 	shadow_views(&editor);
 	for (size_t i = 0; i < count; i++) {
-		editor.recording = spans[i].recording;
+		editor_turn_to(&editor, spans[i].recording);
 		trim_tables(&editor, spans[i].span, false);
 	}
 	editor_close(&editor);

@@ -71,8 +71,12 @@ def many_runs(bench):
     for number, cut in enumerate(cuts):
         bench.an("cut", recording, "--redact", "--from", f"{100 * (number + 1)}ms",
                  "--to", f"{100 * (number + 301)}ms", "-o", cut)
-    bench.an("import", *cuts, "-o", db, timeout=3600)
-    return report_memory(bench, f"{runs} runs of 30 s", db)
+    whole = bench.measure(AN, "import", *cuts, "-o", db)
+    yield report_memory(bench, f"{runs} runs of 30 s", db)
+    yield report_memory(bench, "the last 20 s of each", db, "--from", "-20s")
+    yield Limit("Cutting those windows from the database, against importing the runs",
+                bench.measure(AN, "sql", "SELECT 1", db, "--from", "-20s").cpu_s / whole.cpu_s,
+                "x", target=1)
 
 
 def many_files(bench):
@@ -87,5 +91,5 @@ def many_files(bench):
 def run(bench):
     yield from many_cpus(bench)
     yield from perf_by_minute(bench)
-    yield many_runs(bench)
+    yield from many_runs(bench)
     yield many_files(bench)

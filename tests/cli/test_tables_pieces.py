@@ -47,7 +47,26 @@ class Pieces(Case):
             self.assertEqual([*ours - theirs][:2], [*theirs - ours][:2], view)
 
     def test_spans_hold_the_rows_of_a_whole_replay(self):
-        whole = pack(*long_machine(0).record())
+        self.assertRowsOfWholeReplay(long_machine(0))
+
+    def test_a_long_stall_across_the_end_of_a_span_loses_no_interval(self):
+        machine = long_machine(0)
+        machine.pause(HOUR_S - 195, HOUR_S + 600, suspended=False)
+        self.assertRowsOfWholeReplay(machine)
+
+    def test_a_suspension_is_a_problem_in_every_span_that_it_touches(self):
+        machine = Machine(0, 2 * HOUR_S + 700, interval_ms=20_000)
+        desktop(machine)
+        machine.pause(210, 2 * HOUR_S + 200)  # between the samples at 200 s and at 2 h 420 s
+        self.export("t", pack(*machine.record()))
+        tables = self.tables("t")
+        self.assertEqual(sorted((row["span"], row["dt_ns"] / SECOND) for row in tables["problems"]
+                                if (row["kind"], row["source"]) == ("suspend", "gpu")),
+                         [(0, HOUR_S - 200), (1, HOUR_S), (2, 420)])
+        self.assertEqual({row["date"] for row in tables["spans"]}, {"2026-05-28"})
+
+    def assertRowsOfWholeReplay(self, machine):
+        whole = pack(*machine.record())
         self.export("t", whole)
         tables, path = self.tables("t"), self.write(whole, ".pcrec")
         self.assertEqual({(row["span"], row["settled"]) for row in tables["spans"]},
@@ -98,13 +117,30 @@ class Pieces(Case):
 
     def test_a_part_of_a_span_never_replaces_more_of_it(self):
         minutes = chunks(pack(*long_machine(0, 50).record()))
-        for name, first in ("settled", minutes), ("open", minutes[:40]):
+        for name, first, status in ("settled", minutes, 0), ("open", minutes[:40], 3):
             self.export(name, b"".join(first))
             shutil.rmtree(self.dir / name / ".open", ignore_errors=True)
             before = self.tables(name)
-            self.export(name, b"".join(minutes[45:49]))
+            self.export(name, b"".join(minutes[45:49]), status=status)
             self.assertEqual(self.tables(name), before)
         self.assertFalse((self.dir / "settled/.open").exists())
+
+    def test_databases_whose_parts_of_a_span_cannot_be_joined_say_so(self):
+        minutes = chunks(pack(*long_machine(0, 9).record()))
+        for part, status in (minutes[:2], 0), (minutes[:3], 0), (minutes[3:8], 3), (minutes, 0):
+            path = self.new_name(".db")
+            self.an("import", self.write(b"".join(part), ".pcrec"), "-o", path)
+            said = self.an("export", path, "--tables", "t", *VIEWS, status=status).stderr
+            self.assertEqual(said.count("only the longer is kept"), bool(status))
+
+    def test_the_user_is_told_of_raw_chunks_for_as_long_as_the_folder_has_them(self):
+        minutes = chunks(pack(*long_machine(0, 3).record()))
+        self.assertIn("t/.open keeps the raw recording of 1 incomplete hour",
+                      self.export("t", minutes[0]).stderr)
+        [kept] = self.dir.glob("t/.open/*.pcrec")
+        self.assertEqual(kept.stat().st_mode & 0o077, 0)
+        self.assertNotIn(".open", self.export("t", b"".join(minutes[1:])).stderr)
+        self.assertFalse(kept.exists())
 
     def test_a_view_that_is_added_later_is_built_from_pieces_too(self):
         minutes = chunks(pack(*long_machine(0, 6).record()))

@@ -3,6 +3,7 @@
 #include "analyze/base/output.h"
 #include "analyze/export/formats.h"
 #include "analyze/export/tables/files.h"
+#include "analyze/export/tables/kept.h"
 #include "analyze/export/tables/span_export.h"
 #include "analyze/input/database.h"
 #include "analyze/input/file_type.h"
@@ -125,6 +126,8 @@ static int export_runs(struct exporter *exporter)
 		r = write_schema(exporter);
 	for (size_t i = 0; r >= 0 && i < runs->count; i++)
 		r = export_run(exporter, &runs->items[i]);
+	if (!only_lists(exporter))
+		kept_tell(exporter->folder);
 	return r;
 }
 
@@ -174,5 +177,5 @@ int export_tables(const struct arguments *arguments)
 	else
 		status = export_recordings(&exporter);
 	layouts_free(&exporter.layouts);
-	return status;
+	return status == STATUS_OK && exporter.has_left_out ? STATUS_DAMAGED : status;
 }

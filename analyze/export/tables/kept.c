@@ -162,13 +162,29 @@ static struct span_ids list_spans(struct buffer path, const char *suffix)
 	return ids;
 }
 
-struct span_id kept_latest(const char *folder, struct span_id id)
+static struct span_ids list_kept(const char *folder)
 {
 	struct buffer path = { 0 };
-	struct span_ids all;
 
 	buffer_printf(&path, "%s/.open", folder);
-	all = list_spans(path, ".pcrec");
+	return list_spans(path, ".pcrec");
+}
+
+void kept_tell(const char *folder)
+{
+	struct span_ids all = list_kept(folder);
+
+	if (all.count)
+		message("%s/.open keeps the raw recording of %zu incomplete hour%s for later pieces; "
+			"leave it out if you share the folder",
+			folder, all.count, all.count == 1 ? "" : "s");
+	free(all.items);
+}
+
+struct span_id kept_latest(const char *folder, struct span_id id)
+{
+	struct span_ids all = list_kept(folder);
+
 	for (size_t i = 0; i < all.count; i++)
 		if (!strcmp(all.items[i].run.text, id.run.text))
 			id.number = MAX(id.number, all.items[i].number);

@@ -25,6 +25,8 @@ int kept_load(const char *folder, const struct span_id *id, struct reader *reade
 int kept_store(const char *folder, const struct span_id *id, struct reader *reader,
 	       const struct run_info *run, const struct next_runs *next);
 int kept_drop(const char *folder, const struct span_id *id);
+/* The chunks hold far more than the rows do. If the folder has any, this tells the user. */
+void kept_tell(const char *folder);
 /* The last span of the same run that has kept chunks, or @id if there is no later one. */
 struct span_id kept_latest(const char *folder, struct span_id id);
 

@@ -88,6 +88,16 @@ bool ledger_allows(const struct ledger *ledger, const char *view, int64_t held_n
 	return !entry || is_settled || (!entry->is_settled && held_ns >= entry->dt_ns);
 }
 
+bool ledger_conflicts(const struct ledger *ledger, const char *view, struct held held)
+{
+	const struct ledger_entry *entry = find_entry(ledger, view);
+	int64_t end_ns = entry ? entry->t_ns + entry->dt_ns : 0; /* or later, if it has holes */
+
+	return entry && !entry->is_settled &&
+	       (held.first_ns > entry->t_ns || held.last_ns < end_ns) &&
+	       (held.first_ns < entry->t_ns || held.last_ns > end_ns);
+}
+
 void ledger_note(struct ledger *ledger, const char *view, const struct span_reading *span,
 		 int64_t rows)
 {

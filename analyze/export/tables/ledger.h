@@ -20,6 +20,8 @@ struct ledger {
 int ledger_read(struct ledger *ledger, const char *folder, const struct span_id *id);
 /* Whether a reading that has @held_ns of the span is as good as what the folder has of @view. */
 bool ledger_allows(const struct ledger *ledger, const char *view, int64_t held_ns, bool is_settled);
+/* Whether the folder and @held each have a part of the span that the other lacks. */
+bool ledger_conflicts(const struct ledger *ledger, const char *view, struct held held);
 void ledger_note(struct ledger *ledger, const char *view, const struct span_reading *span,
 		 int64_t rows);
 /* Whether it has entries, and all of them are settled. */

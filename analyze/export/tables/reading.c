@@ -64,7 +64,9 @@ int reading_replay(struct span_reading *reading, const struct import_job *job,
 		   const struct run_info *run, const struct next_runs *next)
 {
 	struct holding holding = { run->first_ns, run->last_ns };
-	int r = database_of_span(&reading->db, job, run, grid_judged(&holding, reading->id.number));
+	struct time_span judged = grid_judged(&holding, reading->id.number);
+	int r = database_of_span(&reading->db, job, run,
+				 grid_across_pauses(job->reader, run, judged));
 
 	if (r <= 0)
 		return r;

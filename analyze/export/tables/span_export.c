@@ -9,6 +9,7 @@
  */
 #include "analyze/export/tables/span_export.h"
 
+#include "analyze/base/message.h"
 #include "analyze/export/tables/files.h"
 #include "analyze/export/tables/kept.h"
 #include "analyze/export/tables/ledger.h"
@@ -67,6 +68,24 @@ static bool is_wanted(const struct span_export *span, int64_t held_ns, bool is_s
 	return false;
 }
 
+/* Parts are joined through kept chunks. A database has none, and the user may have deleted them. */
+static void tell_of_conflict(struct span_export *span)
+{
+	const struct layouts *layouts = &span->exporter->layouts;
+	const struct span_reading *reading = &span->reading;
+
+	for (size_t i = 0; i < layouts->count; i++) {
+		if (!layouts->items[i].is_chosen ||
+		    !ledger_conflicts(&span->ledger, layouts->items[i].name, reading->held))
+			continue;
+		message("%s has another part of span %s, which cannot be joined to this one, so only "
+			"the longer is kept; export both parts together",
+			span->exporter->folder, span_name(&reading->id).text);
+		span->exporter->has_left_out = true;
+		return;
+	}
+}
+
 static int write_reading(struct span_export *span)
 {
 	const struct layouts *layouts = &span->exporter->layouts;
@@ -76,6 +95,8 @@ static int write_reading(struct span_export *span)
 	int r;
 
 	span->exporter->has_read_samples |= reading->held.any;
+	if (reading->held.any && !reading->is_settled)
+		tell_of_conflict(span);
 	if (!reading->held.any || !is_wanted(span, reading->held.ns, reading->is_settled))
 		return 0;
 	for (const struct layout *view = layouts->items; view < ledger_table; view++) {

@@ -11,6 +11,7 @@ struct exporter {
 	struct import_job job; /* if the input is a database, it has only the runs */
 	struct known_runs known;
 	bool has_read_samples;
+	bool has_left_out; /* of two parts of a span that cannot be joined, the shorter */
 };
 
 /* From the recordings of exporter->job, and the chunks that the folder has kept. */

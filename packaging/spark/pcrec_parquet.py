@@ -34,6 +34,7 @@ from pyspark.sql import functions as F
 SPANS_PER_BATCH = 20_000
 SPANS_PER_TASK = 200
 USABLE = (0, 3)  # pcap-an's exit statuses; after 3, it has used what was readable
+NO_DATE = "date=1970-01-01"
 STATE = """
 -- What `pcap-an export --tables -` has listed for each file. A stamp changes with the file.
 CREATE TABLE IF NOT EXISTS files (path PRIMARY KEY, stamp);
@@ -138,7 +139,8 @@ class Job:
     def complain(self, name: str, text: str) -> None:
         self.complaints += 1
         for line in text.splitlines():
-            print(ascii(f"{name}: {line}")[1:-1], file=sys.stderr)
+            if "/.open keeps" not in line:  # that folder was a task's temporary one
+                print(ascii(f"{name}: {line}")[1:-1], file=sys.stderr)
 
     def is_usable(self, outcome: Outcome) -> bool:
         if outcome.status:
@@ -150,7 +152,11 @@ class Job:
         archive, stamps = Path(self.options.archive), {}
         for path in archive.rglob("*.pcrec"):
             is_hidden = any(name.startswith(".") for name in path.relative_to(archive).parts)
-            if not is_hidden and path.is_file() and (status := path.stat()).st_size:
+            if is_hidden or not path.is_file():
+                continue
+            if bytes(path).decode(errors="replace") != str(path):
+                self.complain(str(path), "skipped, as its name is not UTF-8")
+            elif (status := path.stat()).st_size:
                 stamps[str(path)] = f"{status.st_size} {status.st_mtime_ns}"
         for name, stamp in self.state.execute("SELECT * FROM files").fetchall():
             if stamps.get(name) == stamp:
@@ -256,16 +262,25 @@ class Job:
             if paths := [path for path in inherited if path.parent.parent.name == view]:
                 frames.append(self.read("parquet", paths, columns)
                               .where(~span_name().isin(replaced)).withColumn("part", F.lit("rest")))
+            folder = work / "parquet" / view
             if frames:
                 rows = frames[0].union(frames[1]) if frames[1:] else frames[0]
-                rows.write.parquet(str(work / "parquet" / view), partitionBy=["date", "part"],
-                                   compression="zstd")
+                rows.write.parquet(str(folder), partitionBy=["date", "part"], compression="zstd")
+            if view in self.views and not any(folder.glob("date=*")):
+                self.write_no_rows(folder, columns)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(write, schema))
         self.replaced += len(replaced)
         self.state.execute("UPDATE spans SET part = ? WHERE part IN retired", [f"{batch}-rest"])
         self.state.executemany("INSERT OR IGNORE INTO views VALUES (?)", zip(self.views))
         self.state.execute("INSERT INTO committed VALUES (?)", [batch])
+
+    def write_no_rows(self, folder: Path, columns: list[dict[str, str]]) -> None:
+        """Engines refuse to query a table that has no file, as a healthy fleet's may be."""
+        if not any((self.output / folder.name / NO_DATE).glob("*-none-*.parquet")):
+            nulls = [f"CAST(NULL AS {column['type']}) AS `{column['name']}`" for column in columns]
+            self.spark.range(0, numPartitions=1).selectExpr(*nulls).write.parquet(
+                str(folder / NO_DATE / "part=none"))
 
     def files_of(self, parts: list[str]) -> list[Path]:
         wanted = set(parts)

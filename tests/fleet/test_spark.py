@@ -139,6 +139,9 @@ class Fleet(ConsoleCase):
         for text in steps:
             self.run_console(text, self.cluster.env, PATIENCE_S)
         self.assertAgrees(self.in_duckdb)
+        self.assertEqual(self.in_duckdb([f"SELECT count(host), max(time) FROM "
+                                         f"'{self.output}/mali_metrics_by_minute/*/*.parquet'"]),
+                         [[(0, None)]])  # no host has rows in this view
         self.run_console(retention, self.cluster.env)
 
     def test_2_late_and_mended_segments_are_taken_in_and_nothing_else_is_read_again(self):
@@ -151,9 +154,13 @@ class Fleet(ConsoleCase):
         content = damaged.read_bytes()
         damaged.write_bytes(content[:300] + bytes(100) + content[400:])
         (self.archive / "junk.pcrec").write_text("This is no recording.\n")
+        (self.archive / "latin\udce9.pcrec").write_bytes(content)
         said = self.job(status=3)
-        for words in "junk.pcrec", f"{damaged} is damaged", "5 spans added, 0 replaced":
+        for words in ("junk.pcrec", "its name is not UTF-8", f"{damaged} is damaged",
+                      "5 spans added, 0 replaced"):
             self.assertIn(words, said)
+        self.assertNotIn(".open", said)
+        (self.archive / "latin\udce9.pcrec").unlink()
         self.assertAgrees(self.in_duckdb)
 
         (self.archive / "junk.pcrec").unlink()

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The screen shows whole seconds, so more samples would add to the cost and to nothing else. */
-#define INTERVAL "1s"
+/* As in htop. The recorder writes such rare samples at once, so the screen is under 2 s behind. */
+#define INTERVAL "1.5s"
 
 /* It is found as pcap-an was: in the same folder if that was named, and else in PATH. */
 static int spawn(pid_t *pid, int recording, int messages, struct buffer *path)

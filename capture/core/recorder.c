@@ -379,7 +379,8 @@ int recorder_run(const struct options *options, int root_fd)
 	r = prepare(recorder);
 	recorder->run.start_ns = now_ns();
 	if (r >= 0)
-		r = spool_open(&recorder->spool, &recorder->run, &recorder->sink);
+		r = spool_open(&recorder->spool, &recorder->run, &recorder->sink,
+			       recorder->options->interval_ns);
 	if (r < 0) {
 		samplers_close(&recorder->samplers);
 		sources_restore_settings();

@@ -9,6 +9,8 @@
 
 /* Just under a second, so that a sample is in the file within one. */
 #define FLUSH_EVERY_NS (950 * NS_PER_MS)
+/* By then the other sources have read the same sample too. */
+#define FLUSH_AFTER_SAMPLE_NS (30 * NS_PER_MS)
 #define BATCH_TARGET (128 << 10)
 #define BATCH_BOUND (4 << 20)
 
@@ -57,7 +59,8 @@ static void note_failure(struct spool *spool, int error)
 
 static bool has_work(const struct spool *spool)
 {
-	return spool->closing || spool->flushes_asked > spool->flushes_done ||
+	return spool->closing || spool->has_new_sample ||
+	       spool->flushes_asked > spool->flushes_done ||
 	       spool->filling.records.bytes.size >= BATCH_TARGET;
 }
 
@@ -80,6 +83,9 @@ static void *encode_batches(void *arg)
 		spool->filling = empty;
 		asked = spool->flushes_asked;
 		last = spool->closing;
+		if (spool->has_new_sample)
+			flush_ns = MIN(flush_ns, deadline_in(FLUSH_AFTER_SAMPLE_NS));
+		spool->has_new_sample = false;
 		flush = asked > spool->flushes_done || deadline_in(0) >= flush_ns;
 		if (flush)
 			flush_ns = deadline_in(FLUSH_EVERY_NS);
@@ -100,9 +106,10 @@ static void *encode_batches(void *arg)
 	return NULL;
 }
 
-int spool_open(struct spool *spool, const struct run *run, struct sink *sink)
+int spool_open(struct spool *spool, const struct run *run, struct sink *sink, int64_t interval_ns)
 {
-	*spool = (struct spool){ writer_new(run, sink_put, sink), sink };
+	*spool = (struct spool){ writer_new(run, sink_put, sink), sink,
+				 .flushes_each_sample = interval_ns >= FLUSH_EVERY_NS };
 	if (!spool->writer)
 		return fail(-ENOMEM, "out of memory");
 	if (sink->ring)
@@ -123,6 +130,11 @@ void spool_put(struct spool *spool, const struct frame *frame)
 		monitor_wait(&spool->monitor, FOREVER);
 	if (is_running(spool))
 		note_failure(spool, batch_add(&spool->filling, frame));
+	if (spool->flushes_each_sample && frame->source != SOURCE_RUN &&
+	    !(frame->flags & FRAME_BETWEEN) && frame->t_ns > spool->sample_ns) {
+		spool->sample_ns = frame->t_ns;
+		spool->has_new_sample = true;
+	}
 	if (has_work(spool))
 		monitor_wake(&spool->monitor);
 	monitor_unlock(&spool->monitor);

@@ -20,11 +20,15 @@ struct spool {
 	struct batch filling, draining;
 	uint64_t flushes_asked, flushes_done;
 	bool closing, ended;
+	/* Samples are so far apart that each gets a piece anyway, and so need not wait for it. */
+	bool flushes_each_sample;
+	bool has_new_sample;
+	int64_t sample_ns; /* of the latest one */
 	int error;
 };
 
 /* Failures here have been reported. */
-int spool_open(struct spool *spool, const struct run *run, struct sink *sink);
+int spool_open(struct spool *spool, const struct run *run, struct sink *sink, int64_t interval_ns);
 /*
  * Copies a frame. Any thread may call it. It blocks only if the encoder is far behind, which a slow
  * output cannot cause.

@@ -55,10 +55,13 @@ def run(bench):
     pids = {title: descendants(terminal.variable("pane_pid"))
             for title, terminal in terminals.items()}
     before = {title: sum(map(cpu_s, pids[title])) for title in ways}
+    top_before = cpu_s(pids[first][0])
     time.sleep(CHUNK_S)
     used = {title: (sum(map(cpu_s, pids[title])) - before[title]) / CHUNK_S for title in ways}
+    top_s = (cpu_s(pids[first][0]) - top_before) / CHUNK_S
     baseline_s = walk_s(bench, clients)
     for title in ways:
         yield Ratio(f"{title}: CPU a second", used[title] * 1e3, baseline_s * 1e3, "ms", 10)
+    yield Limit("Of the first, top itself", top_s * 1e3, "ms")
     status = Path(f"/proc/{pids[first][0]}/status").read_text()
     yield Limit("top's peak RSS", int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000, "MB")

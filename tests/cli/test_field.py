@@ -48,6 +48,13 @@ class Field(Case):
 
 
 class Failures(Field):
+    def test_a_rare_sample_is_written_at_once(self):
+        recorder = SteppedRecorder(self, "-s", "none", "-f", "/proc/uptime", "-i", "1.5s")
+        for sample in range(1, 9):
+            recorder.step(sample * 1500 * MS + 50 * MS - recorder.t_ns)
+            self.assertEqual(self.value("SELECT duration_ns FROM recordings", recorder.path),
+                             sample * 1500 * MS)
+
     def test_a_kill_loses_at_most_the_last_second(self):
         """A kill leaves the file as it is, so one run can stand for a kill at many moments."""
         recorder = self.recorder("-i", "50ms")

@@ -41,6 +41,12 @@ class Info(Case):
         self.assertEqual((info["interval"], info["state"]), ("1 s", "ended cleanly"))
         self.assertIn("151 samples, 302 records", info["gpu"])
 
+    def test_a_title_that_is_wider_than_its_column_gets_a_line_of_its_own(self):
+        text = planted.run_text(1).replace(
+            "@end", '@sample 1s nvidia\n@file /proc/7/comm "python3\\n"\n@end')
+        self.assertIn("\n  NVIDIA's processes\n" + " " * 15 + "python3\n",
+                      self.an("info", self.write(text)).stdout)
+
     def test_lists_each_kind_of_identifying_name(self):
         self.assertLessEqual({
             "host": "secret-host", "boot id": "secret-boot", "marks": "secret scene",

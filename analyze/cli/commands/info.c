@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#define TITLE_WIDTH 12
 #define LIST_WIDTH 65
 
 struct source_count {
@@ -59,8 +60,12 @@ PRINTF(2) static void print_line(const char *title, const char *format, ...)
 	buffer_vprintf(&text, format, args);
 	va_end(args);
 	escape_terminal(&safe, span_trim(buffer_span(&text)));
+	if (safe.size && strlen(title) > TITLE_WIDTH) {
+		printf("  %s\n", title);
+		title = "";
+	}
 	if (safe.size)
-		printf("  %-13s%s\n", title, buffer_text(&safe));
+		printf("  %-*s %s\n", TITLE_WIDTH, title, buffer_text(&safe));
 	buffer_free(&text);
 	buffer_free(&safe);
 }

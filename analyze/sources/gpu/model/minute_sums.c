@@ -41,7 +41,8 @@ void minute_sums_finish(struct minute_sums *sums)
 	struct db *db = sums->import->db;
 
 	/* The source nvidia stores the spans of its engines only at the end. */
-	if (db_int(db, "SELECT max(estimated) FROM stored_gpu_engines WHERE recording = ?",
+	if (db_int(db,
+		   "SELECT 1 FROM stored_gpu_engines WHERE recording = ? AND driver = 'nvidia' LIMIT 1",
 		   recording) == 1)
 		minute_sums_touch(sums, 0);
 	if (sums->stale_ns < sums->summed_ns) {

@@ -38,13 +38,23 @@ sqlite3_stmt *part_sums(struct import *import, const struct run_part *part,
 
 /*
  * A source has a sample at the end of each interval, and one where intervals start. In a window,
- * the first start is not among the skips.
+ * the first start is not among the skips. Database version 1 stored no skips, but such a sample
+ * also ends a gap. A gap's row may instead end where the window does, which is no sample.
  */
 static const char count_samples[] =
-	"SELECT (SELECT count(*) FROM stored_samples WHERE recording = ?1 AND source = ?2) +"
-	" total(starts) + ((SELECT min(t_ns) FROM stored_samples WHERE recording = ?1 AND source = ?2)"
-	"  < coalesce(min(t_ns) FILTER (WHERE starts), 9e18) IS TRUE),"
-	" total(missed) FROM stored_skips WHERE recording = ?1 AND source = ?2";
+	"WITH intervals AS NOT MATERIALIZED"
+	" (SELECT t_ns FROM stored_samples WHERE recording = ?1 AND source = ?2),"
+	" skips AS (SELECT * FROM stored_skips WHERE recording = ?1 AND source = ?2),"
+	" gaps AS (SELECT kind, t_ns, t_ns + dt_ns AS end_ns FROM stored_problems WHERE recording = ?1"
+	"  AND source = ?3 AND kind IN ('suspend', 'dropped', 'damage', 'missing', 'late')),"
+	" starts AS (SELECT t_ns FROM skips WHERE starts UNION SELECT min(t_ns) FROM intervals"
+	"  UNION SELECT end_ns FROM gaps WHERE EXISTS (SELECT * FROM intervals WHERE t_ns = end_ns)"
+	"   OR end_ns = (SELECT last_ns FROM stored_recordings WHERE recording = ?1 AND NOT running)"
+	"  UNION SELECT t_ns FROM (SELECT *, lag(end_ns) OVER in_time = t_ns"
+	"   AND lag(kind) OVER in_time <> kind AS follows FROM gaps WINDOW in_time AS (ORDER BY t_ns))"
+	"  WHERE follows)"
+	" SELECT (SELECT count(*) FROM intervals) + (SELECT count(t_ns) FROM starts),"
+	" (SELECT total(missed) FROM skips)";
 
 /*
  * The recorder's CPU time is in the clock records, which come every few seconds. It is unknown for
@@ -69,8 +79,8 @@ static void count_run(struct import *import)
 	int64_t samples = 0, missed = 0, cpu_ns = recorder_cpu_ns(import);
 
 	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
-		sqlite3_stmt *row =
-			db_query(import->db, count_samples, INT(import->recording), INT(source));
+		sqlite3_stmt *row = db_query(import->db, count_samples, INT(import->recording),
+					     INT(source), TEXT(source_name(source)));
 
 		while (db_next(import->db, row)) {
 			samples = MAX(samples, column_int(row, 0));

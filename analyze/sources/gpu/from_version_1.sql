@@ -9,6 +9,8 @@ WHERE instr(detail, ' ' || device || ' ');
 INSERT INTO stored_gpu_device_ids (device_id, recording, device)
 SELECT DISTINCT device_id, recording, device FROM stored_gpu_engines;
 
+UPDATE stored_gpu_engines SET estimated = 1 WHERE driver = 'panfrost';
+
 -- A recording made with -p gave its devices no rows in summary.
 INSERT INTO stored_flags
 SELECT recording, 'gpu_only_pid' FROM stored_gpu_engine_blocks

@@ -342,6 +342,26 @@ class MadeUpMachine(Case):
             wanted |= {pid} if is_wanted else set()
         self.assertEqual({pid for pid, _ in self.recorder("-p", 10).stop().holders()}, wanted)
 
+    def test_the_pid_option_says_when_it_had_to_guess_about_a_process_with_a_gpu(self):
+        """Process 20 is younger than the head, 10, and a child of the subreaper above it."""
+        gpu = Gpu(self.root)
+        for pid, parent in (1, 0), (3, 1), (5, 3):
+            Process(self.root, pid, ppid=parent, start=1, cgroup=f"/{pid}")
+        Process(self.root, 10, ppid=5, cgroup="/job").open(3, gpu, gpu.fdinfo(1, busy(0)))
+        for session, cgroup, holds, guessed in (
+                (20, "/elsewhere", True, True), (20, "/job", True, True),
+                (20, "/elsewhere", False, False), (10, "/elsewhere", True, False),
+                (3, "/elsewhere", True, False)):
+            process = Process(self.root, 20, ppid=3, session=session, start=200, cgroup=cgroup)
+            if holds:
+                process.open(3, gpu, gpu.fdinfo(2, busy(0)))
+            path = self.brief("-p", 10).path
+            self.assertEqual(self.rows("SELECT kind FROM problems", path),
+                             [("unplaced",)] * guessed, (session, cgroup, holds))
+            self.assertEqual("descend from -p" in " ".join(self.an("report", path).stdout.split()),
+                             guessed)
+            process.exit()
+
     def test_list_says_what_was_found(self):
         gpu = Gpu(self.root, "panfrost", "ff9a0000.gpu", [128])
         gpu.file("profiling", "0\n")
@@ -544,12 +564,14 @@ class ThisMachine(Case):
         for path in recording.path, redacted:
             self.assertEqual(self.rows("SELECT pid, comm NOT NULL FROM gpu_clients", path),
                              [(pid, 1)] * 2)
+        return recording
 
     def test_a_thread_with_its_own_descriptor_table_is_searched(self):
         self.check_lone_threads_are_searched()
 
     def test_such_a_thread_is_also_searched_from_another_pid_namespace(self):
-        self.check_lone_threads_are_searched(wrapper=self.other_pid_namespace())
+        recording = self.check_lone_threads_are_searched(wrapper=self.other_pid_namespace())
+        self.assertIn("(no kcmp)", " ".join(self.an("report", recording.path).stdout.split()))
 
     def test_the_pid_option_finds_a_client_that_was_orphaned_before_the_run(self):
         _, node = start_crowd(self, 0, 0)

@@ -187,6 +187,37 @@ class UnreportedOpens(StandInNode):
             self.finish()
             self.assertEqual(self.problems(), [])
 
+    def test_opens_that_were_missed_before_the_first_client_explain_no_later_hole(self):
+        self.start_recorder()
+        for _ in range(3):
+            os.close(self.open_node())
+            self.recorder.step(100 * MS)
+        self.lasting_client(20)
+        self.lasting_client(23)
+        self.finish()
+        [detail] = self.column("SELECT detail FROM problems WHERE kind <> 'missed_open'")
+        self.assertIn("show 2 opens", detail)
+
+    def test_an_unreported_open_is_a_finding_if_no_ids_tell_how_many_more_there_were(self):
+        """The client that is there at the start has the highest id so far."""
+        for kernel, pid, kinds in (("6.12.0", 6, []), ("6.12.0", 20, ["unreported_open"]),
+                                   ("6.1.0", 21, ["unreported_open"]), ("6.1.0", 4, [])):
+            self.start_recorder(kernel=kernel)
+            self.lasting_client(pid, reported=False)
+            path = self.finish().path
+            self.assertEqual([row[0] for row in self.problems()], kinds, (kernel, pid))
+            self.assertEqual("may have gone unseen" in self.an("report", path).stdout, bool(kinds))
+            self.assertEqual({share for _, share in self.ask(COVERAGE)}, {1})
+            self.an("cut", path, "--redact", "-o", "redacted.pcrec", "--force")
+            self.assertEqual(self.rows("SELECT kind FROM problems", "redacted.pcrec"),
+                             [(kind,) for kind in kinds])
+
+    def test_a_folder_of_nodes_that_cannot_be_watched_is_reported(self):
+        self.root.file("dev/accel", "")
+        self.start_recorder()
+        self.finish()
+        self.assertEqual([row[:2] for row in self.problems()], [("unreported_open", 0)])
+
     def test_no_gate_passes_while_clients_slip_through_a_node_that_is_not_watched(self):
         self.start_recorder("-p", 5)
         self.lasting_client(20, reported=False)
@@ -194,10 +225,9 @@ class UnreportedOpens(StandInNode):
         self.lasting_client(30, reported=False)
         self.recorder.step(18389 * MS)
         self.finish()
-        _, (kind, t_ns, dt_ns) = self.problems()
-        self.assertEqual(kind, "unwatched")
+        [(t_ns, dt_ns)] = self.ask("SELECT t_ns, dt_ns FROM problems WHERE kind = 'unwatched'")
         self.assertEqual(self.rows("SELECT kind FROM problems ORDER BY t_ns", self.cut("--redact")),
-                         [("unseen_open",), ("unwatched",)])
+                         [("unreported_open",), ("unseen_open",), ("unwatched",)])
         self.assertTrue(1110 * MS < t_ns < 1500 * MS and 10 * S <= dt_ns <= 10.2 * S, (t_ns, dt_ns))
         self.assertEqual([round(share, 6) for _, share in self.ask(COVERAGE)],
                          [round(1 - dt_ns / (20 * S), 6)])

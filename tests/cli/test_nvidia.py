@@ -174,6 +174,15 @@ class Measuring(NvidiaCase):
         self.assertEqual(self.rows("SELECT pid FROM gpu_clients ORDER BY 1", path), [(7,), (9,)])
         self.assertNotIn("other", self.an("dump", path).stdout)
 
+    def test_the_pid_option_says_if_a_process_that_it_left_out_may_be_an_orphan(self):
+        node = self.quiet_node()
+        Process(node.tree, 6, "shell")
+        node.plant(processes=[use(8)])
+        for start, rows in (99, []), (101, [("nvidia",)]):
+            node.process(8, 0, start=start, cgroup="/elsewhere")
+            self.assertEqual(self.rows("SELECT source FROM problems WHERE kind = 'unplaced'",
+                                       self.capture(node, "-p", 6)), rows)
+
     def test_the_drm_node_of_a_measured_gpu_is_no_problem(self):
         node = self.quiet_node()
         node.process(7, 0).open(9, Gpu(node.tree, "nvidia", A), "pos:\t0\n")

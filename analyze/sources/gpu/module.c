@@ -64,6 +64,8 @@ static const struct finding_rule finding_rules[] = {
 	"SELECT coalesce(min(measured) FILTER (WHERE NOT idle), max(measured)) FROM (SELECT idle, " condition \
 	" AS measured FROM (SELECT c.device, max(busy_ns) IS 0 AS idle FROM gpu_clients c"                    \
 	" LEFT JOIN gpu_totals USING (recording, client) WHERE recording = ?1 GROUP BY 1) d)"
+#define UNCHECKED_WITH(kind) \
+	"SELECT max(0) FROM problems WHERE recording = ?1 AND kind = '" kind "'"
 
 static const struct checkup checkups[] = {
 	{ 100, "GPU load",
@@ -75,6 +77,8 @@ static const struct checkup checkups[] = {
 	{ 107, "GPU load of no client (over 10 to 25 points)",
 	  ON_EACH_GPU("EXISTS (SELECT * FROM gpu_device_load WHERE recording = ?1"
 		      " AND device = d.device)") },
+	{ 108, "GPU clients of threads (no kcmp)", UNCHECKED_WITH("no_kcmp") },
+	{ 109, "which GPU processes descend from -p", UNCHECKED_WITH("unplaced") },
 	{ 110, "GPU clocks",
 	  ON_EACH_GPU("EXISTS (SELECT * FROM gpu_device_usage_by_minute WHERE recording = ?1"
 		      " AND device = d.device AND freq_hz > 0)"
@@ -109,6 +113,10 @@ static const struct problem_kind problem_kinds[] = {
 	{ "unfound_open", "A GPU was opened by a client that was not found" },
 	{ "unseen_open", "Some GPU clients came and went unseen" },
 	{ "unwatched", "The opens of a GPU are not reported" },
+	{ "unreported_open", "Brief GPU clients may have gone unseen" },
+	/* As a rule these two hide nothing, so a checkup tells of each in place of a finding. */
+	{ "no_kcmp", "The descriptors of some threads may have been overlooked", .has_rule = true },
+	{ "unplaced", "A GPU process may or may not be a descendant", .has_rule = true },
 	{ "long_job", "The driver may not be counting a long GPU job" },
 	/* Healthy chips are often a few points off, so this is no finding. */
 	{ "load_above_work", "A GPU's own load is a little above its clients' work",

@@ -2,6 +2,7 @@
 #include "analyze/sources/nvidia/nvidia.h"
 
 #include "analyze/sources/gpu/model/unattributed.h"
+#include "analyze/sources/gpu/model/visibility.h"
 #include "analyze/sources/pcie/device_bytes.h"
 
 #include <inttypes.h>
@@ -221,6 +222,7 @@ static int nvidia_step(void *state, struct import *import UNUSED, const struct s
 		close_rows(nvidia);
 	for (size_t i = 0; i < step->count; i++) {
 		is_round |= !strcmp(step->readings[i].record.name, "round");
+		nvidia->has_unplaced |= !strcmp(step->readings[i].record.name, "unplaced");
 		read_record(nvidia, &step->readings[i].record);
 	}
 	if (step->between) {
@@ -232,6 +234,8 @@ static int nvidia_step(void *state, struct import *import UNUSED, const struct s
 			add_interval(nvidia, gpu, step);
 		gpu->slept_throughout = gpu->state == NVIDIA_ASLEEP;
 	}
+	if (nvidia->has_unplaced && !starts)
+		visibility_report_unplaced(nvidia->import, SOURCE_NVIDIA, step->t_ns, step->dt_ns);
 	if (is_round)
 		read_round(nvidia, !starts);
 	nvidia->sample_ns = step->now_ns;

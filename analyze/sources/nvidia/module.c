@@ -42,6 +42,7 @@ static const struct problem_kind problem_kinds[] = {
 	{ "unnamed", "Some GPU processes could not be named" },
 	{ "no_pcie_bytes", "The PCIe bytes of NVIDIA GPUs are unknown" },
 	{ "wrap", "Some PCIe bytes of NVIDIA GPUs are unknown", .often_brief = true },
+	{ "unplaced", "A GPU process may or may not be a descendant", .has_rule = true },
 	{ "unattributed", "Some GPU work belongs to no client", .has_rule = true },
 	{ NULL, "Some use of NVIDIA GPUs is unknown" },
 	{ 0 },
@@ -77,6 +78,7 @@ static const struct redact_rule redact_rules[] = {
 	{ RECORD_COUNTS, NVIDIA_HOLDERS GLOB_NUMBER },
 	{ RECORD_COUNTS, "init" },
 	{ RECORD_NOTE, "round", KEEP_LINES(NULL) },
+	{ RECORD_NOTE, "unplaced", KEEP_LINES(NULL) },
 	/* The loader's message can have a path in it. */
 	{ RECORD_NOTE, "library", KEEP_LINES("result:") },
 	{ RECORD_NOTE, "driver", KEEP_LINES("status:", "text:") },

@@ -98,6 +98,7 @@ struct nvidia {
 	int64_t shares_ns; /* the start of the time that the present period gives its shares to */
 	bool was_carried; /* a frame since the last sample repeated a snapshot, as at the start of a
 			     cut */
+	bool has_unplaced; /* -p has had to guess whether a process is a descendant */
 	int64_t ids_made;
 	struct named_list gpus;
 	struct sensors sensors;

@@ -1,18 +1,31 @@
 #include "capture/sources/gpu/client_ids.h"
 
+#include "format/gpu/kernel.h"
+
+/* Before this version, i915 and amdgpu numbered their clients in ways of their own. */
+#define IDS_IN_ORDER_SINCE LINUX(6, 7)
+
 /* By this time after we saw a hole, its opens have been reported and hunted for. */
 #define HOLE_PATIENCE_NS (100 * NS_PER_MS)
 /* A client is found within this time of the report of its open. */
 #define REPORT_REACH_NS NS_PER_S
-/* A node counts as unwatched for this long after its last hole. */
+/* A node counts as unwatched for this long after its last hole, or its last stray client. */
 #define UNWATCHED_FOR_NS (10 * NS_PER_S)
 
-void client_ids_see(struct client_ids *ids, const struct source *source, int64_t id)
+void client_ids_see(struct client_ids *ids, const struct source *source, struct device *device,
+		    int64_t id)
 {
 	int64_t t_ns = source->t_ns;
+	bool in_order = ids->kernel >= IDS_IN_ORDER_SINCE;
+	bool reported = ids->reported_ns && t_ns - ids->reported_ns <= REPORT_REACH_NS;
 
+	/* An id that is not the highest may be that of a client that was only handed on. */
+	if (ids->kernel && !reported && !ids->stray_ns &&
+	    (in_order ? !ids->first && id > ids->highest + 1 : id > device->highest_id))
+		ids->stray_ns = t_ns;
+	device->highest_id = MAX(device->highest_id, id);
 	/* A real counter never gets this far, and our sums must not overflow. */
-	if (id <= ids->highest || id > INT64_MAX / 4)
+	if (!in_order || id <= ids->highest || id > INT64_MAX / 4)
 		return;
 	ids->highest = id;
 	ids->highest_ns = t_ns;
@@ -21,10 +34,10 @@ void client_ids_see(struct client_ids *ids, const struct source *source, int64_t
 		return;
 	if (!ids->first) {
 		ids->first = id;
-		ids->explained_before = ids->found + ids->unseen;
+		ids->explained_before = ids->found + ids->given_up + ids->unseen;
 		ids->whole_ns = t_ns;
 	}
-	if (!ids->reported_ns || t_ns - ids->reported_ns > REPORT_REACH_NS)
+	if (!reported)
 		ids->unreported_ns = t_ns;
 }
 
@@ -45,16 +58,23 @@ void client_ids_settle(struct client_ids *ids, const struct source *source,
 	bool unwatched;
 
 	ids->found += counts.found;
+	ids->given_up = opens->given_up;
 	if (counts.opens) {
 		ids->reported_ns = t_ns;
 		/* We can find a client just before we read the report of its open. */
 		if (t_ns - ids->unreported_ns <= HOLE_PATIENCE_NS)
 			ids->unreported_ns = 0;
+		if (t_ns - ids->stray_ns <= HOLE_PATIENCE_NS)
+			ids->stray_ns = 0;
+	}
+	if (ids->stray_ns && (source->last || t_ns - ids->stray_ns > HOLE_PATIENCE_NS)) {
+		ids->uncounted_until_ns = t_ns + UNWATCHED_FOR_NS;
+		ids->stray_ns = 0;
 	}
 	if (!ids->first)
 		return;
 	missing = ids->highest - ids->first + 1 -
-		  (ids->found + ids->unseen - ids->explained_before) - opens->given_up -
+		  (ids->found + ids->given_up + ids->unseen - ids->explained_before) -
 		  opens->unfound;
 	unwatched = ids->unreported_ns > ids->whole_ns;
 	if (missing > 0 && !sees_all && !unwatched) {

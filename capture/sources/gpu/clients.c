@@ -154,7 +154,7 @@ int holder_join(struct clients *clients, struct holder *holder, enum identity id
 			return -ENOMEM;
 		clients->found += is_new;
 		if (is_new && identity == IDENTITY_CLIENT_ID)
-			client_ids_see(&clients->ids, clients->source, number);
+			client_ids_see(&clients->ids, clients->source, holder->device, number);
 		device_note_activity(holder->device, clients->source);
 	}
 	holder->client = client;

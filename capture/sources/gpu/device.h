@@ -28,6 +28,7 @@ struct device {
 	bool present;	/* sysfs has a node of it */
 	char driver[32];
 	enum read_policy policy;
+	int64_t highest_id; /* of its clients so far */
 
 	bool due; /* its clients are to be read in this frame */
 	bool asleep, resumed;

@@ -57,14 +57,17 @@ static bool is_of_older_session(const struct orphans *orphans, struct procfs *pr
 	       leader.start_ns < orphans->start_ns;
 }
 
-bool orphans_include(const struct orphans *orphans, struct procfs *procfs,
-		     const struct process_stat *stat)
+enum kinship orphans_judge(const struct orphans *orphans, struct procfs *procfs,
+			   const struct process_stat *stat)
 {
 	if (stat->start_ns < orphans->start_ns || !is_ancestor(orphans, stat->parent) ||
 	    is_ancestor(orphans, stat->pid))
-		return false;
+		return KIN_NO;
 	if (stat->session == orphans->head)
-		return true;
-	return cgroup_of(procfs, stat->pid) == orphans->cgroup &&
-	       !is_of_older_session(orphans, procfs, stat) && seems_adopted(orphans, procfs, stat);
+		return KIN_YES;
+	if (is_of_older_session(orphans, procfs, stat))
+		return KIN_NO;
+	if (cgroup_of(procfs, stat->pid) == orphans->cgroup && seems_adopted(orphans, procfs, stat))
+		return KIN_LIKELY;
+	return KIN_UNLIKELY;
 }

@@ -22,7 +22,20 @@ struct orphans {
 	size_t ancestor_count;
 };
 
+/* Whether a process is such an orphan. The two in the middle are guesses. */
+enum kinship {
+	KIN_NO,
+	KIN_UNLIKELY,
+	KIN_LIKELY,
+	KIN_YES,
+};
+
+static inline bool kinship_is_guess(enum kinship kinship)
+{
+	return kinship == KIN_UNLIKELY || kinship == KIN_LIKELY;
+}
+
 void orphans_init(struct orphans *orphans, struct procfs *procfs, int head);
-/* Whether the process with this @stat is such an orphan. It reuses procfs->text. */
-bool orphans_include(const struct orphans *orphans, struct procfs *procfs,
-		     const struct process_stat *stat);
+/* Judges the process with this @stat by itself, not by its parents. It reuses procfs->text. */
+enum kinship orphans_judge(const struct orphans *orphans, struct procfs *procfs,
+			   const struct process_stat *stat);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/sources/gpu/procfs.h"
+#include "capture/sources/gpu/orphans.h"
 
 #include <sys/queue.h>
 
@@ -28,7 +28,8 @@ struct process {
 
 	/* Kept by process_table.c. */
 	enum scope scope;
-	int64_t start_ns; /* when it started; read only with -p */
+	enum kinship kinship; /* with -p: its parent's, or else its own */
+	int64_t start_ns;     /* when it started; read only with -p */
 	uint64_t inode;
 	bool exited, unreadable, unreadable_own;
 

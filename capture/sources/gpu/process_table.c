@@ -53,8 +53,12 @@ static enum scope find_scope(struct process_table *table, struct process *proces
 	process->start_ns = stat.start_ns;
 	process->scope = SCOPE_OUT; /* set before the recursion, in case the parents form a loop */
 	parent = find(table, (int)stat.parent);
-	if ((parent && find_scope(table, parent) == SCOPE_IN) ||
-	    orphans_include(&table->orphans, table->procfs, &stat))
+	process->kinship = KIN_NO;
+	if (parent && find_scope(table, parent) != SCOPE_UNKNOWN)
+		process->kinship = parent->kinship;
+	if (process->kinship == KIN_NO)
+		process->kinship = orphans_judge(&table->orphans, table->procfs, &stat);
+	if (process->kinship >= KIN_LIKELY)
 		process->scope = SCOPE_IN;
 	return process->scope;
 }
@@ -243,6 +247,7 @@ int process_table_open(struct process_table *table, struct source *source, struc
 		return -ESRCH;
 	find_scope(table, head); /* for its start time */
 	head->scope = SCOPE_IN;
+	head->kinship = KIN_YES;
 	orphans_init(&table->orphans, procfs, source->options->pid);
 	return 0;
 }

@@ -60,10 +60,12 @@ static int list_table(struct scan *scan, struct process *process, int tid)
 		if (!tid)
 			process->last_fd = links.number;
 		r = procfs_gpu_node(links.fd, links.name, &rdev);
-		if (!r)
+		if (!r) {
+			scan->guessed_scope |= kinship_is_guess(process->kinship);
 			r = clients_found(scan->clients, process,
 					  (struct holder_key){ tid ?: task.pid, links.number },
 					  rdev);
+		}
 		if (r == -ENOMEM || (is_denied(r) && may_hide_client(&links)))
 			break;
 	}
@@ -90,7 +92,7 @@ static int list_descriptors(struct scan *scan, struct process *process)
 	if (threads_are_due(scan, process)) {
 		process->threads_due_ns = scan->source->t_ns + FALLBACK_PERIOD_NS / 2;
 		process->threads_ran = false;
-		r = threads_search(process, scan->procfs);
+		r = threads_search(process, scan->procfs, &scan->guessed_tables);
 	}
 	for (size_t i = 0; i < process->lone_threads.count && !r; i++) {
 		r = list_table(scan, process, process->lone_threads.items[i]);
@@ -323,6 +325,21 @@ int scan_likely(struct scan *scan, bool walk_all)
 	return r;
 }
 
+/* For a process outside -p. If it opens a GPU after the start, inotify tells of that. */
+static bool holds_gpu(const struct scan *scan, const struct process *process)
+{
+	struct numbers links;
+	bool found = false;
+	dev_t rdev;
+
+	if (numbers_open(&links, scan->procfs, procfs_path(process->task, "fd", -1).text) < 0)
+		return false;
+	while (!found && numbers_next(&links) > 0)
+		found = !procfs_gpu_node(links.fd, links.name, &rdev);
+	numbers_close(&links);
+	return found;
+}
+
 int scan_start(struct scan *scan, struct process_table *table)
 {
 	int r;
@@ -340,6 +357,9 @@ int scan_start(struct scan *scan, struct process_table *table)
 
 		process->credit_spent = scan->credit - 1 - (double)(i % 64) / 64;
 		process->fds_were_changing = false;
+		if (process->kinship == KIN_UNLIKELY && process->task.pid != scan->procfs->self &&
+		    !scan->guessed_scope)
+			scan->guessed_scope = holds_gpu(scan, process);
 		scan->active_fds_before += process->descriptors + WALK_OVERHEAD;
 	}
 	scan->active_fds = scan->active_fds_before;

@@ -40,6 +40,10 @@ struct scan {
 	struct clients *clients;
 	struct process_table *table;
 
+	/* Once set, these two stay so. */
+	bool guessed_tables; /* see threads_search() */
+	bool guessed_scope;  /* a process whose scope is a guess has held a GPU */
+
 	bool searches_threads; /* a SCAN_THREADS is under way */
 	size_t checked;	       /* how many processes this round has checked */
 	int64_t round_start_ns;

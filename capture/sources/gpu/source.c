@@ -17,7 +17,6 @@
 #include "capture/sources/gpu/reading.h"
 #include "capture/sources/gpu/scan.h"
 #include "format/base/escape.h"
-#include "format/gpu/kernel.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -41,8 +40,12 @@
 #define POLL_FOR_NS NS_PER_S
 /* When a client loses its last holder we search for a new one, at most this many times a frame. */
 #define MAX_SEARCHES 2
-/* Before this version, i915 and amdgpu numbered their clients in ways of their own. */
-#define IDS_IN_ORDER_SINCE LINUX(6, 7)
+
+/* What can change in the note `scan`. It must have no padding, since its bytes are compared. */
+struct scan_facts {
+	int64_t unreadable, unreadable_own, unseen;
+	int unwatched, uncounted, no_kcmp, unplaced;
+};
 
 struct gpu {
 	struct procfs procfs;
@@ -57,38 +60,44 @@ struct gpu {
 	struct look_budget budget;
 	int64_t poll_ns, poll_until_ns;
 	int64_t expected_ns; /* the present frame should have come by then */
-	bool ids_in_order;
 	size_t node_count;
-	size_t noted_unreadable, noted_own;
-	int64_t noted_unseen;
-	bool noted_unwatched;
+	struct scan_facts noted;
 };
 
-static bool has_unwatched_node(const struct source *source, const struct gpu *gpu)
+static struct scan_facts scan_facts(const struct source *source, const struct gpu *gpu)
 {
-	return source->t_ns < gpu->clients.ids.unwatched_until_ns;
-}
-
-static void note_scan(struct source *source, struct gpu *gpu)
-{
-	const struct process_table *table = &gpu->table;
-	char hidden[32] = "", only[32] = "", unseen[96] = "";
 	const struct client_ids *ids = &gpu->clients.ids;
 
-	if (table->hidden)
-		snprintf(hidden, sizeof(hidden), "hidden: %s\n", table->hidden);
+	return (struct scan_facts){
+		.unreadable = (int64_t)gpu->table.unreadable,
+		.unreadable_own = (int64_t)gpu->table.unreadable_own,
+		.unseen = ids->unseen,
+		.unwatched = source->t_ns < ids->unwatched_until_ns,
+		.uncounted = source->t_ns < ids->uncounted_until_ns ||
+			     (gpu->nodes.opens_unwatched && gpu->nodes.count),
+		.no_kcmp = gpu->scan.guessed_tables,
+		.unplaced = gpu->scan.guessed_scope,
+	};
+}
+
+static void note_scan(struct source *source, struct gpu *gpu, struct scan_facts facts)
+{
+	char hidden[32] = "", only[32] = "", unseen[96] = "";
+
+	if (gpu->table.hidden)
+		snprintf(hidden, sizeof(hidden), "hidden: %s\n", gpu->table.hidden);
 	if (source->options->pid)
 		snprintf(only, sizeof(only), "only_pid: %d\n", source->options->pid);
-	gpu->noted_unwatched = has_unwatched_node(source, gpu);
-	if (ids->unseen)
+	if (facts.unseen)
 		snprintf(unseen, sizeof(unseen),
 			 "unseen_opens: %" PRId64 "\nunseen_from_ns: %" PRId64 "\nunwatched: %d\n",
-			 ids->unseen, ids->unseen_from_ns, gpu->noted_unwatched);
-	source_note(source, "scan", "unreadable: %zu\nunreadable_own: %zu\n%s%s%s",
-		    table->unreadable, table->unreadable_own, hidden, only, unseen);
-	gpu->noted_unseen = ids->unseen;
-	gpu->noted_unreadable = table->unreadable;
-	gpu->noted_own = table->unreadable_own;
+			 facts.unseen, gpu->clients.ids.unseen_from_ns, facts.unwatched);
+	source_note(source, "scan",
+		    "unreadable: %" PRId64 "\nunreadable_own: %" PRId64 "\n%s%s%s%s%s%s",
+		    facts.unreadable, facts.unreadable_own, hidden, only, unseen,
+		    facts.uncounted ? "uncounted: 1\n" : "", facts.no_kcmp ? "no_kcmp: 1\n" : "",
+		    facts.unplaced ? "unplaced: 1\n" : "");
+	gpu->noted = facts;
 }
 
 static enum scan_effort choose_effort(const struct source *source, struct gpu *gpu)
@@ -152,8 +161,6 @@ static void settle_ids(const struct source *source, struct gpu *gpu, struct open
 {
 	bool sees_all = !gpu->table.unreadable && !gpu->table.hidden && !source->options->pid;
 
-	if (!gpu->ids_in_order)
-		return;
 	if (gpu->node_count && gpu->nodes.count != gpu->node_count)
 		client_ids_restart(&gpu->clients.ids);
 	gpu->node_count = gpu->nodes.count;
@@ -197,6 +204,7 @@ static void plan_look(struct source *source, struct gpu *gpu)
 static int read_frame(struct source *source, struct gpu *gpu)
 {
 	int r = nodes_start_frame(&gpu->nodes);
+	struct scan_facts facts;
 
 	gpu->clients.frame++;
 	if (!r)
@@ -216,11 +224,9 @@ static int read_frame(struct source *source, struct gpu *gpu)
 	nodes_end_frame(&gpu->nodes);
 	if (!source->between)
 		nodes_read_sensors(&gpu->nodes);
-	if (gpu->table.unreadable != gpu->noted_unreadable ||
-	    gpu->table.unreadable_own != gpu->noted_own ||
-	    gpu->clients.ids.unseen != gpu->noted_unseen ||
-	    has_unwatched_node(source, gpu) != gpu->noted_unwatched)
-		note_scan(source, gpu);
+	facts = scan_facts(source, gpu);
+	if (memcmp(&facts, &gpu->noted, sizeof(facts)) != 0)
+		note_scan(source, gpu, facts);
 	source->clients = gpu->clients.by_key.count;
 	return 0;
 }
@@ -281,13 +287,13 @@ static int gpu_open(struct source *source)
 	source->state = gpu;
 	source->max_gap_ns = SCAN_MAX_GAP_NS;
 	gpu->procfs.fd = -1;
-	gpu->ids_in_order = source_kernel(source) >= IDS_IN_ORDER_SINCE;
 
 	/* Watch the nodes first: an open during the first walk must not go unnoticed. */
 	r = nodes_open(&gpu->nodes, source);
 	if (!r)
 		r = procfs_open(&gpu->procfs, source);
 	clients_init(&gpu->clients, source, &gpu->procfs, &gpu->nodes);
+	gpu->clients.ids.kernel = source_kernel(source);
 	if (!r)
 		r = process_table_open(&gpu->table, source, &gpu->procfs, &gpu->clients);
 	if (!r)
@@ -298,7 +304,7 @@ static int gpu_open(struct source *source)
 	if (r < 0)
 		return error_set(&source->status, r, "cannot read %s/proc: %s", options->root,
 				 strerror(-r));
-	note_scan(source, gpu);
+	note_scan(source, gpu, scan_facts(source, gpu));
 	set_status(source, gpu);
 	return 0;
 }

@@ -1,5 +1,6 @@
 #include "capture/sources/gpu/threads.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <sys/stat.h>
@@ -27,29 +28,34 @@ static struct table_marks marks_of(const struct process *process, const struct p
 }
 
 static bool share_table(const struct process *process, const struct procfs *procfs, struct task a,
-			struct task b)
+			struct task b, bool *guessed)
 {
 	long order =
 		procfs->ours ? syscall(SYS_kcmp, a.tid ?: a.pid, b.tid, KCMP_FILES, 0UL, 0UL) : -1;
+	bool has_exited = order < 0 && procfs->ours && errno == ESRCH;
 	struct table_marks first, second;
 
 	if (order >= 0)
 		return !order;
 	first = marks_of(process, procfs, a);
 	second = marks_of(process, procfs, b);
-	return first.count == second.count && first.inode == second.inode;
+	if (first.count != second.count || first.inode != second.inode)
+		return false;
+	*guessed |= !has_exited;
+	return true;
 }
 
-static bool has_new_table(const struct process *process, const struct procfs *procfs, int tid)
+static bool has_new_table(const struct process *process, const struct procfs *procfs, int tid,
+			  bool *guessed)
 {
 	struct task thread = { process->task.pid, tid };
 
-	if (share_table(process, procfs, process->task, thread))
+	if (share_table(process, procfs, process->task, thread, guessed))
 		return false;
 	for (size_t i = 0; i < process->lone_threads.count; i++)
 		if (share_table(process, procfs,
-				(struct task){ thread.pid, process->lone_threads.items[i] },
-				thread))
+				(struct task){ thread.pid, process->lone_threads.items[i] }, thread,
+				guessed))
 			return false;
 	return true;
 }
@@ -63,7 +69,7 @@ bool threads_exist(const struct process *process, const struct procfs *procfs)
 	return !fstatat(procfs->fd, path.text, &folder, 0) && folder.st_nlink > 3;
 }
 
-int threads_search(struct process *process, const struct procfs *procfs)
+int threads_search(struct process *process, const struct procfs *procfs, bool *guessed)
 {
 	int pid = process->task.pid, r = 0;
 	struct numbers threads;
@@ -72,7 +78,8 @@ int threads_search(struct process *process, const struct procfs *procfs)
 		return 0;
 	process->lone_threads.count = 0;
 	while (!r && numbers_next(&threads) > 0)
-		if (threads.number != pid && has_new_table(process, procfs, threads.number))
+		if (threads.number != pid &&
+		    has_new_table(process, procfs, threads.number, guessed))
 			r = ARRAY_ADD(process->lone_threads, threads.number);
 	numbers_close(&threads);
 	return MIN(r, 0);

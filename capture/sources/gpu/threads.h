@@ -8,5 +8,8 @@
 
 /* Whether the process has more than one thread. It costs one system call. */
 bool threads_exist(const struct process *process, const struct procfs *procfs);
-/* Fills process->lone_threads anew. Returns 0 or -ENOMEM. */
-int threads_search(struct process *process, const struct procfs *procfs);
+/*
+ * Fills process->lone_threads anew. Sets *@guessed if, for lack of kcmp, it took two tables to be
+ * one because they look alike. Returns 0 or -ENOMEM.
+ */
+int threads_search(struct process *process, const struct procfs *procfs, bool *guessed);

@@ -77,18 +77,20 @@ static struct nvidia_process *find_process(const struct nvidia *nvidia, int pid)
 bool nvidia_is_in_scope(struct nvidia *nvidia, int pid)
 {
 	int head = nvidia->source->options->pid;
+	enum kinship kinship = KIN_NO;
 	struct process_stat stat;
 
 	if (!head || find_process(nvidia, pid))
 		return true;
-	for (int i = 0; i < MAX_ANCESTORS && pid != head; i++) {
+	for (int i = 0; i < MAX_ANCESTORS && pid != head && kinship == KIN_NO; i++) {
 		if (pid <= 0 || procfs_read_stat(&nvidia->procfs, pid, &stat) < 0)
 			return false;
-		if (orphans_include(&nvidia->orphans, &nvidia->procfs, &stat))
-			return true;
+		kinship = orphans_judge(&nvidia->orphans, &nvidia->procfs, &stat);
 		pid = (int)stat.parent;
 	}
-	return pid == head;
+	if (kinship_is_guess(kinship))
+		source_note(nvidia->source, "unplaced", "%s", "");
+	return pid == head || kinship >= KIN_LIKELY;
 }
 
 static bool lacks_lists(const struct nvidia *nvidia, const struct nvidia_gpu *gpu)

@@ -13,6 +13,7 @@
  *   visibility.c       follows which processes the recorder could not look into
  *   kfd.c              adds what ROCm's driver tells of a process to that process's client
  *   holder.c           follows processes and descriptors, and finds the client of each fdinfo
+ *   miscounts.c        looks for signs that a driver's own count is off
  *   client_fdinfo.c    hands each line of a client's fdinfo to an engine, a region or a key
  *   client.c           creates clients, finds them again, and stores them when they are gone
  *   fdinfo_cache.c     finds the lines of an fdinfo that changed

@@ -25,6 +25,9 @@ void visibility_read_note(struct visibility *visibility, struct span note)
 		span_copy(value, visibility->hidden_by, sizeof(visibility->hidden_by));
 	visibility->only_pid |= span_field(note, "only_pid", &value);
 	visibility->spots[BLIND_UNWATCHED].count = note_count(note, "unwatched");
+	visibility->spots[BLIND_UNCOUNTED].count = note_count(note, "uncounted");
+	visibility->spots[BLIND_THREADS].count = note_count(note, "no_kcmp");
+	visibility->spots[BLIND_UNPLACED].count = note_count(note, "unplaced");
 	visibility->unseen = note_count(note, "unseen_opens");
 	visibility->unseen_from_ns = note_count(note, "unseen_from_ns");
 
@@ -89,6 +92,15 @@ void visibility_end_frame(struct visibility *visibility, int64_t since_ns)
 	}
 }
 
+void visibility_report_unplaced(struct import *import, unsigned source, int64_t t_ns, int64_t dt_ns)
+{
+	import_problem(
+		import, source, "unplaced", t_ns, dt_ns,
+		"A process that holds a GPU may be an orphan of the process given to -p. The "
+		"recorder had to guess, so it may have one process too few or too many. To be "
+		"sure, record without -p.");
+}
+
 static void report_spot(struct gpu *gpu, const struct visibility *visibility,
 			enum blind_spot_kind kind, int64_t end_ns)
 {
@@ -110,10 +122,28 @@ static void report_spot(struct gpu *gpu, const struct visibility *visibility,
 			"or give the host's /proc with --root.",
 			visibility->hidden_by);
 	else if (kind == BLIND_UNWATCHED)
-		gpu_problem(gpu, "unwatched", spot->since_ns, end_ns,
-			    "Clients come and go through a node whose opens are not reported, so "
-			    "any total may be short. Let programs open the GPU in /dev/dri or "
-			    "/dev/accel, also within a container.");
+		gpu_problem(
+			gpu, "unwatched", spot->since_ns, end_ns,
+			"Clients come and go through a node whose opens are not reported, so "
+			"any total may be short. Let programs open the GPU in /dev/dri or "
+			"/dev/accel. A container's own nodes there are watched within 1 s of its "
+			"start.");
+	else if (kind == BLIND_UNCOUNTED)
+		gpu_problem(
+			gpu, "unreported_open", spot->since_ns, end_ns,
+			"Some opens of a GPU were not reported, and the kernel's client ids do not "
+			"tell how many. Clients of under 1 s may be missing, in this time or "
+			"before it. A container has just started, a node lies outside /dev/dri "
+			"and /dev/accel, or inotify has run out of instances or watches.");
+	else if (kind == BLIND_THREADS)
+		gpu_problem(
+			gpu, "no_kcmp", spot->since_ns, end_ns,
+			"Without kcmp, a thread that has descriptors of its own can be overlooked, "
+			"and so can its GPU clients. Few programs have such threads. Record in the "
+			"host's pid namespace, and allow that system call.");
+	else if (kind == BLIND_UNPLACED)
+		visibility_report_unplaced(gpu->import, SOURCE_GPU, spot->since_ns,
+					   end_ns - spot->since_ns);
 	else
 		gpu_problem(
 			gpu, "unreadable_own", spot->since_ns, end_ns,

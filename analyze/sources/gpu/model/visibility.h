@@ -1,7 +1,7 @@
 /*
  * Follows which processes the recorder could not look into, from its `scan` note. Any of them may
  * hold a client that the recording lacks. A *blind spot* is a time in which there were such
- * processes of one kind. It lowers coverage, and gets a `problems` row when it ends.
+ * processes of one kind. As a rule it lowers coverage. It gets a `problems` row when it ends.
  *
  * It also follows the opens that the recorder heard of but never found, from `missed_opens` notes.
  * Any program may have worked in that time, so it too lowers the coverage of all.
@@ -16,6 +16,10 @@ enum blind_spot_kind {
 	BLIND_OWN,	  /* an unreadable process may be part of the job that is being measured */
 	BLIND_UNWATCHED,  /* clients come and go unseen, through a node whose opens are not reported
 			   */
+	/* These may hide nothing at all, and so do not lower coverage. */
+	BLIND_UNCOUNTED, /* some opens are not reported, and no ids tell how many */
+	BLIND_THREADS,	 /* without kcmp, a thread's own descriptors can pass for its process's */
+	BLIND_UNPLACED,	 /* with -p, a process that holds a GPU may or may not be a descendant */
 	BLIND_KINDS,
 };
 
@@ -49,6 +53,10 @@ int64_t visibility_store_missed(struct gpu *gpu, struct visibility *visibility);
 void visibility_end_frame(struct visibility *visibility, int64_t since_ns);
 /* Reports and closes the blind spots that are over at @end_ns, or with @all every one. */
 void visibility_report(struct gpu *gpu, struct visibility *visibility, int64_t end_ns, bool all);
+
+/* Adds the row for a time in which -p had to guess whether a process of @source is a descendant. */
+void visibility_report_unplaced(struct import *import, unsigned source, int64_t t_ns,
+				int64_t dt_ns);
 
 /* Whether the recorder saw every process of the machine throughout the open interval. */
 static inline bool visibility_of_machine(const struct visibility *visibility)

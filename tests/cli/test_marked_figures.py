@@ -28,10 +28,12 @@ class Version1(Case):
     def test_a_window_counts_the_sample_that_ends_each_gap(self):
         """The run has a sample each second. Version 1 had no rows in stored_skips."""
         text = planted.run_text(30)
-        for second, flag in ((10, "dropped"), (20, "dropped"), (30, "dropped"),
-                             (21, "slept_before=1s slept_after=1s")):
-            text = text.replace(f"@sample {second}s\n", f"@sample {second}s gpu {flag}\n")
+        for second in 10, 20, 30:
+            text = text.replace(f"@sample {second}s\n", f"@sample {second}s gpu "
+                                f"slept_before={second}s slept_after={second}s\n")
         self.an("import", self.write(text), "-o", "run.db")
+        self.assertEqual(self.value("SELECT count(*) FROM problems WHERE kind = 'suspend'",
+                                    "run.db"), 3)
         for skips in "kept", "deleted":
             for window, samples in (("--from", "5s"), 26), (("--to", "25s"), 26):
                 self.assertEqual(self.value("SELECT samples FROM recordings", "run.db", *window),

@@ -8,6 +8,7 @@
 #include "analyze/spans/spans.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* If a span is more than one in this many parts of its run, a view filters its intervals in place.
  */
@@ -90,18 +91,24 @@ void spans_show_runs(struct db *db, const struct run_span *spans, size_t count)
 	editor_close(&editor);
 }
 
-/* The condition for the intervals of @spans. Its + keeps SQLite to a query's own range of time. */
+/*
+ * The condition for the intervals of @spans, which are in order. It finds a row's run by halving,
+ * as there may be thousands. Its + keeps SQLite to a query's own range of time.
+ */
 static const char *interval_filter(struct editor *editor, const struct known_table *table,
 				   const struct run_span *spans, size_t count)
 {
-	struct buffer cases = { 0 };
+	size_t half = count / 2;
 
-	for (size_t i = 0; i < count; i++)
-		buffer_printf(&cases, " WHEN %" PRId64 " THEN +%s BETWEEN %" PRId64 " AND %" PRId64,
-			      spans[i].recording, table->start, spans[i].span.from_ns,
-			      spans[i].span.to_ns - 1);
-	*APPEND(editor->arena.blocks) = cases.data;
-	return sql_text(editor, "CASE recording%s ELSE 0 END", cases.data);
+	if (count == 1)
+		return sql_text(editor,
+				"CASE recording WHEN %" PRId64 " THEN +%s BETWEEN %" PRId64
+				" AND %" PRId64 " ELSE 0 END",
+				spans->recording, table->start, spans->span.from_ns,
+				spans->span.to_ns - 1);
+	return sql_text(editor, "CASE WHEN recording < %" PRId64 " THEN %s ELSE %s END",
+			spans[half].recording, interval_filter(editor, table, spans, half),
+			interval_filter(editor, table, spans + half, count - half));
 }
 
 /* Copies the rows that may matter to @span. A trim then makes the rest of the cut. */
@@ -127,10 +134,11 @@ static void copy_rows(struct editor *editor, const struct known_table *table, st
 static void shadow_table(struct editor *editor, const struct known_table *table,
 			 const struct run_span *spans, size_t count, bool filter_intervals)
 {
-	const char *chosen = sql_text(editor, "recording IN (%s)", list_runs(editor, spans, count));
+	const char *chosen =
+		table->is.kind == TABLE_INTERVALS
+			? interval_filter(editor, table, spans, count)
+			: sql_text(editor, "recording IN (%s)", list_runs(editor, spans, count));
 
-	if (table->is.kind == TABLE_INTERVALS)
-		chosen = interval_filter(editor, table, spans, count);
 	if (is_temporary(editor, table->name)) { /* a migration has copied it already */
 		edit(editor, ALL_TIME, "DELETE FROM %s WHERE NOT (%s)", table->name, chosen);
 	} else if (table->is.kind == TABLE_INTERVALS && (filter_intervals || table->is.is_wide)) {
@@ -154,11 +162,21 @@ static bool is_much_of_run(struct editor *editor, const struct run_span *span)
 		   COPIED_SHARE) == 1;
 }
 
-void spans_show_only(struct db *db, const struct run_span *spans, size_t count)
+static int compare_runs(const void *left, const void *right)
 {
+	const struct run_span *a = left, *b = right;
+
+	return (a->recording > b->recording) - (a->recording < b->recording);
+}
+
+void spans_show_only(struct db *db, const struct run_span *unsorted, size_t count)
+{
+	struct run_span *spans = allocate(count * sizeof(*spans));
 	struct editor editor;
 	bool filter_intervals;
 
+	memcpy(spans, unsorted, count * sizeof(*spans));
+	qsort(spans, count, sizeof(*spans), compare_runs);
 	editor_open(&editor, db, 0);
 	filter_intervals = count == 1 && is_much_of_run(&editor, spans);
 	/* Parts are reached only through their parents, so they can stay where they are. */
@@ -170,6 +188,7 @@ void spans_show_only(struct db *db, const struct run_span *spans, size_t count)
 		trim_tables(&editor, spans[i].span, false);
 	}
 	editor_close(&editor);
+	free(spans);
 }
 
 void spans_stage(struct db *db)

@@ -31,9 +31,9 @@ struct run_span {
 };
 
 /*
- * Makes a read-only database look as if it had only these @count runs, each trimmed to its span.
- * Temporary tables and views do that, and hide the database's own.
+ * Makes a read-only database look as if it had only these one or more runs, each trimmed to its
+ * span. Temporary tables and views do that, and hide the database's own.
  */
-void spans_show_only(struct db *db, const struct run_span *spans, size_t count);
+void spans_show_only(struct db *db, const struct run_span *unsorted, size_t count);
 /* A cheaper way, for when all the spans are whole runs. Totals stay. */
 void spans_show_runs(struct db *db, const struct run_span *spans, size_t count);

@@ -53,6 +53,20 @@ class Choosing(WindowCase):
                 rule = self.write(f"SELECT * FROM gpu_totals WHERE busy_ns > {limit};")
                 self.an("check", rule, *window, status=status)
 
+    def test_each_of_many_runs_has_its_own_window_of_perf_counts(self):
+        """Run N lasts N + 2 seconds, and counts N in each."""
+        text = "".join(
+            f'@run {n:032x} 1s\n@sample 0s run\n@file /proc/sys/kernel/hostname "h{n % 4}"\n'
+            "@sample 0s pmu\n@note group/0/cpu0\ncpu: 0\nserial: 1\n"
+            "event: pmu=cpu type=0 config=0x0 text=cycles\n@counts counts/0/cpu0 1 0 0 0\n" +
+            "".join(f"@sample {t}s pmu\n@counts counts/0/cpu0 1 {t * SECOND} {t * SECOND} {t * n}\n"
+                    for t in range(1, n + 3)) for n in range(1, 10))
+        for inputs in self.both(self.write(text)):
+            self.assertEqual(
+                self.rows("SELECT min(t_ns), sum(count) FROM pmu_counts GROUP BY recording",
+                          *inputs, "--from", "-2s", "--host", "h[013]"),
+                [(n * SECOND, 2 * n) for n in (1, 3, 4, 5, 7, 8, 9)])
+
     def test_a_window_between_samples_is_fully_covered(self):
         for inputs in self.both(self.run_of(20)):
             self.assertEqual(self.rows("SELECT busy_ns, coverage FROM gpu_totals", *inputs,

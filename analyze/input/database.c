@@ -56,10 +56,22 @@ int database_of_span(struct db *db, const struct import_job *job, const struct r
 	return r >= 0 && db_script(db, "COMMIT") < 0 ? -EIO : r;
 }
 
+static void list_missed(struct db *db, const struct outlines *runs)
+{
+	db_script(db, "CREATE TEMP TABLE missed_runs (recording, host)");
+	for (struct outline *run = runs->missed.items;
+	     run && run < runs->missed.items + runs->missed.count; run++)
+		db_run(db, "INSERT INTO missed_runs VALUES (?, ?)", INT(run->window.recording),
+		       TEXT(outline_host(run)));
+}
+
 /* Lists the windows of the runs that have rows. An open end becomes the first or last sample. */
 static void list_windows(struct db *db, const struct outlines *runs, struct windows *windows)
 {
-	for (size_t i = 0; windows && i < runs->count; i++) {
+	if (!windows)
+		return;
+	list_missed(db, runs);
+	for (size_t i = 0; i < runs->count; i++) {
 		struct window window = runs->items[i].window;
 		struct time_span span = outline_span(&runs->items[i]);
 		sqlite3_stmt *row = db_query(

@@ -16,7 +16,8 @@ struct windows {
 
 /*
  * Like database_load() for the command line's inputs, but the views then hold only what --run,
- * --host, --from and --to select. The caller frees windows->items, unless @windows is NULL.
+ * --host, --from and --to select. The caller frees windows->items, unless @windows is NULL. With
+ * @windows, the table temp.missed_runs has the recording and host of each run outside the times.
  */
 int database_select(struct db *db, const struct arguments *arguments, enum run_count count,
 		    struct windows *windows);

@@ -66,7 +66,10 @@ void outlines_free(struct outlines *outlines)
 {
 	for (size_t i = 0; i < outlines->count; i++)
 		outline_free(&outlines->items[i]);
+	for (size_t i = 0; i < outlines->missed.count; i++)
+		outline_free(&outlines->missed.items[i]);
 	free(outlines->items);
+	free(outlines->missed.items);
 	*outlines = (struct outlines){ 0 };
 }
 

@@ -33,6 +33,7 @@ struct outline {
 
 struct outlines {
 	ARRAY(struct outline);
+	ARRAY(struct outline) missed; /* chosen by name, but outside --from and --to */
 };
 
 struct outlines outlines_of_reader(struct reader *reader);

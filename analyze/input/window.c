@@ -247,7 +247,7 @@ static struct buffer list_runs(struct outlines *runs, bool with_hosts, bool with
 }
 
 /* Keeps only the runs for which @chosen is set, and counts them. If there are none, all stay. */
-static size_t keep_chosen(struct outlines *runs, const bool *chosen)
+static size_t keep_chosen(struct outlines *runs, const bool *chosen, bool by_time)
 {
 	size_t count = 0;
 
@@ -256,6 +256,8 @@ static size_t keep_chosen(struct outlines *runs, const bool *chosen)
 	for (size_t i = 0; i < runs->count; i++) {
 		if (chosen[i])
 			runs->items[count++] = runs->items[i];
+		else if (by_time)
+			*APPEND(runs->missed) = runs->items[i];
 		else
 			outline_free(&runs->items[i]);
 	}
@@ -275,7 +277,7 @@ static int choose_by_name(const struct arguments *arguments, struct outlines *ru
 			    (!arguments->host || !fnmatch(arguments->host, outline_host(run), 0));
 		count += chosen[i];
 	}
-	if ((count == 1 || !arguments->run) && keep_chosen(runs, chosen))
+	if ((count == 1 || !arguments->run) && keep_chosen(runs, chosen, false))
 		return 0;
 	list = list_runs(runs, arguments->host, false);
 	if (arguments->run)
@@ -314,7 +316,7 @@ static int choose_by_time(struct chooser *chooser, struct outlines *runs, enum r
 	}
 	for (size_t i = 0; wanted == ONE_RUN && holders == 1 && i < runs->count; i++)
 		chosen[i] = i == holder;
-	if (keep_chosen(runs, chosen))
+	if (keep_chosen(runs, chosen, true))
 		return 0;
 	list = list_runs(runs, false, true);
 	message("that window is outside each of the input's %zu runs: %s", runs->count, list.data);

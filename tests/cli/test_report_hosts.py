@@ -3,6 +3,7 @@ import html.parser
 import json
 import os
 import re
+import time
 
 from tests.gpu_text import quoted
 from tests.pcie_node import GEN4_LANE, Node
@@ -121,7 +122,7 @@ class Findings(Hosts):
                                      faults)
                     self.assertEqual(sum(rule["count"] for rule in report["overview"]["findings"]),
                                      sum(len(run["findings"]) for run in report["runs"]))
-        self.assertIn("silent for all of it is not counted",
+        self.assertIn("only the time chosen by --from and --to",
                       " ".join(self.report("--to", "3s").split()))
 
 
@@ -228,6 +229,21 @@ class Silence(Hosts):
             ("down", "breaks_off", 5 * HOUR * SECOND), ("stopped", "stopped", HOUR * SECOND),
             ("1970", "no_clock", None), ("future", "ahead", None)])
         self.assertIn("Silent: 2, and 2 in doubt.", " ".join(self.report().split()))
+
+    def test_a_host_that_was_silent_for_all_of_a_window_is_counted(self):
+        self.add("down", machine(10, -5 * HOUR, 3))
+        self.add("live0", machine(11, -5 * HOUR, 3))
+        self.an("import", self.fleet, "-o", "fleet.db")
+        since = time.strftime("--from=%F %TZ", time.gmtime(UNIX_START_S - HOUR))
+        for source in self.fleet, "fleet.db":
+            for hosts, count in ("*", 4), ("*[n0]", 2):
+                text = self.an("report", source, since, "--host", hosts, "--json").stdout
+                overview = json.loads(text)["overview"]
+                self.assertEqual([(row["host"], row["state"]) for row in overview["silent"]],
+                                 [("down", "absent")])
+                self.assertEqual(len(overview["hosts"]), count)
+        self.assertIn("Silent: 1.", " ".join(self.report(since).split()))
+        self.assertNotIn("by rule", self.report(since, "--host", "live0"))
 
     def test_a_run_without_a_date_may_be_the_latest(self):
         self.add("board", machine(10, -HOUR, 3))

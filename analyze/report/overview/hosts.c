@@ -58,6 +58,18 @@ static void add_times(struct host *host, const struct window *window, double sta
 	host->has_undated_run |= isnan(start_s);
 }
 
+/* A host that was silent for all of the window has no run in the views, but must be counted. */
+static void add_absent_hosts(struct overview *overview, struct db *db)
+{
+	sqlite3_stmt *row = db_query(
+		db, "SELECT host, max(recording) FROM missed_runs WHERE host <> '' AND host"
+		    " NOT IN (SELECT host FROM recordings WHERE host NOT NULL) GROUP BY host");
+
+	while (db_next(db, row))
+		host_of(overview, column_text(row, 0), &(struct host_run){ .boot_id = "" })
+			->last_run = column_int(row, 1);
+}
+
 void overview_list_hosts(struct overview *overview, struct db *db)
 {
 	sqlite3_stmt *row = db_query(db, runs_query);
@@ -79,4 +91,5 @@ void overview_list_hosts(struct overview *overview, struct db *db)
 		add_times(host, &run.window, column_real(row, 7), column_int(row, 6) == 1);
 		host->damaged |= column_int(row, 8) == 1;
 	}
+	add_absent_hosts(overview, db);
 }

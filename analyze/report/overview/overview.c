@@ -101,7 +101,8 @@ static void sum_up(struct overview *overview, struct silent_count silent, size_t
 		limited += host->findings[SEVERITY_LIMIT] > 0;
 		unmeasured += host->unchecked || host->findings[SEVERITY_UNKNOWN];
 	}
-	report_fact(page, "%zu host%s, in %zu runs", count, plural(count), overview->runs);
+	report_fact(page, "%zu host%s, in %zu run%s", count, plural(count), overview->runs,
+		    plural(overview->runs));
 	report_fact(page,
 		    "Hosts with a fault: %zu. With a limit: %zu. Silent: %zu%s. "
 		    "Not wholly measured: %zu. With damage: %zu.",
@@ -116,9 +117,7 @@ static void describe_scope(struct report *page, struct overview_scope scope)
 		report_fact(page, "Some input could not be read. A host whose files were all "
 				  "unreadable is not counted.");
 	if (scope.is_window)
-		report_fact(page,
-			    "This covers only the time chosen by --from and --to. A host that "
-			    "was silent for all of it is not counted.");
+		report_fact(page, "This covers only the time chosen by --from and --to.");
 	if (!scope.runs_follow)
 		report_fact(page, "--host NAME gives one host in full, and --run N one run.");
 }

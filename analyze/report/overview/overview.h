@@ -53,8 +53,8 @@ struct overview {
 };
 
 /*
- * The views must hold only the runs to report on. Starting from { 0 }, this lists their hosts. It
- * is cheap, so that the caller can see whether there are several.
+ * @db is as database_select() leaves it. Starting from { 0 }, this lists the hosts, also those that
+ * have no run in the window. It is cheap, so that the caller can see whether there are several.
  */
 void overview_list_hosts(struct overview *overview, struct db *db);
 

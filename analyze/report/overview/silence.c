@@ -13,6 +13,7 @@
 enum silence {
 	BREAKS_OFF,
 	STOPPED,
+	ABSENT,
 	UNDATED,
 	OVERLAP,
 	AHEAD,
@@ -24,6 +25,7 @@ static const struct {
 } silences[] = {
 	[BREAKS_OFF] = { "breaks_off", "breaks off" },
 	[STOPPED] = { "stopped", "recorder stopped" },
+	[ABSENT] = { "absent", "not in the window" },
 	[UNDATED] = { "no_clock", "clock not set" },
 	[OVERLAP] = { "overlap", "boots overlap" },
 	[AHEAD] = { "ahead", "ahead of the rest" },
@@ -75,6 +77,8 @@ static enum silence silence_of(const struct host *host, double end_s)
 {
 	bool is_current = host->last_s >= end_s - SLACK_S;
 
+	if (!host->runs.count)
+		return ABSENT;
 	/* The run without a date may be the latest. */
 	if (host->has_undated_run && !is_current)
 		return UNDATED;
@@ -100,6 +104,11 @@ static int compare_silences(const void *left, const void *right)
 	return a->host < b->host ? -1 : a->host > b->host;
 }
 
+static size_t count_silent(const size_t *counts)
+{
+	return counts[BREAKS_OFF] + counts[STOPPED] + counts[ABSENT];
+}
+
 static const char *explain(struct overview *overview, const size_t *counts, double end_s)
 {
 	struct buffer text = { 0 };
@@ -108,8 +117,8 @@ static const char *explain(struct overview *overview, const size_t *counts, doub
 	if (isnan(end_s))
 		return "No host's clock was set, so silence cannot be judged.";
 	buffer_printf(&text, "%s more than 10 min before %s UTC.",
-		      counts[BREAKS_OFF] + counts[STOPPED] ? "A host is silent if its samples end"
-							   : "No host is known to end",
+		      count_silent(counts) ? "A host is silent if its samples end"
+					   : "No host is known to end",
 		      overview_time(overview, end_s, false));
 	if (counts[BREAKS_OFF])
 		buffer_printf(&text, " Where a recording breaks off, the machine went down, its "
@@ -159,6 +168,6 @@ struct silent_count overview_find_silent(struct overview *overview)
 	}
 	section->note = explain(overview, counts, end_s);
 	free(hosts.items);
-	return (struct silent_count){ counts[BREAKS_OFF] + counts[STOPPED],
+	return (struct silent_count){ count_silent(counts),
 				      counts[UNDATED] + counts[OVERLAP] + counts[AHEAD] };
 }

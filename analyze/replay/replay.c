@@ -58,8 +58,9 @@ struct source_replay {
 struct replay {
 	const struct run_info *run;
 	struct import *import;
-	struct time_span span; /* with its margins */
+	struct time_span span;	/* with its margins */
 	int64_t wanted_from_ns; /* without the margin */
+	int64_t past_margin_ns; /* the time of the first frame after the margin, or 0 */
 	bool any_frame, any_sample, any_gap, missing, told_unknown;
 	int64_t alive_ns; /* the latest sign of life; the run source writes even if all others hang
 			   */
@@ -98,7 +99,8 @@ static void note_break(struct replay *replay, struct source_replay *feed, const 
 	replay->missing |= feed->gap == &missing_gap;
 }
 
-static bool is_late(const struct replay *replay, struct source_replay *feed, const struct frame *frame)
+static bool is_late(const struct replay *replay, struct source_replay *feed,
+		    const struct frame *frame)
 {
 	const struct model *model = modules[frame->source]->model;
 	const struct phases *phases = &replay->run_model.phases;
@@ -140,8 +142,8 @@ static void report_overrun(struct replay *replay, unsigned source, const struct 
 }
 
 /* Decides whether a sample closes a known interval, or a gap. */
-static void close_interval(struct replay *replay, struct source_replay *feed, const struct frame *frame,
-			   struct step *step)
+static void close_interval(struct replay *replay, struct source_replay *feed,
+			   const struct frame *frame, struct step *step)
 {
 	struct import *import = replay->import;
 	int64_t t_ns = feed->sample_ns, dt_ns = frame->t_ns - t_ns;
@@ -363,7 +365,8 @@ static int finish_models(struct replay *replay, bool first)
 {
 	int r = 0;
 
-	for (struct source_replay *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++)
+	for (struct source_replay *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN;
+	     feed++)
 		if (r >= 0 && feed->model && feed->model->finish &&
 		    feed->model->finishes_first == first)
 			r = feed->model->finish(feed->state, replay->import);
@@ -391,17 +394,21 @@ static int finish(struct replay *replay)
 	return finish_models(replay, true) ?: finish_models(replay, false);
 }
 
-/* Whether the margin after the span has been read, and every interval that starts in the span. */
-static bool has_read_enough(const struct replay *replay, const struct frame *next)
+/*
+ * Whether the margin after the span has been read, and every interval that starts in the span. The
+ * wait for a stalled source counts from the first frame past the margin, since all of them may
+ * have paused, as in a suspend.
+ */
+static bool has_read_enough(struct replay *replay, const struct frame *next)
 {
-	int64_t beyond_ns = next->t_ns - replay->span.to_ns - replay->import->interval_ns;
-
-	if (beyond_ns <= 0)
+	if (next->t_ns <= replay->span.to_ns + replay->import->interval_ns)
 		return false;
+	if (!replay->past_margin_ns)
+		replay->past_margin_ns = next->t_ns;
 	for (unsigned source = SOURCE_RUN + 1; source < SOURCE_KNOWN; source++)
 		if (replay->feeds[source].seen &&
 		    replay->feeds[source].frame_ns < replay->span.to_ns - MARGIN_NS)
-			return beyond_ns > LONGEST_STALL_NS;
+			return next->t_ns - replay->past_margin_ns > LONGEST_STALL_NS;
 	return true;
 }
 
@@ -430,7 +437,8 @@ static int replay_frames(struct replay *replay, struct reader *reader)
 
 static void free_replay(struct replay *replay)
 {
-	for (struct source_replay *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN; feed++) {
+	for (struct source_replay *feed = replay->feeds; feed < replay->feeds + SOURCE_KNOWN;
+	     feed++) {
 		if (feed->model && feed->model->free)
 			feed->model->free(feed->state);
 		free(feed->state);

@@ -114,6 +114,13 @@ class Choosing(WindowCase):
             mine.execute("CREATE VIEW mine AS " + TOTAL)
         self.assertEqual(self.value("SELECT * FROM mine", db, "--to", 9), total(0, 9))
 
+    def test_a_window_that_ends_in_a_long_pause_has_the_interval_that_spans_it(self):
+        path = self.write("".join(
+            f"@sample {t_s}s\n@fdinfo 7 app\ndrm-driver: i915\ndrm-client-id: 1\n"
+            f"drm-engine-render: {t_s * SECOND // 2} ns\n" for t_s in (0, 10, 2000, 2010)))
+        self.assertEqual(self.rows("SELECT t_ns, busy_ns FROM gpu_usage", path, "--to", "100s"),
+                         [(0, 5 * SECOND), (10 * SECOND, 995 * SECOND)])
+
     def test_a_window_does_not_read_the_chunks_far_from_it(self):
         """Only a chunk that is read shows that the body of its first piece is damaged."""
         data = bytearray(self.run_of(600).read_bytes())

@@ -61,23 +61,6 @@ struct time_span grid_judged(const struct holding *holding, int64_t number)
 									       : span.to_ns };
 }
 
-struct time_span grid_across_pauses(const struct reader *reader, const struct run_info *run,
-				    struct time_span span)
-{
-	struct time_span wide = span;
-
-	/* A chunk starts with the sample before it, so one chunk covers all of a pause. */
-	for (size_t i = 0; i < run->chunks; i++) {
-		struct chunk_info chunk = reader_chunk(reader, run, i);
-
-		if (chunk.last_ns - chunk.first_ns > LONGEST_STALL_NS &&
-		    chunk.first_ns < span.to_ns && chunk.last_ns >= span.from_ns)
-			wide = (struct time_span){ MIN(wide.from_ns, chunk.first_ns),
-						   MAX(wide.to_ns, chunk.last_ns) };
-	}
-	return wide;
-}
-
 struct time_span grid_reach(int64_t number)
 {
 	struct time_span reach = span_widened(hour(number), REACH_NS);

@@ -39,12 +39,6 @@ struct holding holding_of_run(const struct reader *reader, const struct run_info
 struct time_span grid_rows(const struct holding *holding, int64_t number);
 /* The same with some minutes more on each side, so that a rule sees an incident at an end whole. */
 struct time_span grid_judged(const struct holding *holding, int64_t number);
-/*
- * A replay gives up on a next sample that is more than 10 minutes away, as after a suspension. So
- * where @span ends in such a pause, this widens it to the samples on both sides.
- */
-struct time_span grid_across_pauses(const struct reader *reader, const struct run_info *run,
-				    struct time_span span);
 struct time_span grid_reach(int64_t number);
 /* The first span from @number on whose reach has some of the holding, or -1. */
 int64_t grid_next(const struct holding *holding, int64_t number);

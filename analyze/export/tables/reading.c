@@ -65,8 +65,7 @@ int reading_replay(struct span_reading *reading, const struct import_job *job,
 {
 	struct holding holding = { run->first_ns, run->last_ns };
 	struct time_span judged = grid_judged(&holding, reading->id.number);
-	int r = database_of_span(&reading->db, job, run,
-				 grid_across_pauses(job->reader, run, judged));
+	int r = database_of_span(&reading->db, job, run, judged);
 
 	if (r <= 0)
 		return r;

@@ -2,6 +2,7 @@
 
 #include "analyze/base/memory.h"
 #include "analyze/base/message.h"
+#include "analyze/input/folder.h"
 #include "analyze/input/input.h"
 #include "analyze/input/pipe.h"
 #include "format/container/scan.h"
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A pipe is kept as a ring is: in several files, of which the oldest is dropped. */
@@ -309,4 +311,22 @@ bool feed_has_ended(const struct feed *feed)
 int64_t feed_silence_ns(const struct feed *feed)
 {
 	return monotonic_ns() - feed->grown_ns;
+}
+
+int64_t feed_age_ns(const struct feed *feed)
+{
+	struct folder_listing listing = { 0 };
+	time_t written = feed->status.st_mtime;
+	struct stat status;
+
+	if (!feed->path)
+		return 0;
+	if (feed_is_folder(feed))
+		folder_list(&listing, feed->path);
+	for (size_t i = 0; i < listing.paths.count; i++)
+		if (stat(listing.paths.items[i], &status) == 0)
+			written = MAX(written, status.st_mtime);
+	folder_listing_free(&listing);
+	/* In whole seconds, it is never too high. */
+	return MIN(MAX(time(NULL) - written - 1, 0), INT32_MAX) * NS_PER_S;
 }

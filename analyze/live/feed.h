@@ -52,3 +52,5 @@ bool feed_is_folder(const struct feed *feed);
 bool feed_has_ended(const struct feed *feed);
 /* The time since the input last grew, or since it was opened. */
 int64_t feed_silence_ns(const struct feed *feed);
+/* The time since a file, or any file of a folder, was last written. For a pipe it is 0. */
+int64_t feed_age_ns(const struct feed *feed);

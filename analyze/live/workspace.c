@@ -52,13 +52,16 @@ int workspace_replay(struct workspace *workspace, const struct import_job *job,
 	return replay_run(job->reader, run, &import, span);
 }
 
-int64_t workspace_sample_start(struct workspace *workspace, unsigned source, int64_t t_ns)
+struct time_span workspace_sample_at(struct workspace *workspace, unsigned source, int64_t t_ns)
 {
-	int64_t start_ns =
-		db_int(&workspace->db,
-		       "SELECT t_ns FROM stored_samples WHERE recording = ? AND source = ?"
-		       " AND t_ns <= ? ORDER BY t_ns DESC LIMIT 1",
-		       INT(WORKSPACE_RUN), INT(source), INT(t_ns));
+	sqlite3_stmt *row =
+		db_query(&workspace->db,
+			 "SELECT t_ns, t_ns + dt_ns FROM stored_samples WHERE recording = ?"
+			 " AND source = ? AND t_ns <= ? ORDER BY t_ns DESC LIMIT 1",
+			 INT(WORKSPACE_RUN), INT(source), INT(t_ns));
+	struct time_span sample = { t_ns, t_ns };
 
-	return start_ns == UNKNOWN ? t_ns : start_ns;
+	while (db_next(&workspace->db, row))
+		sample = (struct time_span){ column_int(row, 0), column_int(row, 1) };
+	return sample;
 }

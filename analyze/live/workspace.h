@@ -26,5 +26,5 @@ void workspace_close(struct workspace *workspace);
  */
 int workspace_replay(struct workspace *workspace, const struct import_job *job,
 		     const struct run_info *run, struct time_span span, bool is_brief);
-/* The start of the first interval of @source that ends after @t_ns, or else @t_ns. */
-int64_t workspace_sample_start(struct workspace *workspace, unsigned source, int64_t t_ns);
+/* The last interval of @source that starts at or before @t_ns, or else an empty one at @t_ns. */
+struct time_span workspace_sample_at(struct workspace *workspace, unsigned source, int64_t t_ns);

@@ -1,4 +1,5 @@
 /* Lays the screen out: a line of status, the panels, any notice or detail, and the keys. */
+#include "analyze/base/message.h"
 #include "analyze/top/table_drawing.h"
 #include "analyze/top/top.h"
 
@@ -36,7 +37,8 @@ static void draw_mode(struct canvas *canvas, const struct player *player)
 	else if (player_is_stale(player))
 		canvas_printf(
 			canvas, STYLE_ALERT, "STALE: nothing for %s",
-			humanize_offset(feed_silence_ns(player->feed) / NS_PER_S * NS_PER_S).text);
+			humanize_offset((monotonic_ns() - player->grown_ns) / NS_PER_S * NS_PER_S)
+				.text);
 	else if (player_is_live(player))
 		canvas_put(canvas, STYLE_GOOD, "LIVE");
 	else if (run->ended)

@@ -77,6 +77,12 @@ static struct journal_entry *find_entry(struct journal *journal, size_t count,
 	return NULL;
 }
 
+void journal_add_if_new(struct journal *journal, const struct journal_entry *entry)
+{
+	if (!find_entry(journal, journal->entries.count, entry))
+		add_entry(journal, entry);
+}
+
 static void set_texts(struct journal_entry *entry, const char *title, const char *detail)
 {
 	span_copy(span_of(title), entry->title, sizeof(entry->title));
@@ -153,13 +159,17 @@ static void retire_findings(struct journal *journal, struct journal *found,
 
 		if (old->is_event || strcmp(old->run.text, report->run))
 			continue;
+		if (old->t_ns + old->dt_ns > report->window.to_ns) {
+			if (new)
+				remove_entry(found, new - found->entries.items);
+			continue;
+		}
 		if (new &&began_earlier && old->t_ns < new->t_ns) {
 			new->dt_ns += new->t_ns - old->t_ns;
 			new->t_ns = old->t_ns;
 			new->time = old->time;
 		}
-		if (new || (!began_earlier && old->t_ns + old->dt_ns >= recent_ns &&
-			    old->t_ns <= report->window.to_ns))
+		if (new || (!began_earlier && old->t_ns + old->dt_ns >= recent_ns))
 			remove_entry(journal, i);
 	}
 }

@@ -99,7 +99,7 @@ static void follow(struct top *top, int unused UNUSED)
 
 static void survey(struct top *top, int unused UNUSED)
 {
-	survey_start(&top->player.survey, &top->player.job);
+	player_survey(&top->player);
 }
 
 static void go_to_entry(struct top *top, const struct journal_entry *entry)

@@ -33,7 +33,7 @@ bool player_is_stale(const struct player *player)
 	int64_t interval_ns = player->scene.step_ns > NS_PER_S ? player->scene.step_ns : 0;
 
 	return player_is_live(player) &&
-	       feed_silence_ns(player->feed) > STALE_AFTER_NS + interval_ns;
+	       monotonic_ns() - player->grown_ns > STALE_AFTER_NS + interval_ns;
 }
 
 static int64_t clamp_to_run(const struct player *player, const struct run_info *run, int64_t t_ns)
@@ -112,6 +112,7 @@ int player_open(struct player *player, struct feed *feed, const struct arguments
 	int r;
 
 	*player = (struct player){ feed, .host = arguments->host, .speed = 1 };
+	player->grown_ns = monotonic_ns() - feed_age_ns(feed);
 	r = scene_open(&player->scene);
 	if (r >= 0)
 		r = import_job_read_settings(&player->job, arguments);
@@ -129,16 +130,33 @@ void player_close(struct player *player)
 	feed_free(player->feed);
 }
 
+static void note_growth(struct player *player, const struct run_info *before)
+{
+	const struct run_info *now = newest_run(player);
+	bool is_same = !memcmp(&now->run, &before->run, sizeof(now->run));
+
+	if (is_same && now->last_ns == before->last_ns)
+		return;
+	player->has_grown = true;
+	player->has_stopped = false;
+	player->grown_ns = monotonic_ns();
+	/* What comes during a pause, with another run or much at once passes the rules by. */
+	if (player->mode != PLAYER_FOLLOWING || !is_same ||
+	    now->last_ns - before->last_ns > JUDGED_NS)
+		player->survey.is_done = false;
+}
+
 int player_read(struct player *player)
 {
-	const struct run_info *newest = newest_run(player);
-	int64_t before_ns = newest ? newest->last_ns : UNKNOWN;
+	const struct run_info before =
+		player->runs.count ? *newest_run(player) : (struct run_info){ 0 };
 	int r = feed_update(player->feed);
 
 	if (!r)
 		return 0;
 	find_place_again(player);
-	player->has_grown |= player->runs.count && newest_run(player)->last_ns != before_ns;
+	if (player->runs.count)
+		note_growth(player, &before);
 	return r;
 }
 
@@ -221,6 +239,12 @@ int player_obey(struct player *player, const struct arguments *arguments)
 	return !arguments->at || player_go_to_text(player, arguments->at) ? 0 : -EINVAL;
 }
 
+void player_survey(struct player *player)
+{
+	if (player->runs.count)
+		survey_start(&player->survey, &player->job, outlines_of_player(player));
+}
+
 void player_play_or_pause(struct player *player)
 {
 	if (player->mode == PLAYER_PAUSED) {
@@ -254,14 +278,17 @@ int player_update(struct player *player)
 	}
 	if (player->mode == PLAYER_PLAYING)
 		play(player);
+	/* The last seconds of a run may hold what ended it, or what made the machine hang. */
+	if (player->mode == PLAYER_FOLLOWING && !player->has_stopped &&
+	    (!player_is_live(player) || player_is_stale(player))) {
+		player->has_stopped = player->is_outdated = true;
+		player->scene.judged_ns = UNKNOWN;
+	}
 	if (!player->is_outdated || !player->runs.count)
 		return has_surveyed;
 	/* A survey has the findings of all that was there when it started. */
 	judges = !player->survey.pid && !player->survey.is_done;
 	judges |= player->mode == PLAYER_FOLLOWING && player->has_grown;
-	/* The last seconds of a run may hold what ended it. */
-	if (player->mode == PLAYER_FOLLOWING && !player_is_live(player))
-		player->scene.judged_ns = UNKNOWN;
 	player->is_outdated = false;
 	r = scene_show(&player->scene, &player->job, player_run(player), player->t_ns, judges);
 	return r < 0 ? r : 1;

@@ -33,7 +33,9 @@ struct player {
 	bool is_outdated;    /* the scene does not show it yet */
 	int speed;	     /* the moments that playing moves on each second */
 	int64_t played_ns;   /* when it last did, by monotonic_ns() */
-	bool has_grown;	     /* the input, since it was opened */
+	bool has_grown;	     /* the newest run, since the input was opened */
+	int64_t grown_ns;    /* when it last did, by monotonic_ns() */
+	bool has_stopped;    /* it has ended or gone stale, and its last seconds have been judged */
 };
 
 /* It takes over @feed. Failures are negative errnos, and have been reported. Always close it. */
@@ -66,3 +68,5 @@ bool player_place_of(const struct player *player, const struct journal_entry *en
 
 void player_follow(struct player *player);
 void player_play_or_pause(struct player *player);
+/* Starts to look for the findings of all its runs. */
+void player_survey(struct player *player);

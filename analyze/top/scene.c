@@ -125,7 +125,8 @@ void scene_list_journal(struct scene *scene)
 static sqlite3_stmt *query_span(struct scene *scene, const struct sheet *sheet, const char *sql,
 				struct time_span span)
 {
-	int64_t start_ns = workspace_sample_start(&scene->workspace, sheet->source, span.from_ns);
+	int64_t start_ns =
+		workspace_sample_at(&scene->workspace, sheet->source, span.from_ns).from_ns;
 	const int64_t values[] = { WORKSPACE_RUN, span.from_ns, span.to_ns, start_ns };
 	sqlite3_stmt *query = db_query(&scene->workspace.db, sql);
 
@@ -154,7 +155,28 @@ static void read_sheets(struct scene *scene, int64_t since_ns)
 	}
 }
 
-static void read_run(struct scene *scene, int64_t t_ns)
+/*
+ * Sources do not wait for each other, so a run that has not ended may lack the newest samples of a
+ * slower one. Returns the time up to which all have come, but waits for none longer than a moment.
+ */
+static int64_t complete_until_ns(struct scene *scene, int64_t last_ns)
+{
+	int64_t until_ns = last_ns;
+
+	for (unsigned source = 0; source < SOURCE_KNOWN; source++) {
+		const struct model *model = modules[source]->model;
+		int64_t end_ns;
+
+		if (!model || model->is_slow)
+			continue;
+		end_ns = workspace_sample_at(&scene->workspace, source, last_ns).to_ns;
+		if (end_ns >= last_ns - scene->step_ns)
+			until_ns = MIN(until_ns, end_ns);
+	}
+	return until_ns;
+}
+
+static void read_run(struct scene *scene, const struct run_info *run, int64_t t_ns)
 {
 	struct db *db = &scene->workspace.db;
 	sqlite3_stmt *row = db_query(
@@ -162,10 +184,12 @@ static void read_run(struct scene *scene, int64_t t_ns)
 
 	scene->moment = (struct time_span){ t_ns - scene->step_ns, t_ns };
 	while (db_next(db, row)) {
-		int64_t first_ns = column_int(row, 0);
+		int64_t first_ns = column_int(row, 0), last_ns = column_int(row, 1);
 
 		scene->step_ns = MAX(column_int(row, 2), NS_PER_S);
-		scene->moment.to_ns = MIN(MAX(t_ns, first_ns + scene->step_ns), column_int(row, 1));
+		if (!run->ended)
+			last_ns = complete_until_ns(scene, last_ns);
+		scene->moment.to_ns = MIN(MAX(t_ns, first_ns + scene->step_ns), last_ns);
 		scene->moment.from_ns = MAX(scene->moment.to_ns - scene->step_ns, first_ns);
 		span_copy(span_of(column_text(row, 3)), scene->host, sizeof(scene->host));
 	}
@@ -218,7 +242,7 @@ int scene_show(struct scene *scene, const struct import_job *job, const struct r
 	r = workspace_replay(&scene->workspace, job, run, span, !judges_now);
 	if (r < 0)
 		return r;
-	read_run(scene, t_ns);
+	read_run(scene, run, t_ns);
 	scene->run = (struct run_name){ "" };
 	if (scene->step_ns != step_ns)
 		return scene_show(scene, job, run, t_ns, judges);

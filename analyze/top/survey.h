@@ -13,11 +13,12 @@
 struct survey {
 	pid_t pid; /* 0 unless it is under way */
 	FILE *result;
-	bool is_done;
+	struct outlines runs; /* as they were at its start; only their ids and times stay valid */
+	bool is_done;	      /* the journal has the findings of all the input */
 };
 
-/* Does nothing if one is under way. A failure gets a message. */
-void survey_start(struct survey *survey, const struct import_job *job);
-/* If the child has finished, this replaces @journal with what it found, and returns true. */
+/* It takes over @runs, and does nothing if one is under way. A failure gets a message. */
+void survey_start(struct survey *survey, const struct import_job *job, struct outlines runs);
+/* If the child has finished, this puts what it found into @journal, and returns true. */
 bool survey_collect(struct survey *survey, struct journal *journal);
 void survey_stop(struct survey *survey);

@@ -62,7 +62,7 @@ static void choose_attributes(struct terminal *terminal)
 	}
 }
 
-/* This also runs if the program exits for lack of memory, but not in the child of a survey. */
+/* The process that has the terminal, which the child of a survey is not. */
 static pid_t owner;
 
 static void restore_terminal(void)
@@ -70,6 +70,15 @@ static void restore_terminal(void)
 	if (owner == getpid())
 		endwin();
 	owner = 0;
+}
+
+/* Only lack of memory ends the program with the screen open, and its message goes with that. */
+static void leave_for_lack_of_memory(void)
+{
+	if (owner != getpid())
+		return;
+	restore_terminal();
+	fputs("pcap-an: out of memory\n", stderr);
 }
 
 static int open_terminal(struct terminal *terminal)
@@ -86,7 +95,7 @@ static int open_terminal(struct terminal *terminal)
 	terminal->screen = newterm(NULL, stdout, terminal->keyboard);
 	if (terminal->screen) {
 		owner = getpid();
-		atexit(restore_terminal);
+		atexit(leave_for_lack_of_memory);
 	}
 	if (!terminal->screen || !tigetstr("cup")) {
 		restore_terminal();

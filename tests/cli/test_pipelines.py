@@ -68,9 +68,9 @@ class Pipelines(Case):
 
     def test_dump_prints_each_reading_while_the_recorder_runs(self):
         recorder, analyzer = self.pipeline("dump", "-")
-        wait_for(lambda: r'level "5\n"' in self.out.read_text(), "the first level")
+        wait_for(lambda: r' "5\n"' in self.out.read_text(), "the first level")
         self.machine.file("sys/level", "7\n")
-        wait_for(lambda: r'level "7\n"' in self.out.read_text(), "the second level")
+        wait_for(lambda: r' "7\n"' in self.out.read_text(), "the second level")
         self.interrupt(recorder, analyzer)
         self.assertTrue(self.out.read_text().endswith("@end\n"))
         self.assertEqual(self.rows(LEVEL + " ORDER BY 1", self.out), [(5,), (7,)])

@@ -1,10 +1,12 @@
 """`top --once`: its figures are the planted ones, and those of the views of a whole import."""
 import os
 import random
+import time
 
 from tests.gpu_text import Recording
 from tests.scenarios.case import ScenarioCase
 from tests.scenarios.incidents import INCIDENTS
+from tests.stepped import SteppedRecorder
 from tests.support import FIXTURES, MS, SECOND, Case
 from tests.top_screen import assert_shows, cell
 
@@ -42,6 +44,25 @@ class Planted(TopCase):
             self.assertEqual(cell(screen, title, "PID", pid), expected, screen)
         self.assertEqual(cell(screen, "Load", "GPU", "0000:03:00.0"), "50.0 %")
         self.assertRegex(screen, r"gfx .* 50.0 % +▄▄▄\n")
+
+    def test_the_newest_moment_waits_for_a_source_that_is_a_little_behind(self):
+        recording = self.two_programs()
+        for t_ms in 3000, 3100, 3200:
+            recording.lines += [f"@sample {t_ms}ms files", '@file /sys/level "5"']
+        screen = self.screen(self.write(str(recording).removesuffix("@end\n")))
+        self.assertEqual([cell(screen, title, "PID", 100) for title in ("Busy", "Memory")],
+                         ["50.0 %", "7.00 MiB"], screen)
+
+    def test_a_recorder_that_fell_silent_before_top_started_is_not_live(self):
+        ring = self.dir / "ring"
+        recorder = SteppedRecorder(self, "--root", self.tree().path, "-s", "gpu", "--ring", "1M",
+                                   output=ring)
+        recorder.step(3 * SECOND)
+        [segment] = ring.glob("*.pcrec")
+        for path in ring, *ring.iterdir():
+            os.utime(path, (time.time() - 610,) * 2)
+        for path in ring, segment:
+            self.assertRegex(self.screen(path), "^STALE: nothing for 1[01] min")
 
     def test_a_process_name_cannot_control_the_terminal(self):
         recording = self.two_programs(name=b"\x1b[2J\x07\xff\xe2\x80\xae")

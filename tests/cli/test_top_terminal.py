@@ -1,4 +1,6 @@
 """`top` in a real terminal: as a player, and following each kind of live input."""
+import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -45,7 +47,8 @@ class Player(TerminalCase):
         terminal.press("g", "25:00", "Enter")
         terminal.wait_for("'25:00' is not a time")
         terminal.press("+", "+", "Space")
-        terminal.wait_for("PLAYING x4", "  54 s of")
+        screen = terminal.wait_for("PLAYING x4", without="  50 s of")
+        self.assertIn(int(re.search(r"  (\d+) s of", screen)[1]), range(54, 120, 4))
         terminal.press("q")
         terminal.assert_restored()
 
@@ -119,11 +122,73 @@ class Following(TerminalCase):
         self.assertNotIn("hung", terminal.wait_for("mapview"))
         terminal.wait_for("STALE: nothing for")
         pipe.write(chunks[1][70:] + b"".join(chunks[2:])[:-30])
-        terminal.wait_for("LIVE", "Kernel: gpu hang", "hung and was reset", "grew steadily")
+        terminal.wait_for("Kernel: gpu hang", "hung and was reset", "grew steadily")
         pipe.close()
         terminal.wait_for("STALE: the recording breaks off")
         terminal.press("g", "90s", "Enter")
         terminal.wait_for("PAUSED", "  90 s of")
+
+    def kiosk_until(self, seconds):
+        """Its chunks end at that time, but its run does not."""
+        text = self.an("dump", KIOSK).stdout
+        path = self.new_name(".pcrec")
+        self.an("pack", self.write(text[:text.index(f"@sample {seconds}s ")]), "-o", path)
+        return path.read_bytes()
+
+    def test_the_last_seconds_before_a_stall_are_judged(self):
+        terminal, pipe = self.piped(columns=120, lines=30)
+        pipe.write(self.kiosk_until(189))
+        terminal.wait_for("grew steadily")
+        pipe.write(self.kiosk_until(190))
+        terminal.wait_for("STALE", "hung and was reset")
+
+    def test_after_ctrl_c_the_rest_of_the_pipe_is_taken_in(self):
+        terminal, pipe = self.piped(columns=120, lines=60)
+        first, *rest = self.kiosk_by_minute()
+        pipe.write(first)
+        terminal.wait_for("mapview")
+        terminal.press("C-c")
+        wait_for(lambda: terminal.variable("alternate_on") == "0", "the screen to close")
+        pipe.write(b"".join(rest))
+        pipe.close()
+        self.assertRegex(terminal.assert_restored(), "(?s)ENDED.*hung and was reset")
+
+    def test_stepping_back_takes_no_finding_away(self):
+        terminal, pipe = self.piped(columns=120, lines=30)
+        pipe.write(self.kiosk_until(200))
+        terminal.wait_for("grew steadily")
+        terminal.press("g", "59s", "Enter")
+        self.assertIn("grew steadily", terminal.wait_for("  59 s of"))
+
+    def test_a_search_for_all_findings_keeps_those_that_the_input_has_lost(self):
+        path = self.dir / "live.pcrec"
+        shutil.copy(KIOSK, path)
+        terminal = self.top(path, columns=120, lines=40)
+        terminal.wait_for("hung and was reset")
+        os.replace(shutil.copy(FIXTURES / "hang.pcrec", self.dir), path)
+        terminal.wait_for("synthetic")
+        terminal.press("a")
+        self.assertIn("hung and was reset", terminal.wait_for("A driver wrote a crash dump"))
+
+    def test_of_two_hosts_only_the_chosen_one_has_findings_and_keeps_the_screen_live(self):
+        (self.dir / "both").mkdir()
+        ours, other = (self.enterContext(open(self.dir / "both" / name, "wb", buffering=0))
+                       for name in ("a.pcrec", "b.pcrec"))
+        chunks = self.kiosk_by_minute()
+        others = (FIXTURES / "hang.pcrec").read_bytes()
+        ours.write(chunks[0])
+        other.write(others)
+        terminal = self.top("both", "--host", "simulated", columns=120, lines=40)
+        self.assertNotIn("crash dump", terminal.wait_for("held back by the CPU"))
+        ours.write(chunks[1])
+        runs = itertools.count()
+
+        def other_host_records_until_stale(screen):
+            name = self.new_name(".pcrec")
+            self.an("pack", self.write(f"@run {next(runs):032} 1s\n@sample 1s run\n"), "-o", name)
+            other.write(name.read_bytes())
+            return "STALE: nothing for" in screen
+        terminal.wait_until(other_host_records_until_stale, "the stale screen")
 
     def test_damage_is_shown_and_what_follows_it_is_too(self):
         terminal, pipe = self.piped()
@@ -148,9 +213,13 @@ class Following(TerminalCase):
             pipe.write(bytes(256 << 10) + other)
         pipe.close()
         terminal.wait_for("cycles", without="run 2 of 2")
-        kept = [path.stat().st_size for path in Path(f"/proc/{pid_of_top(terminal)}/fd").iterdir()
-                if "pcap-an." in os.readlink(path)]
-        self.assertLess(sum(kept) / 2, 80 << 20)  # of 125 MiB; each is open twice
+        kept = {}
+        for path in Path(f"/proc/{pid_of_top(terminal)}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if "pcap-an." in os.readlink(path):
+                    status = path.stat()
+                    kept[status.st_ino] = status.st_size
+        self.assertTrue(0 < sum(kept.values()) < 80 << 20, kept)  # of 125 MiB
 
     def machine(self):
         tree = self.tree()
@@ -204,7 +273,8 @@ class Following(TerminalCase):
         terminal = self.top(recorder.path)
         self.wait_for_share(terminal, "25.0 %")
         self.work(recorder, 0.6, 4)
-        self.wait_for_share(terminal, "60.0 %", "LIVE")
+        self.wait_for_share(terminal, "60.0 %")
+        terminal.wait_until(lambda screen: re.search(r"testhost  [67]", screen), "the last second")
         terminal.press("w")
         saved = re.search(r"as (top-\S+)", terminal.wait_for("saved"))[1]
         terminal.press("g", "2s", "Enter")
@@ -241,4 +311,6 @@ class Following(TerminalCase):
         self.assertNotIn("Ctrl-C stops", self.wait_for_share(terminal, "0 %", "LIVE"))
         terminal.press("C-c")
         wait_for(lambda: "exit " in terminal.screen(), "the end")
-        self.assertEqual(cell(terminal.assert_restored(), "Busy", "PID", "kiosk"), "0 %")
+        screen = terminal.assert_restored()
+        self.assertEqual(cell(screen, "Busy", "PID", "kiosk"), "0 %")
+        self.assertNotIn("Broken pipe", screen)

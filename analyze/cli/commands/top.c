@@ -13,6 +13,8 @@
 
 /* Where nothing limits the width of --once, no column is left out. */
 #define UNLIMITED_WIDTH 200
+/* How long a pipe gets to pause before the screen opens, or to end after Ctrl-C. */
+#define PIPE_PATIENCE_NS (5 * NS_PER_S)
 
 static bool has_a_moment(const struct player *player)
 {
@@ -27,6 +29,7 @@ static bool has_a_moment(const struct player *player)
  */
 static int wait_for_input(struct player *player, bool needs_moment)
 {
+	int64_t give_up_ns = monotonic_ns() + PIPE_PATIENCE_NS;
 	struct feed *feed = player->feed;
 	int r = 0;
 
@@ -34,7 +37,9 @@ static int wait_for_input(struct player *player, bool needs_moment)
 		bool has_enough = needs_moment ? has_a_moment(player)
 					       : reader_run(feed_reader(feed), 0) != NULL;
 
-		if (feed_pauses(feed) && has_enough)
+		/* A slow link may never pause. */
+		if ((feed_pauses(feed) || (!needs_moment && monotonic_ns() > give_up_ns)) &&
+		    has_enough)
 			break;
 		r = player_read(player);
 	}
@@ -56,6 +61,19 @@ static int print_screen(struct top *top)
 	return r;
 }
 
+/* Ctrl-C has reached the recorder too, which now writes its last second and closes the pipe. */
+static void wait_for_end(struct player *player)
+{
+	int64_t give_up_ns = monotonic_ns() + PIPE_PATIENCE_NS;
+
+	pipe_outlive_interrupt();
+	while (!feed_has_ended(player->feed) && monotonic_ns() < give_up_ns) {
+		feed_wait(player->feed, FEED_LOOK_MS);
+		player_read(player);
+	}
+	pipe_restore_interrupt();
+}
+
 /* A finished recording opens at its start, and all its findings are wanted. */
 static void start_playing(struct player *player, const struct arguments *arguments)
 {
@@ -63,7 +81,7 @@ static void start_playing(struct player *player, const struct arguments *argumen
 
 	if (!run || player_is_live(player))
 		return;
-	survey_start(&player->survey, &player->job);
+	player_survey(player);
 	if (player->mode == PLAYER_FOLLOWING && run->ended && !feed_is_folder(player->feed) &&
 	    !arguments->at)
 		player_go_to(player, 0, 0);
@@ -91,9 +109,10 @@ static int watch(struct top *top, const struct arguments *arguments,
 	start_playing(player, arguments);
 	r = top_run_on_terminal(top, recorder->messages);
 	/* Ctrl-C on a pipeline ends its recording, so the last screen is left to be read. */
-	if (r == SIGINT && is_pipe && !recorder->pid)
-		return print_screen(top);
-	return r;
+	if (r != SIGINT || !is_pipe || recorder->pid)
+		return r;
+	wait_for_end(player);
+	return print_screen(top);
 }
 
 int command_top(const struct arguments *arguments)

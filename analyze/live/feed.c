@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
@@ -28,6 +29,7 @@ struct feed {
 	/* For a file or a ring. */
 	const char *path;
 	struct stat status;
+	struct folder_listing listing; /* of a folder, when it was last opened */
 	bool looks_again;
 
 	/* For a pipe. Its copy goes into the newest part, which follows those in @full_parts. */
@@ -66,14 +68,48 @@ static int catch_up(struct feed *feed)
 	return r > 0;
 }
 
+static bool is_later(const struct stat *a, const struct stat *b)
+{
+	return a->st_mtime != b->st_mtime ? a->st_mtime > b->st_mtime
+					  : a->st_mtim.tv_nsec > b->st_mtim.tv_nsec;
+}
+
 static bool open_path(struct feed *feed)
 {
 	const struct word_list paths = { { &feed->path, 1 } };
 	struct reader *reader = input_open_early(&paths);
 
-	if (reader)
-		replace_reader(feed, reader);
-	return reader;
+	if (!reader)
+		return false;
+	replace_reader(feed, reader);
+	folder_listing_free(&feed->listing);
+	feed->listing = (struct folder_listing){ 0 };
+	if (feed_is_folder(feed))
+		folder_list(&feed->listing, feed->path);
+	return true;
+}
+
+/* A folder gets the latest time of those below it that hold files, since each may be a ring. */
+static int read_status(const struct feed *feed, struct stat *status)
+{
+	struct span before = span_of(feed->path);
+
+	if (stat(feed->path, status) < 0)
+		return -errno;
+	for (size_t i = 0; i < feed->listing.paths.count; i++) {
+		const char *path = feed->listing.paths.items[i];
+		struct span folder = { path, basename(path) - path - 1 };
+		char name[PATH_MAX];
+		struct stat below;
+
+		if (span_equal(folder, before))
+			continue;
+		before = folder;
+		span_copy(folder, name, sizeof(name));
+		if (stat(name, &below) == 0 && is_later(&below, status))
+			status->st_mtim = below.st_mtim;
+	}
+	return 0;
 }
 
 /* Whether the path is now another file, or a folder in which files have come or gone. */
@@ -82,8 +118,7 @@ static bool has_changed(const struct stat *before, const struct stat *now)
 	if (before->st_ino != now->st_ino || before->st_dev != now->st_dev)
 		return true;
 	if (S_ISDIR(now->st_mode))
-		return before->st_mtim.tv_sec != now->st_mtim.tv_sec ||
-		       before->st_mtim.tv_nsec != now->st_mtim.tv_nsec;
+		return is_later(before, now) || is_later(now, before);
 	return now->st_size < before->st_size;
 }
 
@@ -104,7 +139,7 @@ static int update_path(struct feed *feed)
 	bool opens = feed->looks_again;
 
 	feed->looks_again = false;
-	if (stat(feed->path, &status) == 0) {
+	if (read_status(feed, &status) == 0) {
 		/*
 		 * A folder's time is coarse, so a second change may not show in it. And a new file
 		 * may have been empty, and not yet locked by its recorder.
@@ -264,6 +299,7 @@ void feed_free(struct feed *feed)
 		if (feed->pipe.to >= 0)
 			close(feed->pipe.to);
 	}
+	folder_listing_free(&feed->listing);
 	reader_free(feed->reader);
 	free(feed);
 }
@@ -315,18 +351,15 @@ int64_t feed_silence_ns(const struct feed *feed)
 
 int64_t feed_age_ns(const struct feed *feed)
 {
-	struct folder_listing listing = { 0 };
+	const struct word_list *paths = &feed->listing.paths;
 	time_t written = feed->status.st_mtime;
 	struct stat status;
 
 	if (!feed->path)
 		return 0;
-	if (feed_is_folder(feed))
-		folder_list(&listing, feed->path);
-	for (size_t i = 0; i < listing.paths.count; i++)
-		if (stat(listing.paths.items[i], &status) == 0)
+	for (size_t i = 0; i < paths->count; i++)
+		if (stat(paths->items[i], &status) == 0)
 			written = MAX(written, status.st_mtime);
-	folder_listing_free(&listing);
 	/* In whole seconds, it is never too high. */
 	return MIN(MAX(time(NULL) - written - 1, 0), INT32_MAX) * NS_PER_S;
 }

@@ -190,6 +190,17 @@ class Following(TerminalCase):
             return "STALE: nothing for" in screen
         terminal.wait_until(other_host_records_until_stale, "the stale screen")
 
+    def test_a_new_segment_is_noticed_in_a_folder_of_rings(self):
+        ring = self.dir / "rings" / "board"
+        ring.mkdir(parents=True)
+        first, *rest = self.kiosk_by_minute()
+        (ring / "a.pcrec").write_bytes(first)
+        terminal = self.top(ring.parent)
+        terminal.wait_for("mapview")
+        (ring / ".b").write_bytes(b"".join(rest))
+        (ring / ".b").rename(ring / "b.pcrec")
+        terminal.wait_for("ENDED", "3 min 30 s")
+
     def test_damage_is_shown_and_what_follows_it_is_too(self):
         terminal, pipe = self.piped()
         chunks = self.kiosk_by_minute()

@@ -89,8 +89,9 @@ static void count_run(struct import *import)
 	}
 	db_run(import->db,
 	       "UPDATE stored_recordings SET samples = ?, missed = ?, recorder_cpu_ns = ? WHERE recording = ?",
-	       INT(samples), INT(import_has_flag(import, "missed_somewhere") ? UNKNOWN : missed),
-	       INT(cpu_ns), INT(import->recording));
+	       INT(import_has_flag(import, "sample_somewhere") ? UNKNOWN : samples),
+	       INT(import_has_flag(import, "missed_somewhere") ? UNKNOWN : missed), INT(cpu_ns),
+	       INT(import->recording));
 	if (cpu_ns != UNKNOWN)
 		summary_put(import, 0, "recorder", "recorder_cpu_ns", (double)cpu_ns, "ns", 1);
 }

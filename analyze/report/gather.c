@@ -29,7 +29,8 @@ static bool is_long(const struct report *report)
 	if (span_ns > 3 * NS_PER_MINUTE && interval_ns > 0 &&
 	    span_ns / interval_ns > BY_SAMPLE_MOST)
 		return true;
-	return span_ns > BY_SAMPLE_MOST_NS && report->samples > BY_SAMPLE_MOST / 10;
+	return span_ns > BY_SAMPLE_MOST_NS &&
+	       (report->samples == UNKNOWN || report->samples > BY_SAMPLE_MOST / 10);
 }
 
 static void gather_recording(struct gathering *g)
@@ -92,7 +93,11 @@ static void describe_time(struct gathering *g)
 	if (report->clocks.count)
 		buffer_printf(&text, " from %s",
 			      humanize_wall(report, report->first_ns, "%F %T %z").text);
-	buffer_printf(&text, ", in %" PRId64 " sample%s", report->samples, plural(report->samples));
+	if (report->samples == UNKNOWN)
+		buffer_printf(&text, ", in an unknown number of samples");
+	else
+		buffer_printf(&text, ", in %" PRId64 " sample%s", report->samples,
+			      plural(report->samples));
 	if (report->interval_ns > 0)
 		buffer_printf(&text, " %s apart", units_time(report->interval_ns).text);
 	if (report->missed > 0)

@@ -25,6 +25,18 @@ class Version1(Case):
             connection.execute("UPDATE stored_gpu_engines SET driver = 'panfrost'")
         self.assertEqual(self.rows("SELECT DISTINCT estimated FROM gpu_totals", db), [(1,)])
 
+    def test_a_window_does_not_count_samples_if_one_has_no_time(self):
+        db = self.write(frozen_database(1), ".db")
+        with closing(sqlite3.connect(db)) as connection, connection:
+            # One gap's row, and two samples without an interval before them.
+            connection.execute("DELETE FROM stored_problems")
+            connection.execute("INSERT INTO stored_problems (recording, t_ns, dt_ns, source, kind,"
+                               " detail) VALUES (1, 0, 1, 'gpu', 'late', '')")
+            connection.execute("UPDATE stored_recordings SET samples = 3 + (SELECT count(*) AS n"
+                               " FROM stored_samples GROUP BY source ORDER BY n DESC LIMIT 1)")
+        self.assertIsNone(self.value("SELECT samples FROM recordings", db, "--from", "1ms"))
+        self.assertIn("an unknown number", self.an(db, "--from", "1ms").stdout)
+
     def test_a_window_counts_the_sample_that_ends_each_gap(self):
         """The run has a sample each second. Version 1 had no rows in stored_skips."""
         text = planted.run_text(30)

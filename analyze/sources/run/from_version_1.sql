@@ -4,6 +4,13 @@ UPDATE stored_recordings AS r SET running = 0, finished = 0, ended = iif(
 	recording IN (SELECT recording FROM stored_problems WHERE kind IN ('missing', 'damage')),
 	nullif(complete, 0), complete);
 INSERT INTO stored_flags SELECT recording, 'missed_somewhere' FROM stored_recordings WHERE missed > 0;
+-- Two gaps of one kind share a row if one sample lies between them, which then has no time.
+INSERT INTO stored_flags SELECT recording, 'sample_somewhere' FROM stored_recordings r JOIN (
+	SELECT recording, min(gaps) AS gaps FROM (SELECT recording, count(*) AS gaps FROM stored_problems
+		WHERE kind IN ('suspend', 'dropped', 'damage', 'missing', 'late') GROUP BY recording, source)
+	GROUP BY recording) USING (recording)
+WHERE samples > 1 + gaps + (SELECT max(intervals) FROM (SELECT count(*) AS intervals
+	FROM stored_samples s WHERE s.recording = r.recording GROUP BY source));
 
 -- The stretches of the source that has the longest one.
 INSERT INTO stored_held

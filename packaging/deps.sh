@@ -13,6 +13,7 @@ libdrm      libdrm-dev      libdrm-devel     libdrm     libdrm-dev              
 sqlite3     libsqlite3-dev  sqlite-devel     sqlite     sqlite-dev                sqlite3-devel
 ncursesw    libncurses-dev  ncurses-devel    ncurses    ncurses-dev               ncurses-devel
 tmux        tmux            tmux             tmux       tmux                      tmux
+zstd        zstd            zstd             zstd       zstd                      zstd
 cmocka      libcmocka-dev   libcmocka-devel  cmocka     cmocka-dev                libcmocka-devel
 '
 
@@ -45,7 +46,7 @@ is_present() {
 	case $1 in
 	compiler) printf '#include <stdio.h>\n#include <linux/perf_event.h>\n' | ${CC:-cc} -E - ;;
 	pkg-config) ${PKG_CONFIG:-pkg-config} --version ;;
-	python3 | tmux) has_command "$1" ;;
+	python3 | tmux | zstd) has_command "$1" ;;
 	*) ${PKG_CONFIG:-pkg-config} --exists "$1" ;;
 	esac >/dev/null 2>&1
 }

@@ -45,9 +45,11 @@ class Terminal:
         self.tmux("resize-window", "-x", columns, "-y", lines)
 
     def wait_until(self, condition, what):
-        """Returns the first screen of which the condition is true."""
+        """Returns the first screen of which the condition is true. A screen that is different
+        right afterwards may have been half drawn, and does not count."""
         try:
-            return wait_for(lambda: condition(screen := self.screen()) and screen, what)
+            return wait_for(lambda: condition(screen := self.screen()) and self.screen() == screen
+                            and screen, what)
         except AssertionError as error:
             raise AssertionError(f"{error}; the screen is:\n{self.screen()}") from None
 

@@ -1,6 +1,7 @@
 #include "analyze/top/journal.h"
 
 #include "analyze/base/wall_time.h"
+#include "analyze/replay/cut_run.h"
 #include "analyze/report/findings.h"
 #include "analyze/report/humanize.h"
 #include "analyze/top/panel.h"
@@ -185,7 +186,8 @@ static void keep_checkups(struct journal *journal, const struct report *report)
 	buffer_free(&unchecked);
 }
 
-void journal_judge(struct journal *journal, struct db *db, int64_t recording, int64_t recent_ns)
+void journal_judge(struct journal *journal, struct db *db, int64_t recording,
+		   const struct run_info *run, int64_t recent_ns)
 {
 	sqlite3_stmt *row = db_query(
 		db, "SELECT first_ns, first_ns + duration_ns FROM recordings WHERE recording = ?",
@@ -198,6 +200,10 @@ void journal_judge(struct journal *journal, struct db *db, int64_t recording, in
 		window.from_ns = column_int(row, 0);
 		window.to_ns = column_int(row, 1);
 	}
+	/* A run that is still being written has not broken off. It is like a window of a longer
+	 * one. */
+	if (run->growing && !run->ended)
+		cut_run_ends(db, recording, (struct time_span){ TIME_START, TIME_END - 1 });
 	if (report_gather(&report, db, &window, GATHER_FINDINGS) >= 0 && report.run) {
 		for (size_t i = 0; i < report.findings.count; i++)
 			*APPEND(found.entries) =

@@ -33,7 +33,8 @@ bool journal_read_events(struct journal *journal, struct db *db, int64_t recordi
  * finding of an earlier call that ended after @recent_ns, and that no longer holds, is taken back.
  * One that reaches past the database's end rests on more than that holds, and stays as it is.
  */
-void journal_judge(struct journal *journal, struct db *db, int64_t recording, int64_t recent_ns);
+void journal_judge(struct journal *journal, struct db *db, int64_t recording,
+		   const struct run_info *run, int64_t recent_ns);
 /* Adds @entry, unless one tells of the same already. */
 void journal_add_if_new(struct journal *journal, const struct journal_entry *entry);
 void journal_free(struct journal *journal);

@@ -202,12 +202,12 @@ static bool is_judging_due(const struct scene *scene, int64_t t_ns)
 	       t_ns - scene->judged_ns >= (scene->has_news ? JUDGE_NEWS_EVERY_NS : JUDGE_EVERY_NS);
 }
 
-static void judge(struct scene *scene)
+static void judge(struct scene *scene, const struct run_info *run)
 {
 	struct db *db = &scene->workspace.db;
 
 	totals_compute(db, WORKSPACE_RUN);
-	journal_judge(&scene->journal, db, WORKSPACE_RUN, scene->moment.to_ns - NS_PER_MINUTE);
+	journal_judge(&scene->journal, db, WORKSPACE_RUN, run, scene->moment.to_ns - NS_PER_MINUTE);
 	scene->judged_ns = scene->moment.to_ns;
 	scene->has_news = false;
 }
@@ -255,7 +255,7 @@ int scene_show(struct scene *scene, const struct import_job *job, const struct r
 	scene->has_news |=
 		journal_read_events(&scene->journal, &scene->workspace.db, WORKSPACE_RUN, span);
 	if (judges_now && r)
-		judge(scene);
+		judge(scene, run);
 	scene_list_journal(scene);
 	if (scene->workspace.db.failed)
 		return -EIO;

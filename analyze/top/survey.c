@@ -34,7 +34,8 @@ static int survey_all(struct import_job job, struct outlines runs, struct journa
 		r = import_job_run(&job, &db);
 	for (size_t i = 0; r >= 0 && i < job.runs.count; i++) {
 		journal_read_events(journal, &db, job.runs.items[i].window.recording, ALL_TIME);
-		journal_judge(journal, &db, job.runs.items[i].window.recording, TIME_END);
+		journal_judge(journal, &db, job.runs.items[i].window.recording,
+			      job.runs.items[i].run, TIME_END);
 	}
 	return db.failed ? -EIO : r;
 }

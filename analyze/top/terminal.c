@@ -203,7 +203,8 @@ static int run_loop(struct terminal *terminal, struct top *top)
 		/* Damage and the like leave a notice. A failed database ends the work. */
 		if (player->scene.workspace.db.failed)
 			return -EIO;
-		if (has_changed || updated || monotonic_ns() - terminal->drawn_ns >= NS_PER_S)
+		if (has_changed || updated ||
+		    (player_is_stale(player) && monotonic_ns() - terminal->drawn_ns >= NS_PER_S))
 			paint(terminal, top);
 		poll(waits, COUNT_OF(waits), wait_ms(player));
 		if (waits[0].revents & (POLLHUP | POLLERR | POLLNVAL))

@@ -19,7 +19,8 @@ class Deps(Case):
             (home / name).symlink_to(shutil.which(name))
         for name in EVERYTHING - set(missing):
             (home / f"has-{name}").touch()
-        mocks = {"cc": PRESENT.format("cc"), "python3": "", "tmux": "", "id": f"echo {uid}",
+        mocks = {"cc": PRESENT.format("cc"), "python3": "", "tmux": "", "zstd": "",
+                 "id": f"echo {uid}",
                  "pkg-config": '[ "$1" = --version ] || ' + PRESENT.format("$2")} | mocks
         for name, body in mocks.items():
             (home / name).write_text(f"#!/bin/sh\n{body}\n")

@@ -306,7 +306,7 @@ class Following(TerminalCase):
         copy = self.beside_a_recorder(
             f'echo $$ >pid; exec {shell_words(REC, "--root", self.machine().path)} "$@"')
         terminal = Terminal(self, shell_words(copy, "top"))
-        self.wait_for_share(terminal, "0 %", "LIVE", "testhost")
+        self.assertNotIn("breaks off", self.wait_for_share(terminal, "0 %", "LIVE", "testhost"))
         terminal.press("q")
         terminal.assert_restored()
         self.assertFalse(Path("/proc", (self.dir / "pid").read_text().strip()).exists())

@@ -9,11 +9,13 @@ FIRST, SECOND = FIXTURES / "format-v1.pcrec", FIXTURES / "sources-v2.pcrec"
 # For each version of the database, a recording and that version's import of it.
 RELEASED = {
     1: (FIRST, FIXTURES / "database-v1.db.gz"),
+    2: (SECOND, FIXTURES / "database-v2.db.gz"),
 }
 DIGESTS = {
     "format-v1.pcrec": "63b7a8124c3476e5",
     "database-v1.db.gz": "f62958b0c14b7a21",
     "sources-v2.pcrec": "5f2bd1297b22ee1e",
+    "database-v2.db.gz": "8cff16cf0f3c4cc8",
 }
 
 
@@ -62,3 +64,6 @@ class Databases(Case):
 
     def test_version_1_serves_every_subcommand(self):
         self.assertServesEverySubcommand(1, 1234, "render", 25_000_000_000)
+
+    def test_version_2_serves_every_subcommand(self):
+        self.assertServesEverySubcommand(2, 100, "gfx", 63_000_000_000)

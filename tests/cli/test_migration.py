@@ -98,6 +98,10 @@ class Version1(OldDatabase):
                 self.assertEqual(query(self.db, sql), rows)
 
 
+class Version2(Version1):
+    version = 2
+
+
 class Reading(OldDatabase):
     def test_a_device_that_only_a_problem_s_text_named_is_listed_as_unmeasured(self):
         [(device,)] = query(self.db, "SELECT DISTINCT device FROM gpu_clients")

@@ -10,7 +10,7 @@ import struct
 from tests import planted
 from tests.planted import USAGE, usage_rows
 from tests.stepped import all_asleep
-from tests.support import AN, FIXTURES, Case, needs_root, preload, wait_for
+from tests.support import AN, FIXTURES, SANITIZED, Case, needs_root, preload, wait_for
 
 
 def content(path):
@@ -161,7 +161,7 @@ class Import(Case):
             self.assertEqual(process.wait(5), -signal.SIGINT)
 
     def fail_each_write(self, unchanged):
-        for turn in range(1, 1000):
+        for turn in range(1, 1000, 7 if SANITIZED else 1):
             done = self.an("import", self.second, "-o", self.db, status=(0, 2),
                            env=preload("faulty_disk", FAIL_FROM=str(turn)))
             if not done.returncode:

@@ -5,12 +5,12 @@ import sqlite3
 from contextlib import closing
 
 from tests.cli.test_frozen import RELEASED, frozen_database
-from tests.support import AN, FIXTURES, Case, needs_root, preload
+from tests.support import AN, FIXTURES, SANITIZED, Case, needs_root, preload
 
 RECORDING = FIXTURES / "format-v1.pcrec"
 ANOTHER_RUN = FIXTURES / "two-pastes.txt"
 # Migrating takes over 200 writes. Interrupting each of them in turn would take minutes.
-WRITE_STEP = 11
+WRITE_STEP = 37 if SANITIZED else 11
 READING_COMMANDS = [
     ["report"], ["report", "--json", "--from", "1s"], ["sql", "SELECT * FROM summary"],
     ["export", "--perfetto", "-"], ["diff", "--base", RECORDING], ["check", "rule.sql"],

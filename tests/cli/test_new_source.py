@@ -13,7 +13,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.support import FIXTURES, REPO, SECOND, Case
+from tests.support import FIXTURES, REPO, SANITIZED, SECOND, Case
 
 
 def knocking(counts):
@@ -22,6 +22,7 @@ def knocking(counts):
                    for t, count in enumerate(counts))
 
 
+@unittest.skipIf(SANITIZED, "it builds its own programs, which have no sanitizer")
 class ToySource(Case):
     @classmethod
     def setUpClass(cls):

@@ -3,9 +3,10 @@ from tests.kernel.test_short_clients import run_on_counted_time
 from tests.support import Case
 
 # A "container" has a node of its own in /dev/dri. In "elsewhere" that name is only a link, to a
-# node that nothing watches. "parallel" opens the host's node from eight processes at once, also
-# while the recorder is stopped. The guest stalls at times just after its boot, so the two runs
-# whose figures are compared do not come first.
+# node that nothing watches. The recorder may take 1 s to find a container, so its clients start
+# after 2 s. "parallel" opens the host's node from eight processes at once, also while the recorder
+# is stopped. The guest stalls at times just after its boot, so the two runs whose figures are
+# compared do not come first.
 SCRIPT = """
 cd /tmp
 cat >contain <<'END'
@@ -13,7 +14,7 @@ mount -t tmpfs none /dev
 mkdir /dev/dri
 mknod $1 c 226 128
 [ -e /dev/dri/renderD128 ] || ln -s $1 /dev/dri/renderD128
-sleep 1
+sleep 2
 shift
 exec short-clients "$@"
 END

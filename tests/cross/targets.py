@@ -10,7 +10,7 @@ from tests.support import REPO
 from . import debian
 
 LIBRARIES = ["libzstd-dev", "libzstd1", "libdrm-dev", "libdrm2", "libsqlite3-dev", "libsqlite3-0",
-             "libcmocka-dev", "libcmocka0", "libncurses-dev", "libncursesw6", "libtinfo6"]
+             "libcmocka-dev", "libcmocka0", "libncursesw6", "libtinfo6", "libncurses-dev"]
 
 PKG_CONFIG = """#!/bin/sh
 export PKG_CONFIG_SYSROOT_DIR={sysroot} PKG_CONFIG_LIBDIR={libraries}/pkgconfig PKG_CONFIG_PATH=
@@ -44,10 +44,18 @@ class Target:
     def _fill_sysroot(self, folder):
         with debian.Archive(self.name) as archive:
             archive.unpack(LIBRARIES, folder)
+        # ncurses has its libraries in /lib, which on an installed system is the same as /usr/lib.
+        libraries = folder / "usr/lib" / self.triplet
+        for path in (folder / "lib" / self.triplet).iterdir():
+            path.rename(libraries / path.name)
+        for path in libraries.iterdir():
+            if path.is_symlink() and (target := path.readlink()).is_absolute():
+                path.unlink()
+                path.symlink_to(target.name)
         wrapper = folder / "pkg-config"
         wrapper.write_text(PKG_CONFIG.format(
             sysroot=shlex.quote(str(folder)),
-            libraries=shlex.quote(str(folder / "usr/lib" / self.triplet))))
+            libraries=shlex.quote(str(libraries))))
         wrapper.chmod(0o755)
 
     def make(self, build, *arguments):

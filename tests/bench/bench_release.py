@@ -40,10 +40,13 @@ def take_turns(bench, commands, times):
 
 
 def counters(bench, an, db):
-    """Each counter track's process and values, in a part that has a whole minute and two ends."""
+    """Each counter track's process and values, in a part that has a whole minute and two ends.
+    They are rounded, since the order in which clients are added decides a sum's last bit."""
     trace = Trace(bench.run_program(an, "export", db, "--from", "50s", "--to", "190s",
                                     "--perfetto", "-", binary=True).stdout)
-    return {name: (trace.processes.get(name), trace.events[name]) for name in trace.counters}
+    return {name: (trace.processes.get(name),
+                   [(t_s, value and round(value, 9)) for t_s, value in trace.events[name]])
+            for name in trace.counters}
 
 
 def run(bench):

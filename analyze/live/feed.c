@@ -37,7 +37,7 @@ struct feed {
 	int full_parts[KEPT_SIZE / PART_SIZE];
 	size_t full_count;
 	off_t full_size;
-	bool keeps_all, has_split, has_added;
+	bool keeps_all, has_added;
 };
 
 static void replace_reader(struct feed *feed, struct reader *reader)
@@ -165,7 +165,7 @@ static int add_part(struct feed *feed, struct reader *reader, int part)
 
 	if (fd < 0)
 		return fail(-errno, "cannot take in %s: %s", feed->pipe.name, strerror(errno));
-	if (!feed->has_split)
+	if (!feed->full_count)
 		return input_add_copy(reader, fd, feed->pipe.name, is_growing);
 	reader_expect(reader, FILE_CONTINUES | (is_growing ? FILE_GROWING : 0));
 	r = reader_add(reader, fd, feed->pipe.name, &error);
@@ -214,7 +214,6 @@ static int split_part(struct feed *feed, off_t offset, off_t size)
 	feed->full_size += size;
 	feed->full_parts[feed->full_count++] = old;
 	feed->pipe.to = part;
-	feed->has_split = true;
 	return open_parts(feed);
 }
 

@@ -40,6 +40,8 @@ void db_configure(void)
 	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD); /* or each allocation takes a lock */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 1); /* which a heap limit needs */
 	sqlite3_config(SQLITE_CONFIG_PMASZ, SORTER_LEAST_PAGES);
+	/* Or each temporary table of a query starts by allocating and touching 20 pages. */
+	sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
 }
 
 int db_open(struct db *db, const char *path, int flags)

@@ -2,7 +2,7 @@
 import json
 import os
 
-from tests.cli.test_gpu_collection import Recorder
+from tests.gpu_recording import Recorder
 from tests.gpu_text import GpuCase, Recording, busy, one_client
 from tests.gpu_tree import Gpu, Process
 from tests.support import MS, SECOND

@@ -70,7 +70,7 @@ enum process_life process_examine(struct process *process, struct procfs *procfs
 	if (r < 0)
 		return procfs->real && is_gone(r) ? PROCESS_EMPTY : PROCESS_ALIVE;
 	if (stat.kernel_thread)
-		return PROCESS_EMPTY;
+		return PROCESS_KERNEL_THREAD;
 	/*
 	 * When the main thread exits, /proc/PID/fd becomes empty, but the other threads still have
 	 * the descriptors.

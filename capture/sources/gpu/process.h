@@ -40,6 +40,7 @@ struct process {
 	bool threads_ran;	/* likewise since its threads were last searched */
 	bool fds_were_changing; /* its fingerprint had changed at the last check */
 	int64_t checked_ns;
+	int64_t rests_until_ns;	 /* for a kernel thread, when to check it again; otherwise 0 */
 	int64_t likely_until_ns; /* until then it is a likely process */
 	int64_t cpu_ns;
 	uint64_t fd_fingerprint;
@@ -65,7 +66,8 @@ void process_forget(struct process *process, struct source *source);
 enum process_life {
 	PROCESS_ALIVE,
 	PROCESS_MOVED, /* process->task now names the thread that has its descriptors */
-	PROCESS_EMPTY, /* it has no descriptors: a kernel thread, or exiting or gone */
+	PROCESS_EMPTY, /* it has no descriptors, as it is exiting or gone */
+	PROCESS_KERNEL_THREAD,
 };
 
 /* Finds out why a process shows no descriptors. */

@@ -69,11 +69,15 @@ bool process_table_wants(struct process_table *table, struct process *process)
 	return find_scope(table, process) == SCOPE_IN && process->task.pid != table->procfs->self;
 }
 
-/* With -p, a new process must not inherit the scope of an earlier one with the same pid. */
+/*
+ * A new process must not be taken for an earlier kernel thread with the same pid. With -p, it must
+ * not inherit an earlier process's scope either.
+ */
 static void check_reuse(struct process_table *table, struct process *process)
 {
 	struct process_stat stat;
 
+	process->needs_walk |= process->rests_until_ns > 0;
 	if (!table->source->options->pid ||
 	    procfs_read_stat(table->procfs, process->task.pid, &stat) < 0 ||
 	    stat.start_ns == process->start_ns)

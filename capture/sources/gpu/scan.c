@@ -134,12 +134,14 @@ static int walk_process(struct scan *scan, struct process *process)
 		return r;
 
 	process->ran = false;
+	process->rests_until_ns =
+		life == PROCESS_KERNEL_THREAD ? scan->source->t_ns + FALLBACK_PERIOD_NS : 0;
 	process->needs_walk = is_out_of_fds(r);
 	if (!process->needs_walk)
 		clients_end_walk(scan->clients, process);
 	process_table_set_unreadable(
 		scan->table, process,
-		life != PROCESS_EMPTY &&
+		life != PROCESS_EMPTY && life != PROCESS_KERNEL_THREAD &&
 			(is_denied(r) || process->needs_walk || process->read_failed));
 	process->read_failed = false;
 	return 0;
@@ -168,8 +170,11 @@ static int check_process(struct scan *scan, struct process *process, bool thorou
 	int64_t cpu_ns;
 	bool due = process->needs_walk, ran;
 
-	if (!process_table_wants(scan->table, process))
+	if ((!due && scan->source->t_ns < process->rests_until_ns) ||
+	    !process_table_wants(scan->table, process))
 		return 0;
+	if (process->rests_until_ns)
+		process->rests_until_ns = scan->source->t_ns + FALLBACK_PERIOD_NS;
 	cpu_ns = procfs_cpu_time(scan->procfs, process->task.pid);
 	process->exited = cpu_ns < 0 && scan->procfs->has_clocks;
 	if (process->exited) {

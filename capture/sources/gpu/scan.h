@@ -6,7 +6,9 @@
  *           ones at the start, and then only every few seconds or if a client is missing.
  *   check   Decides cheaply whether a process needs a walk. If its CPU clock has not moved,
  *           it has opened nothing. If it has run, we compare the fingerprint of its descriptor
- *           table (procfs_fd_fingerprint()), and walk it if that has changed.
+ *           table (procfs_fd_fingerprint()), and walk it if that has changed. A kernel thread
+ *           has no descriptors, and a server has thousands of them. It is checked only every
+ *           FALLBACK_PERIOD_NS, since before Linux 5.19 one could call exec.
  *   round   Updates the process table, and then checks every process. A round is spread over
  *           as few frames as it can be without making one late.
  *   credit  Pays for walking a process that has run but has the same fingerprint, since it may

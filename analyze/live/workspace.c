@@ -30,6 +30,8 @@ int workspace_open(struct workspace *workspace)
 	list_deletions(workspace);
 	/* The transaction is never committed, so no page is written while all fit in the cache. */
 	r = database_begin_private(&workspace->db, "");
+	if (r >= 0)
+		r = db_script(&workspace->db, "PRAGMA secure_delete = OFF");
 	return r < 0 ? r : migrate_in_place(&workspace->db);
 }
 

@@ -42,8 +42,9 @@ static size_t character_width(uint32_t code)
 
 size_t text_width(struct span text)
 {
-	size_t width = 0;
+	size_t width = plain_ascii_size(text);
 
+	span_skip(&text, width);
 	while (text.size) {
 		uint32_t code;
 		size_t size = utf8_decode(text, &code);
@@ -56,8 +57,11 @@ size_t text_width(struct span text)
 
 struct span text_take_start(struct span *text, size_t width)
 {
-	struct span start = { text->data, 0 };
+	struct span start = { text->data, MIN(text->size, width) };
 
+	start.size = plain_ascii_size(start);
+	width -= start.size;
+	span_skip(text, start.size);
 	while (text->size) {
 		uint32_t code;
 		struct span character = { text->data, utf8_decode(*text, &code) };

@@ -26,6 +26,15 @@ size_t utf8_decode(struct span text, uint32_t *code_point)
 	return size;
 }
 
+size_t plain_ascii_size(struct span text)
+{
+	size_t size = 0;
+
+	while (size < text.size && text.data[size] >= ' ' && text.data[size] <= '~')
+		size++;
+	return size;
+}
+
 static bool is_not_nul(uint32_t code)
 {
 	return code;
@@ -43,8 +52,8 @@ static void escape(struct buffer *out, struct span text, bool (*passes)(uint32_t
 {
 	buffer_reserve(out, text.size);
 	while (text.size) {
-		uint32_t code;
-		size_t size = utf8_decode(text, &code);
+		uint32_t code = ' ';
+		size_t size = plain_ascii_size(text) ?: utf8_decode(text, &code);
 
 		if (size && passes(code)) {
 			buffer_add(out, text.data, size);

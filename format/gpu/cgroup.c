@@ -71,6 +71,9 @@ bool cgroup_next_level(struct cgroup_walk *walk)
 	if (walk->done)
 		return false;
 	walk->done = !span_cut(&walk->rest, '/', &walk->level);
+	walk->named = (struct cgroup_owner){ 0 };
+	if (!walk->level.size)
+		return true;
 	level = walk->level;
 	walk->in_kubernetes |= skip_past(&level, "kubepods");
 

@@ -64,7 +64,8 @@ const struct table gpu_tables[] = {
 	  .refers = "id:stored_gpu_engines id:stored_gpu_device_ids" },
 
 	{ "stored_gpu_holders", TABLE_LEVELS, "first_ns", "last_ns",
-	  .key = "client pid fd start_ns", .from_earlier = "parent work_from" },
+	  .key = "client pid fd start_ns", .from_earlier = "parent work_from",
+	  .after_merge = gpu_name_sole_users },
 	{ "stored_gpu_memory", TABLE_LEVELS,
 	  .key = "client region total_bytes resident_bytes shared_bytes active_bytes purgeable_bytes" },
 	{ "stored_gpu_keys", TABLE_LEVELS },

@@ -72,6 +72,7 @@ struct gpu {
 	bool processes_changed;
 	/* In order of arrival. A client stays here for a while after its last holder has gone. */
 	ARRAY(struct gpu_client *) clients;
+	bool has_shared_clients; /* some client has more than one row in gpu_holders */
 	/* The last numbers given out. Devices and engines are numbered together. */
 	int64_t clients_made, devices_and_engines_made, holders_made;
 

@@ -99,6 +99,7 @@ static void store_holder(struct gpu *gpu, const struct gpu_holder *holder)
 		REAL(client->account.work_so_far), TEXT(container), TEXT(pod));
 	free(container);
 	free(pod);
+	gpu->has_shared_clients |= client->was_held;
 	client->was_held = true;
 	client->account.last_ns = MAX(client->account.last_ns, last_ns);
 }

@@ -18,8 +18,9 @@ void minute_sums_start(struct minute_sums *sums, struct import *import)
 
 static void sum_until(struct minute_sums *sums, int64_t ns)
 {
-	db_run_later(sums->import->db, sums->insert.data, INT(sums->import->recording),
-		     INT(sums->summed_ns), INT(ns));
+	if (!sums->import->is_brief)
+		db_run_later(sums->import->db, sums->insert.data, INT(sums->import->recording),
+			     INT(sums->summed_ns), INT(ns));
 	sums->summed_ns = ns;
 }
 

@@ -213,7 +213,7 @@ static int gpu_finish(void *arg, struct import *import)
 	if (state->visibility.only_pid)
 		import_set_flag(import, GPU_ONLY_PID);
 	minute_sums_finish(&gpu->minute_sums);
-	gpu_totals_finish(import);
+	gpu_totals_finish(import, gpu->has_shared_clients);
 	gpu_unattributed_find(import, SOURCE_GPU);
 	return 0;
 }

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 
 /* Each file holds one statement, in which ?1 is the run's number (the column `recording`). */
+const char gpu_name_sole_users[] = {
+#include "analyze/sources/gpu/model/queries/name_sole_users.sql.inc"
+};
 const char gpu_name_users[] = {
 #include "analyze/sources/gpu/model/queries/name_users.sql.inc"
 };
@@ -206,11 +209,13 @@ static void fill_tables(struct gpu_summarizer *totals)
 	db_run(import->db, add_idle_engines, recording);
 }
 
-void gpu_totals_finish(struct import *import)
+void gpu_totals_finish(struct import *import, bool has_shared_clients)
 {
 	struct value recording = INT(import->recording), from = INT(TIME_START), to = INT(TIME_END);
 
-	db_run(import->db, gpu_name_users, recording);
+	db_run(import->db, gpu_name_sole_users, recording);
+	if (has_shared_clients)
+		db_run(import->db, gpu_name_users, recording);
 	if (import->is_brief)
 		return;
 	db_run(import->db, add_idle_engines, recording);

@@ -1,8 +1,8 @@
 -- Names the process that most likely used each client. fdinfo does not say, so this applies the
 -- four rules under "Clients and their users" in docs/gpu.md. The rules judge processes, and a
 -- process may have held the client through several descriptors. A "holding" is one of those.
-WITH shared AS MATERIALIZED (
-	-- Most clients have one holding, and need none of the rules.
+WITH shared AS (
+	-- A client with one holding needs none of the rules, and is left to name_sole_users.sql.
 	SELECT client FROM stored_gpu_holders WHERE recording = ?1 GROUP BY client HAVING count(*) > 1
 ), holdings AS (
 	-- `added` is the client's work during this holding that no earlier holding of the same
@@ -36,9 +36,6 @@ WITH shared AS MATERIALIZED (
 		ORDER BY is_heir, got_ns DESC, start_ns DESC, pid DESC, last_ns DESC, fd) AS place
 	FROM (SELECT *, max(is_inherited) OVER (PARTITION BY client, pid, start_ns) AS is_heir
 	      FROM descriptors)
-	UNION ALL
-	SELECT client, pid, comm, cgroup, container, pod, 1 FROM stored_gpu_holders
-	WHERE recording = ?1 AND client NOT IN shared AND work_to NOT NULL
 )
 UPDATE stored_gpu_clients AS c
 SET pid = r.pid, comm = r.comm, cgroup = r.cgroup, container = r.container, pod = r.pod

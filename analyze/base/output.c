@@ -207,23 +207,29 @@ int output_close(struct output *output, bool keep)
 	return keep && r < 0 ? fail(r, "cannot write %s: %s", output->path, strerror(-r)) : r;
 }
 
-FILE *output_scratch(void)
+int output_scratch_descriptor(void)
 {
 	const char *set = getenv("TMPDIR"), *folder = set && *set ? set : "/tmp";
-	FILE *file = NULL;
 	char *path;
 	int fd;
 
 	need_memory(asprintf(&path, "%s/pcap-an.XXXXXX", folder) >= 0);
 	fd = mkostemp(path, O_CLOEXEC);
-	if (fd < 0) {
-		message("cannot make a temporary file in %s: %s; set TMPDIR to another folder",
-			folder, strerror(errno));
-	} else {
+	if (fd < 0)
+		fd = fail(-EIO,
+			  "cannot make a temporary file in %s: %s; set TMPDIR to another folder",
+			  folder, strerror(errno));
+	else
 		unlink(path);
-		file = fdopen(fd, "w+");
-		need_memory(file);
-	}
 	free(path);
+	return fd;
+}
+
+FILE *output_scratch(void)
+{
+	int fd = output_scratch_descriptor();
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w+");
+
+	need_memory(file || fd < 0);
 	return file;
 }

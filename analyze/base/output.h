@@ -41,3 +41,5 @@ void output_catch_signals(void (*handler)(int));
 
 /* Like tmpfile(), but in $TMPDIR if that is set. Returns NULL after a message. */
 FILE *output_scratch(void);
+/* The same as a descriptor, or a negative errno after a message. */
+int output_scratch_descriptor(void);

@@ -5,7 +5,6 @@
 #include "format/container/scan.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #define NOTE_EVERY_MS 1000
 
 static volatile sig_atomic_t interrupts;
+static bool is_outliving;
 static struct sigaction usual_action;
 
 static void count_interrupt(int number)
@@ -25,37 +25,23 @@ static void count_interrupt(int number)
 void pipe_outlive_interrupt(void)
 {
 	const struct sigaction action = { .sa_handler = count_interrupt, .sa_flags = SA_RESTART };
-	struct sigaction before;
 
-	if (sigaction(SIGINT, NULL, &before) < 0 || before.sa_handler == count_interrupt)
+	if (is_outliving || sigaction(SIGINT, NULL, &usual_action) < 0 ||
+	    usual_action.sa_handler == SIG_IGN)
 		return;
-	usual_action = before;
-	if (before.sa_handler != SIG_IGN)
-		sigaction(SIGINT, &action, NULL);
+	is_outliving = sigaction(SIGINT, &action, NULL) == 0;
 }
 
 void pipe_restore_interrupt(void)
 {
-	sigaction(SIGINT, &usual_action, NULL);
-}
-
-int pipe_copy_new_file(void)
-{
-	FILE *file = output_scratch();
-	int fd;
-
-	if (!file)
-		return -EIO;
-	fd = fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
-	if (fd < 0)
-		fd = fail(-errno, "cannot make a temporary file: %s", strerror(errno));
-	fclose(file);
-	return fd;
+	if (is_outliving)
+		sigaction(SIGINT, &usual_action, NULL);
+	is_outliving = false;
 }
 
 int pipe_copy_start(struct pipe_copy *copy, int from, const char *name)
 {
-	*copy = (struct pipe_copy){ from, pipe_copy_new_file(), name };
+	*copy = (struct pipe_copy){ from, output_scratch_descriptor(), name };
 	return MIN(copy->to, 0);
 }
 

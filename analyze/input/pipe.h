@@ -24,8 +24,6 @@ int pipe_copy_start(struct pipe_copy *copy, int from, const char *name);
 int pipe_copy_more(struct pipe_copy *copy, int64_t most, int quiet_ms);
 /* Copies all of a pipe. Returns the file's descriptor. */
 int pipe_copy_all(int from, const char *name);
-/* A new temporary file. Returns its descriptor. */
-int pipe_copy_new_file(void);
 
 /*
  * Between these two calls, the first Ctrl-C is left to the program that writes the pipe. The second

@@ -2,6 +2,7 @@
 
 #include "analyze/base/memory.h"
 #include "analyze/base/message.h"
+#include "analyze/base/output.h"
 #include "analyze/input/folder.h"
 #include "analyze/input/input.h"
 #include "analyze/input/pipe.h"
@@ -194,7 +195,7 @@ static int open_parts(struct feed *feed)
 /* Starts a new part with a copy of the end of the newest one, from @offset to @size. */
 static int split_part(struct feed *feed, off_t offset, off_t size)
 {
-	int part = pipe_copy_new_file(), old = feed->pipe.to;
+	int part = output_scratch_descriptor(), old = feed->pipe.to;
 	off_t next = offset;
 
 	if (part < 0)

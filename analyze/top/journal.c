@@ -155,22 +155,22 @@ static void retire_findings(struct journal *journal, struct journal *found,
 {
 	for (size_t i = journal->entries.count; i--;) {
 		const struct journal_entry *old = &journal->entries.items[i];
-		struct journal_entry *new = find_entry(found, found->entries.count, old);
+		struct journal_entry *fresh = find_entry(found, found->entries.count, old);
 		bool began_earlier = old->t_ns < report->window.from_ns;
 
 		if (old->is_event || strcmp(old->run.text, report->run))
 			continue;
 		if (old->t_ns + old->dt_ns > report->window.to_ns) {
-			if (new)
-				remove_entry(found, new - found->entries.items);
+			if (fresh)
+				remove_entry(found, fresh - found->entries.items);
 			continue;
 		}
-		if (new &&began_earlier && old->t_ns < new->t_ns) {
-			new->dt_ns += new->t_ns - old->t_ns;
-			new->t_ns = old->t_ns;
-			new->time = old->time;
+		if (fresh && began_earlier && old->t_ns < fresh->t_ns) {
+			fresh->dt_ns += fresh->t_ns - old->t_ns;
+			fresh->t_ns = old->t_ns;
+			fresh->time = old->time;
 		}
-		if (new || (!began_earlier && old->t_ns + old->dt_ns >= recent_ns))
+		if (fresh || (!began_earlier && old->t_ns + old->dt_ns >= recent_ns))
 			remove_entry(journal, i);
 	}
 }

@@ -3,6 +3,7 @@
 #include "analyze/sources/gpu/model/device.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static int64_t note_count(struct span note, const char *key)
 {
@@ -92,66 +93,61 @@ void visibility_end_frame(struct visibility *visibility, int64_t since_ns)
 	}
 }
 
+/* The `problems` row of each kind. Those of BLIND_UNREADABLE, _HIDDEN and _OWN follow a subject. */
+static const struct {
+	const char *kind, *detail;
+} spot_problems[BLIND_KINDS] = {
+	[BLIND_UNREADABLE] = { "unreadable",
+			       " could not be read, so GPU clients may be missing and device totals are lower "
+			       "bounds. Reading them takes root with CAP_SYS_PTRACE." },
+	[BLIND_HIDDEN] = { "hidden",
+			   ", so GPU clients may be missing and device totals are lower bounds. Record on the "
+			   "host as root with CAP_SYS_PTRACE, or give the host's /proc with --root." },
+	[BLIND_OWN] = { "unreadable_own",
+			" of the recording user's own processes became unreadable (setuid, or not "
+			"dumpable), so any program's total may be short. Reading them takes root with "
+			"CAP_SYS_PTRACE." },
+	[BLIND_UNWATCHED] = { "unwatched",
+			      "Clients come and go through a node whose opens are not reported, so any total may "
+			      "be short. Let programs open the GPU in /dev/dri or /dev/accel. A container's own "
+			      "nodes there are watched within 1 s of its start." },
+	[BLIND_UNCOUNTED] = { "unreported_open",
+			      "Some opens of a GPU were not reported, and the kernel's client ids do not tell how "
+			      "many. Clients of under 1 s may be missing, in this time or before it. A container "
+			      "has just started, a node lies outside /dev/dri and /dev/accel, or inotify has run "
+			      "out of instances or watches." },
+	[BLIND_THREADS] = { "no_kcmp",
+			    "Without kcmp, a thread that has descriptors of its own can be overlooked, and so "
+			    "can its GPU clients. Few programs have such threads. Record in the host's pid "
+			    "namespace, and allow that system call." },
+	[BLIND_UNPLACED] = { "unplaced",
+			     "A process that holds a GPU may be an orphan of the process given to -p. The "
+			     "recorder had to guess, so it may have one process too few or too many. To be sure, "
+			     "record without -p." },
+};
+
 void visibility_report_unplaced(struct import *import, unsigned source, int64_t t_ns, int64_t dt_ns)
 {
-	import_problem(
-		import, source, "unplaced", t_ns, dt_ns,
-		"A process that holds a GPU may be an orphan of the process given to -p. The "
-		"recorder had to guess, so it may have one process too few or too many. To be "
-		"sure, record without -p.");
+	import_problem(import, source, spot_problems[BLIND_UNPLACED].kind, t_ns, dt_ns, "%s",
+		       spot_problems[BLIND_UNPLACED].detail);
 }
 
 static void report_spot(struct gpu *gpu, const struct visibility *visibility,
 			enum blind_spot_kind kind, int64_t end_ns)
 {
 	const struct blind_spot *spot = &visibility->spots[kind];
-	const char *noun = spot->peak_count == 1 ? "process" : "processes";
+	char subject[80] = "";
 
 	if (kind == BLIND_UNREADABLE)
-		gpu_problem(gpu, "unreadable", spot->since_ns, end_ns,
-			    "%" PRId64
-			    " %s could not be read, so GPU clients may be missing and device "
-			    "totals are lower bounds. Reading them takes root with "
-			    "CAP_SYS_PTRACE.",
-			    spot->peak_count, noun);
+		snprintf(subject, sizeof(subject), "%" PRId64 " process%s", spot->peak_count,
+			 spot->peak_count == 1 ? "" : "es");
 	else if (kind == BLIND_HIDDEN)
-		gpu_problem(
-			gpu, "hidden", spot->since_ns, end_ns,
-			"/proc hid some processes (%s), so GPU clients may be missing and device "
-			"totals are lower bounds. Record on the host as root with CAP_SYS_PTRACE, "
-			"or give the host's /proc with --root.",
-			visibility->hidden_by);
-	else if (kind == BLIND_UNWATCHED)
-		gpu_problem(
-			gpu, "unwatched", spot->since_ns, end_ns,
-			"Clients come and go through a node whose opens are not reported, so "
-			"any total may be short. Let programs open the GPU in /dev/dri or "
-			"/dev/accel. A container's own nodes there are watched within 1 s of its "
-			"start.");
-	else if (kind == BLIND_UNCOUNTED)
-		gpu_problem(
-			gpu, "unreported_open", spot->since_ns, end_ns,
-			"Some opens of a GPU were not reported, and the kernel's client ids do not "
-			"tell how many. Clients of under 1 s may be missing, in this time or "
-			"before it. A container has just started, a node lies outside /dev/dri "
-			"and /dev/accel, or inotify has run out of instances or watches.");
-	else if (kind == BLIND_THREADS)
-		gpu_problem(
-			gpu, "no_kcmp", spot->since_ns, end_ns,
-			"Without kcmp, a thread that has descriptors of its own can be overlooked, "
-			"and so can its GPU clients. Few programs have such threads. Record in the "
-			"host's pid namespace, and allow that system call.");
-	else if (kind == BLIND_UNPLACED)
-		visibility_report_unplaced(gpu->import, SOURCE_GPU, spot->since_ns,
-					   end_ns - spot->since_ns);
-	else
-		gpu_problem(
-			gpu, "unreadable_own", spot->since_ns, end_ns,
-			"%" PRId64
-			" of the recording user's own processes became unreadable (setuid, "
-			"or not dumpable), so any program's total may be short. Reading them takes "
-			"root with CAP_SYS_PTRACE.",
-			spot->peak_count);
+		snprintf(subject, sizeof(subject), "/proc hid some processes (%s)",
+			 visibility->hidden_by);
+	else if (kind == BLIND_OWN)
+		snprintf(subject, sizeof(subject), "%" PRId64, spot->peak_count);
+	gpu_problem(gpu, spot_problems[kind].kind, spot->since_ns, end_ns, "%s%s", subject,
+		    spot_problems[kind].detail);
 }
 
 static void report_unseen(struct gpu *gpu, struct visibility *visibility, int64_t end_ns)

@@ -1,6 +1,10 @@
-"""Reads figures back from a screen of `pcap-an top`."""
+"""Reads figures back from a screen of `pcap-an top`, and looks at its process."""
+import contextlib
+import os
 import re
+from pathlib import Path
 
+CHUNK = b"\x89PCREC\r\n"
 SCALES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
 FIGURE = re.compile(r"([~≥<]?)(-?[\d.]+) ?(Ki|Mi|Gi|k|M|G|)(%|Hz|W|°C|B/s|B|/s|)$")
 
@@ -36,3 +40,21 @@ def assert_shows(case, text, value, what=""):
         case.assertNotIn(text, ("?", "", None), what)
         shown, rounding = number(text)
         case.assertAlmostEqual(shown, value, delta=rounding, msg=f"{what}: {text}")
+
+
+def pid_of_top(terminal):
+    shell = terminal.variable("pane_pid")
+    children = Path(f"/proc/{shell}/task/{shell}/children").read_text().split()
+    return next(int(pid) for pid in children
+                if Path(f"/proc/{pid}/comm").read_text() == "pcap-an\n")
+
+
+def temporary_bytes(pid):
+    """The size of the temporary files that a pcap-an has open. They have no names any more."""
+    sizes = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(path).endswith(" (deleted)"):
+                status = path.stat()
+                sizes[status.st_ino] = status.st_size
+    return sum(sizes.values())

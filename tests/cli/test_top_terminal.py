@@ -1,5 +1,4 @@
 """`top` in a real terminal: as a player, and following each kind of live input."""
-import contextlib
 import itertools
 import os
 import re
@@ -11,17 +10,9 @@ from tests.gpu_tree import Gpu, Process
 from tests.stepped import SteppedRecorder
 from tests.support import AN, FIXTURES, MS, REC, SECOND, Case, wait_for
 from tests.terminal import Terminal, needs_tmux, shell_words
-from tests.top_screen import assert_shows, cell
+from tests.top_screen import CHUNK, assert_shows, cell, pid_of_top, temporary_bytes
 
 KIOSK = FIXTURES / "kiosk.pcrec"
-CHUNK = b"\x89PCREC\r\n"
-
-
-def pid_of_top(terminal):
-    shell = terminal.variable("pane_pid")
-    children = Path(f"/proc/{shell}/task/{shell}/children").read_text().split()
-    return next(int(pid) for pid in children
-                if Path(f"/proc/{pid}/comm").read_text() == "pcap-an\n")
 
 
 class TerminalCase(Case):
@@ -98,6 +89,12 @@ class Player(TerminalCase):
             terminal.wait_for("PAUSED")
             os.kill(pid_of_top(terminal), number)
             terminal.assert_restored()
+
+    def test_an_interrupt_that_was_ignored_stays_so(self):
+        terminal = Terminal(self, "trap '' INT; " + shell_words(AN, "top", KIOSK))
+        terminal.wait_for("PAUSED")
+        status = Path(f"/proc/{pid_of_top(terminal)}/status").read_text()
+        self.assertTrue(int(re.search(r"SigIgn:\s+(\w+)", status)[1], 16) >> signal.SIGINT - 1 & 1)
 
     def test_an_unknown_terminal_is_named(self):
         terminal = Terminal(self, "TERM=dumb " + shell_words(AN, "top", KIOSK), columns=120)
@@ -224,13 +221,7 @@ class Following(TerminalCase):
             pipe.write(bytes(256 << 10) + other)
         pipe.close()
         terminal.wait_for("cycles", without="run 2 of 2")
-        kept = {}
-        for path in Path(f"/proc/{pid_of_top(terminal)}/fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                if "pcap-an." in os.readlink(path):
-                    status = path.stat()
-                    kept[status.st_ino] = status.st_size
-        self.assertTrue(0 < sum(kept.values()) < 80 << 20, kept)  # of 125 MiB
+        self.assertTrue(0 < temporary_bytes(pid_of_top(terminal)) < 80 << 20)  # of 125 MiB
 
     def machine(self):
         tree = self.tree()

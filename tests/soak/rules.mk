@@ -1,4 +1,4 @@
 .PHONY: test-soak
 
-test-soak: test-programs ## Record and import two million samples, watching memory and descriptors
-	$(Q)$(RUN_TESTS) soak
+test-soak: test-programs ## Record, import and follow long runs, watching memory and descriptors
+	$(Q)$(RUN_TESTS) $(if $(T),--only '$(T)') soak

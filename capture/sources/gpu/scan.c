@@ -170,7 +170,7 @@ static int check_process(struct scan *scan, struct process *process, bool thorou
 	int64_t cpu_ns;
 	bool due = process->needs_walk, ran;
 
-	if ((!due && scan->source->t_ns < process->rests_until_ns) ||
+	if ((!due && !thorough && scan->source->t_ns < process->rests_until_ns) ||
 	    !process_table_wants(scan->table, process))
 		return 0;
 	if (process->rests_until_ns)

@@ -270,6 +270,19 @@ struct feed *feed_of_pipe(int fd, const char *name)
 	return NULL;
 }
 
+/* The time since the file, or any file of the folder, was last written. It is never too high. */
+static int64_t age_ns(const struct feed *feed)
+{
+	const struct word_list *paths = &feed->listing.paths;
+	time_t written = feed->status.st_mtime;
+	struct stat status;
+
+	for (size_t i = 0; i < paths->count; i++)
+		if (stat(paths->items[i], &status) == 0)
+			written = MAX(written, status.st_mtime);
+	return MIN(MAX(time(NULL) - written - 1, 0), INT32_MAX) * NS_PER_S;
+}
+
 struct feed *feed_open(const char *path)
 {
 	struct feed *feed;
@@ -282,10 +295,12 @@ struct feed *feed_open(const char *path)
 	feed = new_feed();
 	feed->path = path;
 	stat(path, &feed->status);
-	if (open_path(feed))
-		return feed;
-	feed_free(feed);
-	return NULL;
+	if (!open_path(feed)) {
+		feed_free(feed);
+		return NULL;
+	}
+	feed->grown_ns -= age_ns(feed);
+	return feed;
 }
 
 void feed_free(struct feed *feed)
@@ -347,19 +362,4 @@ bool feed_has_ended(const struct feed *feed)
 int64_t feed_silence_ns(const struct feed *feed)
 {
 	return monotonic_ns() - feed->grown_ns;
-}
-
-int64_t feed_age_ns(const struct feed *feed)
-{
-	const struct word_list *paths = &feed->listing.paths;
-	time_t written = feed->status.st_mtime;
-	struct stat status;
-
-	if (!feed->path)
-		return 0;
-	for (size_t i = 0; i < paths->count; i++)
-		if (stat(paths->items[i], &status) == 0)
-			written = MAX(written, status.st_mtime);
-	/* In whole seconds, it is never too high. */
-	return MIN(MAX(time(NULL) - written - 1, 0), INT32_MAX) * NS_PER_S;
 }

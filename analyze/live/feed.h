@@ -50,7 +50,5 @@ const char *feed_name(const struct feed *feed);
 bool feed_is_folder(const struct feed *feed);
 /* Whether it is a pipe that has been closed. A file or a ring can always get more. */
 bool feed_has_ended(const struct feed *feed);
-/* The time since the input last grew, or since it was opened. */
+/* The time since the input last grew. At first, that is a file's or a folder's age. */
 int64_t feed_silence_ns(const struct feed *feed);
-/* The time since a file, or any file of a folder, was last written. For a pipe it is 0. */
-int64_t feed_age_ns(const struct feed *feed);

@@ -112,7 +112,7 @@ int player_open(struct player *player, struct feed *feed, const struct arguments
 	int r;
 
 	*player = (struct player){ feed, .host = arguments->host, .speed = 1 };
-	player->grown_ns = monotonic_ns() - feed_age_ns(feed);
+	player->grown_ns = monotonic_ns() - feed_silence_ns(feed);
 	r = scene_open(&player->scene);
 	if (r >= 0)
 		r = import_job_read_settings(&player->job, arguments);

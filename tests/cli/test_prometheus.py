@@ -128,6 +128,18 @@ class Counters(ExportCase):
             self.assertAlmostEqual(coverage, (20 + max(seconds - 200, 0)) / seconds)
         self.assertIsNone(metrics.total(LAST_SAMPLE))
 
+    def test_those_of_clients_are_absent_while_clients_may_be_hidden(self):
+        for unreadable, expected in (0, 10), (50, None):
+            self.export(self.write(str(one_client("i915", [busy(t * SECOND) for t in range(11)]))))
+            later = Recording(SECOND)
+            later.device("i915", "0000:03:00.0")
+            later.add("note", "scan", f"unreadable: {unreadable}\n")
+            for _ in range(90):
+                later.sample()
+            metrics = self.export(self.write(str(later).replace("1" * 32, "2" * 32)))
+            self.assertEqual((metrics.total(BUSY), metrics.total(ENGINE_BUSY)), (expected,) * 2)
+            self.start_afresh()
+
     def test_churning_names_make_a_bounded_number_of_series(self):
         recording = Recording(10 * SECOND)
         device = recording.device("i915")
@@ -181,6 +193,16 @@ class Present(ExportCase):
             self.assertEqual(metrics.total("pcrec_pcie_link_degraded"), errors)
         self.assertEqual(metrics.by("pcrec_finding", "rule", severity="fault"),
                          dict(link_degraded=1, link_errors=1))
+
+    def test_errors_that_are_no_longer_counted_are_absent_and_their_fault_stays(self):
+        self.assertGreater(self.export(FIXTURES / "switches.pcrec").total(ERRORS), 0)
+        later = FIXTURES / "backup.pcrec"
+        self.assertEqual(self.value("SELECT count(*) FROM pcie_link_states WHERE errors_counted",
+                                    later), 0)
+        for _ in range(2):
+            metrics = self.export(later)
+            self.assertIsNone(metrics.total(ERRORS))
+            self.assertTrue(metrics.total("pcrec_finding", rule="link_errors", severity="fault"))
 
     def test_a_die_has_the_bytes_of_its_view(self):
         path = FIXTURES / "switches.pcrec"

@@ -1,6 +1,8 @@
 """export --prometheus --follow, on a pipe and on the ring of a real recorder."""
+import os
 import signal
 import subprocess
+import time
 
 from tests.planted import packed, run_text
 from tests.prometheus.exposition import BUSY, ExportCase, planted_s
@@ -69,6 +71,17 @@ class Follow(ExportCase):
                          (0, b"pcap-an: waiting for a recording in ring\n"))
         self.assertEqual(self.read().total(UP), 0)
         self.assertEqual(list(self.dir.glob("pcrec.prom*")), [self.file])
+
+    def test_a_recorder_that_hangs_already_is_stale_from_the_start(self):
+        recorder = self.start(REC, "-s", "none", "-f", "/proc/uptime", "-o", "run")
+        wait_for(lambda: " samples" in self.an("info", "run", status=None).stdout, "a sample")
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitpid(recorder.pid, os.WUNTRACED)
+        os.utime(self.dir / "run", (time.time() - 60,) * 2)
+        self.follow("run")
+        self.assertEqual(wait_for(self.read, "the first update").total(UP), 0)
+        recorder.send_signal(signal.SIGCONT)
+        self.wait_until(UP, 1)
 
     def test_what_cannot_be_followed_is_refused(self):
         source = FIXTURES / "hang.pcrec"

@@ -100,7 +100,7 @@ static bool is_remembered(const struct family *family, const struct time_series 
 
 	if (family->metric->type == PROMETHEUS_COUNTER)
 		return family->series.count < SERIES_MOST || unseen_ns < FORGOTTEN_AFTER_NS;
-	return series->has_row || (series->is_held && unseen_ns < HELD_NS);
+	return series->has_row || (series->is_held && series->settled && unseen_ns < HELD_NS);
 }
 
 static void forget_series(struct family *family, int64_t clock_ns)
@@ -129,9 +129,9 @@ void ledger_begin_update(struct ledger *ledger)
 			series->tail = 0;
 			series->retold = series->settled;
 			series->has_row = series->is_known = series->is_unknown = false;
+			series->may_be_idle = false;
 		}
 		family->next_shown_ns = TIME_START;
-		family->is_all_idle = false;
 		forget_series(family, ledger->clock_ns);
 	}
 }
@@ -142,11 +142,8 @@ void ledger_settle_tails(struct ledger *ledger)
 		struct family *family = &ledger->families.items[i];
 
 		family->floor_ns = family->shown_ns;
-		for (size_t s = 0; s < family->series.count; s++) {
-			struct time_series *series = family->series.items[s];
-
-			series->settled = series->retold = series->value;
-		}
+		for (size_t s = 0; s < family->series.count; s++)
+			family->series.items[s]->settled = family->series.items[s]->value;
 	}
 }
 
@@ -210,5 +207,5 @@ void ledger_end_update(struct ledger *ledger)
 bool family_shows(const struct family *family, const struct time_series *series)
 {
 	return family->metric->type != PROMETHEUS_COUNTER || series->is_known ||
-	       (family->is_all_idle && !series->is_unknown);
+	       (series->may_be_idle && !series->is_unknown);
 }

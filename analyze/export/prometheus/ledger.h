@@ -23,12 +23,13 @@ struct time_series {
 	double value; /* what is shown */
 	double settled;
 	int64_t seen_ns; /* the ledger's clock when it last had a row, or was held */
-	bool is_held;	 /* of a flag */
+	/* Of a flag. It is held only once it is settled, since a tail can be taken back. */
+	bool is_held;
 
 	/* What the present update has found. */
 	double tail;
 	double retold; /* what the value of the last update should have been, as is known now */
-	bool has_row, is_known, is_unknown;
+	bool has_row, is_known, is_unknown, may_be_idle;
 };
 
 /* A metric and its series. */
@@ -44,7 +45,6 @@ struct family {
 
 	/* What the present update has found. */
 	int64_t next_shown_ns;
-	bool is_all_idle;
 };
 
 struct counted_run {
@@ -77,10 +77,10 @@ struct time_series *family_add(struct family *family, struct span labels);
  */
 struct time_series *family_series_for(struct family *family, struct span labels, bool is_idle);
 
+/* Takes the tails of the last update as settled, since their rows cannot be read again. */
+void ledger_settle_tails(struct ledger *ledger);
 /* Each update lies between these two. */
 void ledger_begin_update(struct ledger *ledger);
 void ledger_end_update(struct ledger *ledger);
-/* Takes the tails of the last update as settled, since their rows cannot be read again. */
-void ledger_settle_tails(struct ledger *ledger);
 /* After an update, this tells a series that has a value from one that is only remembered. */
 bool family_shows(const struct family *family, const struct time_series *series);

@@ -20,8 +20,9 @@ enum prometheus_type {
 	 */
 	PROMETHEUS_GAUGE,
 	/*
-	 * A gauge that is 1 or absent. @sql selects whether it is to be held for ten minutes after
-	 * it was last selected, and the labels. What ended before ?2 is beyond revision.
+	 * A gauge that is 1 or absent. Some are *held* for ten minutes after they were last
+	 * selected. @sql selects NULL for the others, and for those whether they ended before ?2
+	 * and so are beyond revision. The labels follow.
 	 */
 	PROMETHEUS_FLAG,
 };
@@ -45,7 +46,9 @@ struct prometheus_metric {
 	 * if it has seen the 0 before.
 	 */
 	const char *idle_sql;
-	/* If this selects a row, a counter that no query mentions is idle too, and is still shown.
+	/*
+	 * Selects 0 and the first few labels, or none. A counter that starts with those labels, and
+	 * that no other query mentions, is idle too and is still shown.
 	 */
 	const char *all_idle_sql;
 };

@@ -86,6 +86,13 @@ static void add_amounts(struct metric_query *query)
 	}
 }
 
+static void note_may_be_idle(struct family *family, struct span first_labels)
+{
+	for (size_t i = 0; i < family->series.count; i++)
+		family->series.items[i]->may_be_idle |= !strncmp(
+			family->series.items[i]->labels, first_labels.data, first_labels.size);
+}
+
 static void read_idle_counters(struct metric_query *query)
 {
 	const struct prometheus_metric *metric = query->family->metric;
@@ -96,7 +103,7 @@ static void read_idle_counters(struct metric_query *query)
 			note_amount(query, 0, true);
 	if (metric->all_idle_sql)
 		for (start_query(query, metric->all_idle_sql, recent_ns); next_row(query);)
-			query->family->is_all_idle = true;
+			note_may_be_idle(query->family, labels_of(query, 1));
 }
 
 static void read_gauges(struct metric_query *query)
@@ -121,7 +128,8 @@ static void read_flags(struct metric_query *query, int64_t clock_ns)
 	stored_findings_update_for(query->slice->db, sql);
 	start_query(query, sql, query->slice->settled_ns);
 	while (next_row(query)) {
-		bool is_held = column_int(query->row, 0) == 1;
+		int64_t is_final = column_int(query->row, 0);
+		bool is_held = is_final != UNKNOWN;
 		struct time_series *series;
 
 		if (!is_held && !query->slice->is_newest)
@@ -130,6 +138,8 @@ static void read_flags(struct metric_query *query, int64_t clock_ns)
 		series->value = 1;
 		series->has_row = true;
 		series->is_held |= is_held;
+		if (is_final == 1)
+			series->settled = 1;
 		if (is_held)
 			series->seen_ns = clock_ns;
 	}

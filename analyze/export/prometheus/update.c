@@ -275,8 +275,6 @@ static int count_runs(struct update *update, const struct pending_runs *pending)
 	struct ledger *ledger = update->ledger;
 	int r = 0;
 
-	if (!has_tails(ledger, pending))
-		ledger_settle_tails(ledger);
 	for (size_t i = 0; i < pending->count; i++)
 		update->later_ns =
 			MIN(update->later_ns + new_ns(ledger, pending->items[i].outline), TIME_END);
@@ -312,6 +310,8 @@ int update_ledger(struct ledger *ledger, struct update_input *input, struct reco
 	}
 	update.is_first = !*ledger->newest.text;
 	status->last_sample_unix_ns = UNKNOWN;
+	if (!has_tails(ledger, &pending))
+		ledger_settle_tails(ledger);
 	ledger_begin_update(ledger);
 	if (r >= 0)
 		r = count_runs(&update, &pending);

@@ -4,11 +4,6 @@
 
 #define PROGRAM "ifnull(comm, '" UNNAMED_PROCESS "') AS comm"
 
-static const char has_gpu[] =
-	"SELECT 1 FROM (SELECT recording FROM gpu_devices UNION ALL SELECT recording FROM gpu_clients)"
-	" WHERE recording = ?1 AND NOT EXISTS (SELECT * FROM problems WHERE recording = ?1"
-	"  AND source IN ('gpu', 'nvidia') AND kind = 'stuck' AND t_ns < ?2)";
-
 /* A program that holds the GPU is idle if it has no work, unless its engine is not being measured.
  */
 static const char idle_programs[] =
@@ -38,11 +33,11 @@ const struct prometheus_metric gpu_prometheus_metrics[] = {
 	  "The time for which a program kept an engine busy, as the driver counts it.",
 	  PROGRAMS("gpu_work"), .churns = true, .per_unit = 1e9,
 	  .minutes_sql = PROGRAMS("gpu_usage_by_minute") " AND busy_ns > 0",
-	  .idle_sql = idle_programs, .all_idle_sql = has_gpu },
+	  .idle_sql = idle_programs, .all_idle_sql = GPUS_IN_SIGHT },
 	{ 120, "pcrec_gpu_engine_busy_seconds_total", PROMETHEUS_COUNTER,
 	  "The time for which all known clients kept an engine busy.", ENGINES("gpu_device_usage"),
 	  .per_unit = 1e9, .minutes_sql = ENGINES("gpu_device_usage_by_minute"),
-	  .all_idle_sql = has_gpu },
+	  .all_idle_sql = GPUS_IN_SIGHT },
 	{ 130, "pcrec_gpu_engine_capacity", PROMETHEUS_GAUGE,
 	  "How many identical engines the name stands for.",
 	  "SELECT max(capacity), device, engine FROM gpu_totals WHERE recording = ?1 GROUP BY 2, 3" },

@@ -1,7 +1,7 @@
 #include "analyze/sources/log/prometheus.h"
 
 #define READS_LOG \
-	"SELECT 1 FROM summary WHERE recording = ?1 AND metric = 'kernel_faults' AND coverage > 0"
+	"SELECT 0 FROM summary WHERE recording = ?1 AND metric = 'kernel_faults' AND coverage > 0"
 
 static const char no_faults[] =
 	"SELECT 0, kind, device FROM ("
@@ -13,6 +13,6 @@ const struct prometheus_metric log_prometheus_metrics[] = {
 	  "The incidents in which the kernel said that something broke.",
 	  "SELECT t_ns, 1, kind, device FROM kernel_events" SINCE " AND fault AND NOT earlier",
 	  .idle_sql = no_faults,
-	  .all_idle_sql = READS_LOG " UNION ALL SELECT 1 FROM kernel_events WHERE recording = ?1" },
+	  .all_idle_sql = READS_LOG " UNION ALL SELECT 0 FROM kernel_events WHERE recording = ?1" },
 	{ 0 },
 };

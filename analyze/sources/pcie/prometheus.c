@@ -5,12 +5,20 @@
 #define DEVICES(view) "SELECT t_ns, bytes, address, flow, basis FROM " view SINCE
 #define LINK_STATES(value) "SELECT " value ", port, device FROM" PRESENT("pcie_link_states", "port")
 
+#define COUNTED_LINKS \
+	"(SELECT * FROM pcie_link_states WHERE recording = ?1 AND t_ns + dt_ns >= ?2 AND errors_counted)"
+
 /* Either end of a link can report its errors. */
 static const char no_errors[] =
 	"SELECT DISTINCT 0, iif(is_upper.column1, port, device) AS address, severities.column1 AS severity"
-	" FROM pcie_link_states, (VALUES (0), (1)) is_upper,"
-	" (VALUES ('correctable'), ('nonfatal'), ('fatal')) severities"
-	" WHERE recording = ?1 AND errors_counted";
+	" FROM " COUNTED_LINKS ", (VALUES (0), (1)) is_upper,"
+	" (VALUES ('correctable'), ('nonfatal'), ('fatal')) severities";
+
+/* A card's other functions, and those without a link, have a counter only after their first error.
+ */
+static const char no_more_errors[] =
+	"SELECT 0, address FROM pcie_devices WHERE recording = ?1 AND last_ns >= ?2"
+	" AND EXISTS (SELECT * FROM " COUNTED_LINKS " WHERE port = ifnull(link_port, port))";
 
 const struct prometheus_metric pcie_prometheus_metrics[] = {
 	{ 300, "pcrec_pcie_device_info", PROMETHEUS_GAUGE,
@@ -29,7 +37,7 @@ const struct prometheus_metric pcie_prometheus_metrics[] = {
 	{ 340, "pcrec_pcie_errors_total", PROMETHEUS_COUNTER,
 	  "The errors that a function reported through AER.",
 	  "SELECT t_ns, count, address, severity FROM pcie_errors" SINCE, .idle_sql = no_errors,
-	  .all_idle_sql = "SELECT 1 FROM pcie_devices WHERE recording = ?1" },
+	  .all_idle_sql = no_more_errors },
 	{ 350, "pcrec_pcie_link_up", PROMETHEUS_GAUGE,
 	  "1 if a link is up, and 0 if its device does not answer.",
 	  LINK_STATES("CASE state WHEN 'up' THEN 1 WHEN 'down' THEN 0 END") },

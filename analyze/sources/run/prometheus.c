@@ -5,12 +5,15 @@
 	"iif(" text " GLOB '* (pid [0-9]*)', substr(" text ", 1, length(rtrim(" text \
 	", '0123456789)')) - 6), " text ")"
 
+/* clang-format off */
+static const char findings[] =
+	"SELECT iif(severity = 'fault', t_ns + dt_ns < ?2, NULL), rule, severity,"
+	" " WITHOUT_PID("subject") " AS subject FROM findings WHERE recording = ?1";
+/* clang-format on */
+
 const struct prometheus_metric run_prometheus_metrics[] = {
 	{ 10, "pcrec_finding", PROMETHEUS_FLAG,
-	  "1 for each finding of the last 5 minutes, and each fault of the last 15.",
-	  "SELECT severity = 'fault' AND t_ns + dt_ns < ?2, rule, severity, " WITHOUT_PID(
-		  "subject") " AS subject"
-			     " FROM findings WHERE recording = ?1",
+	  "1 for each finding of the last 5 minutes, and each fault of the last 15.", findings,
 	  .churns = true },
 	{ 20, "pcrec_coverage_ratio", PROMETHEUS_GAUGE,
 	  "The share of the last 5 minutes for which a figure of the view summary was known, for its least known subject.",

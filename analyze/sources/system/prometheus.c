@@ -1,5 +1,7 @@
 #include "analyze/sources/system/prometheus.h"
 
+#include "analyze/sources/gpu/prometheus.h"
+
 #define CPU_TIME(view) "SELECT t_ns, cpu_ns, comm FROM " view SINCE
 
 /* The machine's own CPUs, memory and heat are left to node_exporter. */
@@ -8,7 +10,8 @@ const struct prometheus_metric system_prometheus_metrics[] = {
 	  "The CPU time of a program's processes, while they held a GPU.",
 	  CPU_TIME("process_usage"), .churns = true, .per_unit = 1e9,
 	  .minutes_sql = CPU_TIME("process_usage_by_minute"),
-	  .all_idle_sql = "SELECT 1 FROM system_usage WHERE recording = ?1 LIMIT 1" },
+	  .all_idle_sql = "SELECT 0 FROM system_usage WHERE recording = ?1 AND t_ns + dt_ns >= ?2"
+			  " AND EXISTS (" GPUS_IN_SIGHT ") LIMIT 1" },
 	{ 610, "pcrec_process_resident_bytes", PROMETHEUS_GAUGE,
 	  "The resident memory of a program's processes that hold a GPU.",
 	  "SELECT rss_bytes, comm FROM" PRESENT("process_usage", "pid") "ORDER BY 1 DESC",

@@ -24,6 +24,11 @@ struct sheet *top_focused(const struct top *top)
 	return &scene->sheets.items[top->focus];
 }
 
+static struct label whole_seconds(int64_t ns)
+{
+	return humanize_offset(ns / NS_PER_S * NS_PER_S);
+}
+
 static void draw_mode(struct canvas *canvas, const struct player *player)
 {
 	const struct run_info *run = player_run(player);
@@ -34,11 +39,12 @@ static void draw_mode(struct canvas *canvas, const struct player *player)
 		canvas_printf(canvas, STYLE_GOOD, "PLAYING x%d", player->speed);
 	else if (!run)
 		canvas_put(canvas, STYLE_WARNING, "WAITING for the first sample");
+	else if (player_is_silent(player))
+		canvas_printf(canvas, STYLE_ALERT, "STALE: nothing for %s",
+			      whole_seconds(monotonic_ns() - player->grown_ns).text);
 	else if (player_is_stale(player))
-		canvas_printf(
-			canvas, STYLE_ALERT, "STALE: nothing for %s",
-			humanize_offset((monotonic_ns() - player->grown_ns) / NS_PER_S * NS_PER_S)
-				.text);
+		canvas_printf(canvas, STYLE_ALERT, "STALE: %s behind",
+			      whole_seconds(player_lag_ns(player)).text);
 	else if (player_is_live(player))
 		canvas_put(canvas, STYLE_GOOD, "LIVE");
 	else if (run->ended)
@@ -78,6 +84,7 @@ static void draw_checkups(struct canvas *canvas, const struct top *top, size_t l
 {
 	const struct player *player = &top->player;
 	const struct journal *journal = &player->scene.journal;
+	const struct journal_checkup *checkup = journal_checkup_of(journal, player->scene.run.text);
 	bool is_whole = player->survey.is_done;
 	struct buffer text = { 0 };
 
@@ -88,8 +95,11 @@ static void draw_checkups(struct canvas *canvas, const struct top *top, size_t l
 		  player_run(player)->last_ns - player_run(player)->first_ns > JUDGED_NS))
 		buffer_printf(&text, top->is_plain ? "Only the last minutes were judged. "
 						   : "Key a finds earlier findings. ");
-	buffer_printf(&text, "%s%s%s", journal->unchecked, *journal->unchecked ? " " : "",
-		      journal->entries.count && !top->is_plain ? "" : journal->checked);
+	if (checkup)
+		buffer_printf(&text, "%s%s%s", checkup->unchecked, *checkup->unchecked ? " " : "",
+			      journal->entries.count && !top->is_plain ? "" : checkup->checked);
+	else if (player_run(player))
+		buffer_printf(&text, "Nothing has been checked in this run yet.");
 	canvas_paragraph(canvas, STYLE_DIM, buffer_text(&text), lines);
 	buffer_free(&text);
 }

@@ -8,6 +8,9 @@
 
 #include <stdlib.h>
 
+/* A recorder that keeps restarting must not fill the memory. Past this, the oldest checkup goes. */
+#define CHECKUPS_MOST 4096
+
 struct label journal_wall_time(struct db *db, int64_t recording, int64_t t_ns)
 {
 	sqlite3_stmt *row = db_query(
@@ -133,12 +136,14 @@ bool journal_read_events(struct journal *journal, struct db *db, int64_t recordi
 }
 
 static struct journal_entry entry_of_finding(struct db *db, const struct report *report,
-					     const struct finding *finding)
+					     const struct finding *finding, struct time_span edge)
 {
 	struct journal_entry entry = {
 		.t_ns = finding->t_ns,
 		.dt_ns = finding->dt_ns,
 		.severity = finding->severity,
+		.may_be_older = finding->dt_ns && finding->t_ns >= edge.from_ns &&
+				finding->t_ns < edge.to_ns,
 		.kind = hash_bytes(span_of(finding->subject ?: ""),
 				   hash_bytes(span_of(finding->rule), 0)),
 		.time = journal_wall_time(db, report->window.recording, finding->t_ns),
@@ -169,19 +174,34 @@ static void retire_findings(struct journal *journal, struct journal *found,
 			fresh->dt_ns += fresh->t_ns - old->t_ns;
 			fresh->t_ns = old->t_ns;
 			fresh->time = old->time;
+			fresh->may_be_older = old->may_be_older;
 		}
 		if (fresh || (!began_earlier && old->t_ns + old->dt_ns >= recent_ns))
 			remove_entry(journal, i);
 	}
 }
 
-static void keep_checkups(struct journal *journal, const struct report *report)
+struct journal_checkup *journal_checkup_of(const struct journal *journal, const char *run)
 {
+	for (size_t i = journal->checkups.count; i--;)
+		if (!strcmp(journal->checkups.items[i].run.text, run))
+			return &journal->checkups.items[i];
+	return NULL;
+}
+
+static void keep_checkup(struct journal *journal, const struct report *report)
+{
+	struct journal_checkup *checkup = journal_checkup_of(journal, report->run);
 	struct buffer checked = { 0 }, unchecked = { 0 };
 
+	if (!checkup && journal->checkups.count == CHECKUPS_MOST)
+		memmove(journal->checkups.items, journal->checkups.items + 1,
+			--journal->checkups.count * sizeof(*checkup));
+	checkup = checkup ?: APPEND(journal->checkups);
 	humanize_checkups(report, &checked, &unchecked);
-	span_copy(buffer_span(&checked), journal->checked, sizeof(journal->checked));
-	span_copy(buffer_span(&unchecked), journal->unchecked, sizeof(journal->unchecked));
+	span_copy(span_of(report->run), checkup->run.text, sizeof(checkup->run.text));
+	span_copy(buffer_span(&checked), checkup->checked, sizeof(checkup->checked));
+	span_copy(buffer_span(&unchecked), checkup->unchecked, sizeof(checkup->unchecked));
 	buffer_free(&checked);
 	buffer_free(&unchecked);
 }
@@ -190,15 +210,21 @@ void journal_judge(struct journal *journal, struct db *db, int64_t recording,
 		   const struct run_info *run, int64_t recent_ns)
 {
 	sqlite3_stmt *row = db_query(
-		db, "SELECT first_ns, first_ns + duration_ns FROM recordings WHERE recording = ?",
+		db,
+		"SELECT first_ns, first_ns + duration_ns, interval_ns FROM recordings WHERE recording = ?",
 		INT(recording));
 	struct window window = { recording, .whole = true };
+	struct time_span edge = { 0 }; /* the span's first moment, unless that is the run's too */
 	struct journal found = { 0 };
 	struct report report = { 0 };
 
 	while (db_next(db, row)) {
+		int64_t moment_ns = MAX(column_int(row, 2), NS_PER_S);
+
 		window.from_ns = column_int(row, 0);
 		window.to_ns = column_int(row, 1);
+		if (window.from_ns > run->first_ns + moment_ns)
+			edge = (struct time_span){ window.from_ns, window.from_ns + moment_ns + 1 };
 	}
 	/* A run that is still being written has not broken off. It is like a window of a longer
 	 * one. */
@@ -207,12 +233,12 @@ void journal_judge(struct journal *journal, struct db *db, int64_t recording,
 	if (report_gather(&report, db, &window, GATHER_FINDINGS) >= 0 && report.run) {
 		for (size_t i = 0; i < report.findings.count; i++)
 			*APPEND(found.entries) =
-				entry_of_finding(db, &report, &report.findings.items[i]);
+				entry_of_finding(db, &report, &report.findings.items[i], edge);
 		retire_findings(journal, &found, &report, recent_ns);
 		for (size_t i = 0; i < found.entries.count; i++)
 			add_entry(journal, &found.entries.items[i]);
 		gather_checkups(&(struct gathering){ &report, db });
-		keep_checkups(journal, &report);
+		keep_checkup(journal, &report);
 	}
 	journal_free(&found);
 	report_free(&report);
@@ -221,5 +247,6 @@ void journal_judge(struct journal *journal, struct db *db, int64_t recording,
 void journal_free(struct journal *journal)
 {
 	free(journal->entries.items);
+	free(journal->checkups.items);
 	*journal = (struct journal){ 0 };
 }

@@ -13,16 +13,22 @@ struct journal_entry {
 	int64_t t_ns, dt_ns;
 	enum severity severity;
 	bool is_event;
+	bool may_be_older; /* it starts where the span that was judged does */
 	uint64_t kind; /* equal for the findings of one rule and subject, and for equal events */
 	struct label time; /* by the device's clock; empty if it has none */
 	char title[240], detail[800];
 };
 
+/* What the rules could and could not check, in the span of a run that was judged last. */
+struct journal_checkup {
+	struct run_name run;
+	char checked[400], unchecked[400];
+};
+
 /* Starts as { 0 }. */
 struct journal {
 	ARRAY(struct journal_entry) entries;
-	/* What the rules could and could not check in the span that was judged last. */
-	char checked[400], unchecked[400];
+	ARRAY(struct journal_checkup) checkups;
 };
 
 /* Adds the modules' events in @span. Returns whether any is new, or has a new text. */
@@ -37,6 +43,8 @@ void journal_judge(struct journal *journal, struct db *db, int64_t recording,
 		   const struct run_info *run, int64_t recent_ns);
 /* Adds @entry, unless one tells of the same already. */
 void journal_add_if_new(struct journal *journal, const struct journal_entry *entry);
+/* NULL if that run has not been judged. */
+struct journal_checkup *journal_checkup_of(const struct journal *journal, const char *run);
 void journal_free(struct journal *journal);
 
 /* The device's date and time at @t_ns, or an empty label if it has no clock. */

@@ -8,6 +8,8 @@
 
 /* A recorder writes each sample within a second, so samples a second apart can come 1.9 s apart. */
 #define STALE_AFTER_NS (2500 * NS_PER_MS)
+/* The device's clock may be slower than ours by one part in this many, without that being a lag. */
+#define DRIFT_PARTS 1000
 
 const struct run_info *player_run(const struct player *player)
 {
@@ -28,12 +30,28 @@ bool player_is_live(const struct player *player)
 	       (run->growing || player->has_grown);
 }
 
-bool player_is_stale(const struct player *player)
+static bool is_too_long_a_wait(const struct player *player, int64_t ns)
 {
 	int64_t interval_ns = player->scene.step_ns > NS_PER_S ? player->scene.step_ns : 0;
 
-	return player_is_live(player) &&
-	       monotonic_ns() - player->grown_ns > STALE_AFTER_NS + interval_ns;
+	return player_is_live(player) && ns > STALE_AFTER_NS + interval_ns;
+}
+
+bool player_is_silent(const struct player *player)
+{
+	return is_too_long_a_wait(player, monotonic_ns() - player->grown_ns);
+}
+
+int64_t player_lag_ns(const struct player *player)
+{
+	if (!player->has_grown || !player->runs.count)
+		return monotonic_ns() - player->grown_ns;
+	return monotonic_ns() - player->zero_ns - newest_run(player)->last_ns;
+}
+
+bool player_is_stale(const struct player *player)
+{
+	return is_too_long_a_wait(player, player_lag_ns(player));
 }
 
 static int64_t clamp_to_run(const struct player *player, const struct run_info *run, int64_t t_ns)
@@ -134,12 +152,16 @@ static void note_growth(struct player *player, const struct run_info *before)
 {
 	const struct run_info *now = newest_run(player);
 	bool is_same = !memcmp(&now->run, &before->run, sizeof(now->run));
+	int64_t now_ns = monotonic_ns(), zero_ns = now_ns - now->last_ns;
 
 	if (is_same && now->last_ns == before->last_ns)
 		return;
+	if (is_same && player->has_grown)
+		zero_ns = MIN(zero_ns, player->zero_ns + (now_ns - player->grown_ns) / DRIFT_PARTS);
+	player->zero_ns = zero_ns;
 	player->has_grown = true;
 	player->has_stopped = false;
-	player->grown_ns = monotonic_ns();
+	player->grown_ns = now_ns;
 	/* What comes during a pause, with another run or much at once passes the rules by. */
 	if (player->mode != PLAYER_FOLLOWING || !is_same ||
 	    now->last_ns - before->last_ns > JUDGED_NS)
@@ -266,6 +288,15 @@ static void play(struct player *player)
 		player_follow(player);
 }
 
+/* To the rules, a run with one sample is one in which nothing could be measured. */
+static bool awaits_first_moment(const struct player *player)
+{
+	const struct run_info *run = player_run(player);
+
+	return run == newest_run(player) && player_is_live(player) && !player_is_silent(player) &&
+	       run->last_ns - run->first_ns < player->scene.step_ns;
+}
+
 int player_update(struct player *player)
 {
 	bool has_surveyed = survey_collect(&player->survey, &player->scene.journal);
@@ -280,7 +311,7 @@ int player_update(struct player *player)
 		play(player);
 	/* The last seconds of a run may hold what ended it, or what made the machine hang. */
 	if (player->mode == PLAYER_FOLLOWING && !player->has_stopped &&
-	    (!player_is_live(player) || player_is_stale(player))) {
+	    (!player_is_live(player) || player_is_silent(player))) {
 		player->has_stopped = player->is_outdated = true;
 		player->scene.judged_ns = UNKNOWN;
 	}
@@ -289,6 +320,7 @@ int player_update(struct player *player)
 	/* A survey has the findings of all that was there when it started. */
 	judges = !player->survey.pid && !player->survey.is_done;
 	judges |= player->mode == PLAYER_FOLLOWING && player->has_grown;
+	judges &= !awaits_first_moment(player);
 	player->is_outdated = false;
 	r = scene_show(&player->scene, &player->job, player_run(player), player->t_ns, judges);
 	return r < 0 ? r : 1;

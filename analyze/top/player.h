@@ -35,7 +35,12 @@ struct player {
 	int64_t played_ns;   /* when it last did, by monotonic_ns() */
 	bool has_grown;	     /* the newest run, since the input was opened */
 	int64_t grown_ns;    /* when it last did, by monotonic_ns() */
-	bool has_stopped;    /* it has ended or gone stale, and its last seconds have been judged */
+	/*
+	 * When that run would have begun by monotonic_ns(), if its promptest sample had come at
+	 * once.
+	 */
+	int64_t zero_ns;
+	bool has_stopped; /* it has ended or gone silent, and its last seconds have been judged */
 };
 
 /* It takes over @feed. Failures are negative errnos, and have been reported. Always close it. */
@@ -54,7 +59,11 @@ const struct run_info *player_run(const struct player *player);
 /* Whether more is expected, since a recorder is writing the newest run. */
 bool player_is_live(const struct player *player);
 /* Whether it is live, and yet no sample has come for longer than one should take. */
+bool player_is_silent(const struct player *player);
+/* Whether it is silent, or samples come but are that much too old, as over a slow link. */
 bool player_is_stale(const struct player *player);
+/* How old the newest sample is at least. This does not rely on the device's time of day. */
+int64_t player_lag_ns(const struct player *player);
 
 /* Each of these pauses. A move past an end of the run goes on in the run beside it. */
 void player_move(struct player *player, int64_t by_ns);

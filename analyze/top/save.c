@@ -52,7 +52,7 @@ static struct label unused_name(void)
 void top_save(struct top *top)
 {
 	const struct player *player = &top->player;
-	bool is_live = player_is_live(player) && !player_is_stale(player);
+	bool is_live = player_is_live(player) && !player_is_silent(player);
 	struct label name = unused_name();
 	struct output output = { 0 };
 	int r = 0;

@@ -93,10 +93,11 @@ static const char *time_of_entry(const struct scene *scene, const struct journal
 {
 	const size_t date_size = strlen("2026-03-01 "), time_size = strlen("14:03:07");
 	size_t start = strncmp(entry->time.text, scene->time.text, date_size) ? 0 : date_size;
+	const char *mark = entry->may_be_older ? "≤" : "";
 
 	if (!*entry->time.text)
-		return arena_printf(arena, "%s", humanize_offset(entry->t_ns).text);
-	return arena_printf(arena, "%.*s", (int)(date_size + time_size - start),
+		return arena_printf(arena, "%s%s", mark, humanize_offset(entry->t_ns).text);
+	return arena_printf(arena, "%s%.*s", mark, (int)(date_size + time_size - start),
 			    entry->time.text + start);
 }
 
@@ -196,10 +197,16 @@ static void read_run(struct scene *scene, const struct run_info *run, int64_t t_
 	scene->time = journal_wall_time(db, WORKSPACE_RUN, scene->moment.to_ns);
 }
 
-static bool is_judging_due(const struct scene *scene, int64_t t_ns)
+/* A young run soon has more to go by than the rules had, so it is judged whenever it has doubled.
+ */
+static bool is_judging_due(const struct scene *scene, const struct run_info *run, int64_t t_ns)
 {
-	return scene->judged_ns == UNKNOWN || t_ns < scene->judged_ns ||
-	       t_ns - scene->judged_ns >= (scene->has_news ? JUDGE_NEWS_EVERY_NS : JUDGE_EVERY_NS);
+	int64_t every_ns = scene->has_news ? JUDGE_NEWS_EVERY_NS : JUDGE_EVERY_NS;
+
+	if (scene->judged_ns == UNKNOWN || t_ns < scene->judged_ns)
+		return true;
+	return t_ns - scene->judged_ns >=
+	       MIN(every_ns, MAX(scene->judged_ns - run->first_ns, 2 * scene->step_ns));
 }
 
 static void judge(struct scene *scene, const struct run_info *run)
@@ -231,7 +238,7 @@ int scene_show(struct scene *scene, const struct import_job *job, const struct r
 {
 	struct run_name name = run_name(&run->run);
 	int64_t step_ns = scene->step_ns, since_ns = move_history(scene, &name, t_ns);
-	bool judges_now = judges && is_judging_due(scene, t_ns);
+	bool judges_now = judges && is_judging_due(scene, run, t_ns);
 	struct time_span span = { since_ns - step_ns, t_ns };
 	int r;
 
@@ -259,7 +266,7 @@ int scene_show(struct scene *scene, const struct import_job *job, const struct r
 	scene_list_journal(scene);
 	if (scene->workspace.db.failed)
 		return -EIO;
-	return judges && !judges_now && is_judging_due(scene, t_ns)
+	return judges && !judges_now && is_judging_due(scene, run, t_ns)
 		       ? scene_show(scene, job, run, t_ns, judges)
 		       : 0;
 }

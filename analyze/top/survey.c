@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* What the child writes first. The journal's entries follow it. */
+/* What the child writes first. The journal's checkups follow it, and then its entries. */
 struct survey_result {
-	struct journal journal;
+	size_t checkups;
 	char complaint[240]; /* its last message */
 };
 
@@ -44,7 +44,7 @@ static int survey_all(struct import_job job, struct outlines runs, struct journa
 static _Noreturn void run_child(const struct survey *survey, const struct import_job *job)
 {
 	FILE *result = survey->result;
-	const struct journal *journal = &outcome.journal;
+	struct journal journal = { 0 };
 	int r;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -52,11 +52,13 @@ static _Noreturn void run_child(const struct survey *survey, const struct import
 	message_divert(keep_complaint);
 	/* Lack of memory is told there, and would be written across the screen. */
 	dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-	r = survey_all(*job, survey->runs, &outcome.journal);
+	r = survey_all(*job, survey->runs, &journal);
+	outcome.checkups = journal.checkups.count;
 	fwrite(&outcome, sizeof(outcome), 1, result);
-	if (journal->entries.count)
-		fwrite(journal->entries.items, sizeof(*journal->entries.items),
-		       journal->entries.count, result);
+	for (size_t i = 0; i < journal.checkups.count; i++)
+		fwrite(&journal.checkups.items[i], sizeof(struct journal_checkup), 1, result);
+	for (size_t i = 0; i < journal.entries.count; i++)
+		fwrite(&journal.entries.items[i], sizeof(struct journal_entry), 1, result);
 	_exit(r < 0 || fflush(result) || ferror(result) ? STATUS_UNUSABLE : STATUS_OK);
 }
 
@@ -96,11 +98,15 @@ static bool has_covered(const struct survey *survey, const struct journal_entry 
 }
 
 /* What came after the survey's start stays in the journal, and so does what a ring has dropped. */
-static void take_result(const struct survey *survey, struct journal found, struct journal *journal)
+static void take_result(const struct survey *survey, size_t checkups, struct journal *journal)
 {
+	struct journal_checkup checkup;
+	struct journal found = { 0 };
 	struct journal_entry entry;
 
-	memset(&found.entries, 0, sizeof(found.entries));
+	while (found.checkups.count < checkups &&
+	       fread(&checkup, sizeof(checkup), 1, survey->result))
+		*APPEND(found.checkups) = checkup;
 	while (fread(&entry, sizeof(entry), 1, survey->result))
 		*APPEND(found.entries) = entry;
 	for (size_t i = 0; i < journal->entries.count; i++)
@@ -120,7 +126,7 @@ bool survey_collect(struct survey *survey, struct journal *journal)
 	rewind(survey->result);
 	survey->is_done = fread(&result, sizeof(result), 1, survey->result) && !status;
 	if (survey->is_done)
-		take_result(survey, result.journal, journal);
+		take_result(survey, result.checkups, journal);
 	else
 		message("the search for all findings failed: %s",
 			*result.complaint ? result.complaint

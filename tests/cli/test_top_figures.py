@@ -3,7 +3,7 @@ import os
 import random
 import time
 
-from tests.gpu_text import Recording
+from tests.gpu_text import Recording, busy, one_client
 from tests.scenarios.case import ScenarioCase
 from tests.scenarios.incidents import INCIDENTS
 from tests.stepped import SteppedRecorder
@@ -80,6 +80,13 @@ class Planted(TopCase):
         screen = self.screen(self.write(str(recording)))
         self.assertEqual([cell(screen, "Busy", "PID", 100), cell(screen, "Memory", "PID", 100),
                           cell(screen, "Load", "GPU", "0000:03:00.0")], ["?"] * 3, screen)
+
+    def test_a_finding_that_began_before_the_judged_minutes_is_marked_so(self):
+        recording = self.write(str(one_client("panfrost", [
+            busy(t * 100 * MS, "fragment") if t < 100 else {"drm-total-memory": "4 KiB"}
+            for t in range(801)], name="ff9a0000.gpu")))
+        self.assertRegex(self.screen(recording), r"(?m)^≤\d+ min.* unknown .*busy time")
+        self.assertRegex(self.screen(recording, "--at", "150s"), r"(?m)^99 s +unknown .*busy time")
 
     def test_a_moment_in_a_gap_has_no_figures_and_says_why(self):
         recording = self.two_programs()

@@ -4,9 +4,12 @@ import os
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
+from tests.gpu_text import busy, one_client
 from tests.gpu_tree import Gpu, Process
+from tests.prometheus.exposition import until
 from tests.stepped import SteppedRecorder
 from tests.support import AN, FIXTURES, MS, REC, SECOND, Case, wait_for
 from tests.terminal import Terminal, needs_tmux, shell_words
@@ -51,6 +54,15 @@ class Player(TerminalCase):
         terminal.wait_for("14:01:41", "It rose by about")
         terminal.press("Tab", "Home", "Enter")
         terminal.wait_for("PAUSED  2026-05-28 14:03:11")
+
+    def test_each_run_has_its_own_list_of_what_was_checked(self):
+        first = str(one_client("i915", [busy(t * 100 * MS) for t in range(5)]))
+        second = str(one_client("i915", [{"drm-total-vram": "4 KiB"}] * 5))
+        terminal = self.top(self.write(first + second.replace("1" * 32, "2" * 32)), columns=200)
+        terminal.wait_for("run 1 of 2", "Not checked", without="Looking for")
+        self.assertNotIn("not measured: GPU load,", terminal.screen())
+        terminal.press("}")
+        terminal.wait_for("run 2 of 2", "not measured: GPU load,")
 
     def test_sort_filter_search_and_help_have_the_keys_of_htop(self):
         terminal = self.top(FIXTURES / "desktop.txt", "--at", "4s")
@@ -125,12 +137,33 @@ class Following(TerminalCase):
         terminal.press("g", "90s", "Enter")
         terminal.wait_for("PAUSED", "  90 s of")
 
+    def test_a_pipe_that_falls_behind_is_stale_until_it_has_caught_up(self):
+        text = str(one_client("i915", [busy(t * MS) for t in range(3000)], 100 * MS))
+        terminal, pipe = self.piped()
+
+        def shows_after(seconds, pattern):
+            pipe.write(self.packed(until(text, next(seconds))))
+            time.sleep(0.3)
+            return re.search(pattern, terminal.screen())
+        slowly, quickly = itertools.count(2, 0.1), itertools.count(60, 2)
+        wait_for(lambda: shows_after(slowly, r"STALE: \d+ s behind"), "the lag to show")
+        wait_for(lambda: shows_after(quickly, "LIVE"), "the lag to go")
+
+    def test_a_run_is_not_judged_by_its_first_sample(self):
+        text = str(one_client("i915", [busy(t * 3 * SECOND) for t in range(3)], 30 * SECOND))
+        terminal, pipe = self.piped()
+        pipe.write(self.packed(until(text, 0)))
+        self.assertNotIn("unknown", terminal.wait_for("LIVE", "Nothing has been checked"))
+        pipe.write(self.packed(until(text, 30)))
+        self.assertNotIn("unknown", terminal.wait_for("10.0 %", "No fault or limit"))
+
+    def packed(self, text):
+        return self.an("pack", self.write(text), "-o", "-", binary=True).stdout
+
     def kiosk_until(self, seconds):
         """Its chunks end at that time, but its run does not."""
         text = self.an("dump", KIOSK).stdout
-        path = self.new_name(".pcrec")
-        self.an("pack", self.write(text[:text.index(f"@sample {seconds}s ")]), "-o", path)
-        return path.read_bytes()
+        return self.packed(text[:text.index(f"@sample {seconds}s ")])
 
     def test_the_last_seconds_before_a_stall_are_judged(self):
         terminal, pipe = self.piped(columns=120, lines=30)

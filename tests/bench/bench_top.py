@@ -37,6 +37,10 @@ def worst_lag_s(terminal):
     return worst_s
 
 
+def piped(*options):
+    return f"{shell_words(REC, '-q', *options, '-o', '-')} | {shell_words(AN, 'top', '-')}"
+
+
 def run(bench):
     _, processes, descriptors, clients, _, _ = LOADS[0]
     start_crowd(bench, processes, descriptors, clients)
@@ -44,8 +48,8 @@ def run(bench):
     ways = {
         "top, which starts the recorder": shell_words(AN, "top"),
         "  the same with 1 KB texts, 5 of them changing": f"{full} {shell_words(AN, 'top')}",
-        "  pcap-rec -o - | pcap-an top -, at 10 Hz":
-            f"{shell_words(REC, '-q', '-o', '-')} | {shell_words(AN, 'top', '-')}",
+        "  pcap-rec -i 1s -o - | pcap-an top -": piped("-i", "1s"),
+        "  pcap-rec -o - | pcap-an top -, at 10 Hz": piped(),
     }
     terminals = {title: Terminal(bench, command) for title, command in ways.items()}
     first = next(iter(ways))

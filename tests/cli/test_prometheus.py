@@ -128,12 +128,21 @@ class Counters(ExportCase):
             self.assertAlmostEqual(coverage, (20 + max(seconds - 200, 0)) / seconds)
         self.assertIsNone(metrics.total(LAST_SAMPLE))
 
+    def test_one_stays_absent_when_its_engine_has_long_gone_unnamed(self):
+        text = str(one_client("panfrost", [
+            busy(t * 100 * MS, "fragment") if t <= 20 else {"drm-total-memory": "4 KiB"}
+            for t in range(801)], name="ff9a0000.gpu"))
+        for seconds, expected in (20, 2), (400, None), (600, None), (800, None):
+            metrics = self.export(self.write(until(text, seconds)))
+            self.assertEqual((metrics.total(BUSY), metrics.total(ENGINE_BUSY)), (expected,) * 2)
+
     def test_those_of_clients_are_absent_while_clients_may_be_hidden(self):
-        for unreadable, expected in (0, 10), (50, None):
+        for note, expected in ("unreadable: 0", 10), ("unreadable: 50", None), \
+                ("only_pid: 55", None):
             self.export(self.write(str(one_client("i915", [busy(t * SECOND) for t in range(11)]))))
             later = Recording(SECOND)
             later.device("i915", "0000:03:00.0")
-            later.add("note", "scan", f"unreadable: {unreadable}\n")
+            later.add("note", "scan", note + "\n")
             for _ in range(90):
                 later.sample()
             metrics = self.export(self.write(str(later).replace("1" * 32, "2" * 32)))
@@ -225,6 +234,15 @@ class Present(ExportCase):
                               metrics.select("pcrec_finding", severity="fault")}, expected, seconds)
             self.assertEqual(metrics.total("pcrec_kernel_faults_total", kind="gpu_hang"),
                              seconds > 20)
+
+    def test_a_fault_that_never_ends_is_held_after_its_start_has_left_the_report(self):
+        machine = Machine(1, 1100, interval_ms=2000)
+        machine.card("nvme", to_device=1e8, present=steps(True, (100, False)))
+        [text] = machine.record()
+        for seconds, expected in (90, None), (110, 1), (300, 1), (500, 1), (880, 1), (1100, None):
+            metrics = self.export(self.write(until(text, seconds)))
+            self.assertEqual(metrics.total("pcrec_finding", rule="device_lost", severity="fault"),
+                             expected, seconds)
 
     def test_a_lock_up_is_found_when_the_next_run_appears(self):
         machine = Machine(1, 80)

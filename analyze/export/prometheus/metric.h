@@ -21,8 +21,8 @@ enum prometheus_type {
 	PROMETHEUS_GAUGE,
 	/*
 	 * A gauge that is 1 or absent. Some are *held* for ten minutes after they were last
-	 * selected. @sql selects NULL for the others, and for those whether they ended before ?2
-	 * and so are beyond revision. The labels follow.
+	 * selected. @sql selects NULL for the others, and for those whether they rest on the time
+	 * before ?2, and so are beyond revision. The labels follow.
 	 */
 	PROMETHEUS_FLAG,
 };

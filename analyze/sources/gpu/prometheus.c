@@ -12,6 +12,10 @@ static const char idle_programs[] =
 	"  WHERE recording = ?1 AND t_ns + dt_ns >= ?2 GROUP BY 1, 2) USING (device, engine)"
 	" WHERE recording = ?1 AND (busy_ns NOT NULL OR is_measured IS NULL)";
 
+/* Where a driver gives no busy time, an engine has no rows although it may be busy. */
+static const char measured_gpus[] = GPUS_IN_SIGHT
+	" AND device NOT IN (SELECT device FROM gpu_unmeasured_devices WHERE recording = ?1)";
+
 /* A client that has closed has a level that ends before those of the device's other clients. */
 static const char memory[] =
 	"SELECT sum(bytes), device, region, " PROGRAM " FROM ("
@@ -33,11 +37,11 @@ const struct prometheus_metric gpu_prometheus_metrics[] = {
 	  "The time for which a program kept an engine busy, as the driver counts it.",
 	  PROGRAMS("gpu_work"), .churns = true, .per_unit = 1e9,
 	  .minutes_sql = PROGRAMS("gpu_usage_by_minute") " AND busy_ns > 0",
-	  .idle_sql = idle_programs, .all_idle_sql = GPUS_IN_SIGHT },
+	  .idle_sql = idle_programs, .all_idle_sql = measured_gpus },
 	{ 120, "pcrec_gpu_engine_busy_seconds_total", PROMETHEUS_COUNTER,
 	  "The time for which all known clients kept an engine busy.", ENGINES("gpu_device_usage"),
 	  .per_unit = 1e9, .minutes_sql = ENGINES("gpu_device_usage_by_minute"),
-	  .all_idle_sql = GPUS_IN_SIGHT },
+	  .all_idle_sql = measured_gpus },
 	{ 130, "pcrec_gpu_engine_capacity", PROMETHEUS_GAUGE,
 	  "How many identical engines the name stands for.",
 	  "SELECT max(capacity), device, engine FROM gpu_totals WHERE recording = ?1 GROUP BY 2, 3" },

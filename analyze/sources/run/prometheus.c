@@ -6,9 +6,10 @@
 	", '0123456789)')) - 6), " text ")"
 
 /* clang-format off */
+/* A fault that has stood for a while is beyond revision, but a leak may yet turn out a cache. */
 static const char findings[] =
-	"SELECT iif(severity = 'fault', t_ns + dt_ns < ?2, NULL), rule, severity,"
-	" " WITHOUT_PID("subject") " AS subject FROM findings WHERE recording = ?1";
+	"SELECT iif(severity = 'fault', t_ns + iif(rule = 'memory_growing', dt_ns, 0) < ?2, NULL),"
+	" rule, severity, " WITHOUT_PID("subject") " AS subject FROM findings WHERE recording = ?1";
 /* clang-format on */
 
 const struct prometheus_metric run_prometheus_metrics[] = {

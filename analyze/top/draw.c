@@ -78,6 +78,17 @@ static void draw_status(struct canvas *canvas, const struct player *player)
 	canvas_end_line(canvas);
 }
 
+/* A run that is followed is judged as it grows. Otherwise the rules see only up to the moment. */
+static bool is_partly_judged(const struct player *player, const struct journal_checkup *checkup)
+{
+	const struct run_info *run = player_run(player);
+
+	if (!run || player->survey.is_done)
+		return false;
+	return player->runs.count > 1 || run->last_ns - run->first_ns > JUDGED_NS ||
+	       (player->mode != PLAYER_FOLLOWING && checkup && checkup->to_ns < run->last_ns);
+}
+
 /* Says how far the list of findings can be trusted, since an empty one would read as an all-clear.
  */
 static void draw_checkups(struct canvas *canvas, const struct top *top, size_t lines)
@@ -85,16 +96,14 @@ static void draw_checkups(struct canvas *canvas, const struct top *top, size_t l
 	const struct player *player = &top->player;
 	const struct journal *journal = &player->scene.journal;
 	const struct journal_checkup *checkup = journal_checkup_of(journal, player->scene.run.text);
-	bool is_whole = player->survey.is_done;
 	struct buffer text = { 0 };
 
 	if (player->survey.pid)
 		buffer_printf(&text, "Looking for findings in the whole input. ");
-	else if (!is_whole && player_run(player) &&
-		 (player->runs.count > 1 ||
-		  player_run(player)->last_ns - player_run(player)->first_ns > JUDGED_NS))
-		buffer_printf(&text, top->is_plain ? "Only the last minutes were judged. "
-						   : "Key a finds earlier findings. ");
+	else if (is_partly_judged(player, checkup))
+		buffer_printf(&text, top->is_plain
+					     ? "Only the minutes up to this moment were judged. "
+					     : "Key a judges all of the input. ");
 	if (checkup)
 		buffer_printf(&text, "%s%s%s", checkup->unchecked, *checkup->unchecked ? " " : "",
 			      journal->entries.count && !top->is_plain ? "" : checkup->checked);

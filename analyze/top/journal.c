@@ -10,6 +10,8 @@
 
 /* A recorder that keeps restarting must not fill the memory. Past this, the oldest checkup goes. */
 #define CHECKUPS_MOST 4096
+/* The rules may place a finding's start this much differently, if they see another span. */
+#define LEEWAY_NS (10 * NS_PER_S)
 
 struct label journal_wall_time(struct db *db, int64_t recording, int64_t t_ns)
 {
@@ -62,13 +64,18 @@ static void add_entry(struct journal *journal, const struct journal_entry *entry
 	remove_entry(journal, least);
 }
 
+static int64_t end_of(const struct journal_entry *entry)
+{
+	return entry->t_ns + entry->dt_ns;
+}
+
 static bool are_of_one_thing(const struct journal_entry *a, const struct journal_entry *b)
 {
 	if (a->kind != b->kind || a->is_event != b->is_event || strcmp(a->run.text, b->run.text))
 		return false;
 	if (a->is_event)
 		return a->t_ns == b->t_ns;
-	return a->t_ns <= b->t_ns + b->dt_ns && b->t_ns <= a->t_ns + a->dt_ns;
+	return a->t_ns <= end_of(b) && b->t_ns <= end_of(a);
 }
 
 /* Among the first @count entries, the one that tells of the same as @entry, or NULL. */
@@ -154,29 +161,50 @@ static struct journal_entry entry_of_finding(struct db *db, const struct report 
 	return entry;
 }
 
-/* Each earlier finding gives way to a new one of the same thing, which may have begun earlier. */
+/*
+ * @old was found with more of the past in view than @fresh, which continues it. So @fresh is news
+ * only if it is worse or has gone on, and then its figures are those of a part.
+ */
+static void continue_finding(struct journal_entry *fresh, const struct journal_entry *old,
+			     int64_t window_start_ns)
+{
+	struct journal_entry whole = *old;
+	bool has_gone_on = end_of(fresh) > end_of(old);
+
+	if (fresh->severity < old->severity || (has_gone_on && fresh->severity == old->severity)) {
+		whole.severity = fresh->severity;
+		whole.is_partial |= old->t_ns < window_start_ns;
+		set_texts(&whole, fresh->title, fresh->detail);
+	}
+	if (has_gone_on)
+		whole.dt_ns = end_of(fresh) - old->t_ns;
+	*fresh = whole;
+}
+
+/*
+ * Each earlier finding gives way to a new one of the same thing. The rules no longer see how one
+ * that began before @blind_ns came about.
+ */
 static void retire_findings(struct journal *journal, struct journal *found,
-			    const struct report *report, int64_t recent_ns)
+			    const struct report *report, int64_t blind_ns, int64_t recent_ns)
 {
 	for (size_t i = journal->entries.count; i--;) {
 		const struct journal_entry *old = &journal->entries.items[i];
 		struct journal_entry *fresh = find_entry(found, found->entries.count, old);
-		bool began_earlier = old->t_ns < report->window.from_ns;
+		bool began_earlier = old->t_ns < blind_ns;
 
 		if (old->is_event || strcmp(old->run.text, report->run))
 			continue;
-		if (old->t_ns + old->dt_ns > report->window.to_ns) {
+		if (end_of(old) > report->window.to_ns) {
 			if (fresh)
 				remove_entry(found, fresh - found->entries.items);
 			continue;
 		}
-		if (fresh && began_earlier && old->t_ns < fresh->t_ns) {
-			fresh->dt_ns += fresh->t_ns - old->t_ns;
-			fresh->t_ns = old->t_ns;
-			fresh->time = old->time;
-			fresh->may_be_older = old->may_be_older;
-		}
-		if (fresh || (!began_earlier && old->t_ns + old->dt_ns >= recent_ns))
+		/* What made it severe may have come minutes before it, and be out of view now. */
+		if (fresh && old->t_ns <= fresh->t_ns + LEEWAY_NS &&
+		    (began_earlier || (fresh->severity > old->severity && old->t_ns < recent_ns)))
+			continue_finding(fresh, old, report->window.from_ns);
+		if (fresh || (!began_earlier && end_of(old) >= recent_ns))
 			remove_entry(journal, i);
 	}
 }
@@ -198,6 +226,7 @@ static void keep_checkup(struct journal *journal, const struct report *report)
 		memmove(journal->checkups.items, journal->checkups.items + 1,
 			--journal->checkups.count * sizeof(*checkup));
 	checkup = checkup ?: APPEND(journal->checkups);
+	checkup->to_ns = report->window.to_ns;
 	humanize_checkups(report, &checked, &unchecked);
 	span_copy(span_of(report->run), checkup->run.text, sizeof(checkup->run.text));
 	span_copy(buffer_span(&checked), checkup->checked, sizeof(checkup->checked));
@@ -234,7 +263,8 @@ void journal_judge(struct journal *journal, struct db *db, int64_t recording,
 		for (size_t i = 0; i < report.findings.count; i++)
 			*APPEND(found.entries) =
 				entry_of_finding(db, &report, &report.findings.items[i], edge);
-		retire_findings(journal, &found, &report, recent_ns);
+		retire_findings(journal, &found, &report,
+				window.from_ns + (edge.to_ns ? LEEWAY_NS : 0), recent_ns);
 		for (size_t i = 0; i < found.entries.count; i++)
 			add_entry(journal, &found.entries.items[i]);
 		gather_checkups(&(struct gathering){ &report, db });

@@ -14,6 +14,7 @@ struct journal_entry {
 	enum severity severity;
 	bool is_event;
 	bool may_be_older; /* it starts where the span that was judged does */
+	bool is_partial;   /* it outlasted the span that was judged, so its texts tell of a part */
 	uint64_t kind; /* equal for the findings of one rule and subject, and for equal events */
 	struct label time; /* by the device's clock; empty if it has none */
 	char title[240], detail[800];
@@ -22,6 +23,7 @@ struct journal_entry {
 /* What the rules could and could not check, in the span of a run that was judged last. */
 struct journal_checkup {
 	struct run_name run;
+	int64_t to_ns; /* where that span ends */
 	char checked[400], unchecked[400];
 };
 

@@ -118,7 +118,8 @@ void scene_list_journal(struct scene *scene)
 		line->cells[0].value = CELL_TEXT(time_of_entry(scene, entry, &sheet->arena));
 		line->cells[1].value =
 			CELL_TEXT(entry->is_event ? "event" : severity_name(entry->severity));
-		line->cells[2].value = CELL_TEXT(entry->title);
+		line->cells[2].value = CELL_TEXT(arena_printf(
+			&sheet->arena, "%s%s", entry->is_partial ? "In part: " : "", entry->title));
 	}
 	sheet_arrange(sheet);
 }

@@ -88,6 +88,11 @@ class Planted(TopCase):
         self.assertRegex(self.screen(recording), r"(?m)^≤\d+ min.* unknown .*busy time")
         self.assertRegex(self.screen(recording, "--at", "150s"), r"(?m)^99 s +unknown .*busy time")
 
+    def test_an_early_moment_gives_no_all_clear_for_the_rest_of_a_short_run(self):
+        recording = self.write(str(self.two_programs(seconds=150)))
+        self.assertIn("Only the minutes up to this moment", self.screen(recording, "--at", "1s"))
+        self.assertNotIn("Only the minutes", self.screen(recording))
+
     def test_a_moment_in_a_gap_has_no_figures_and_says_why(self):
         recording = self.two_programs()
         recording.sample(20 * SECOND, "slept_before=16s slept_after=16s")
@@ -175,6 +180,15 @@ class AsTheViews(TopCase, ScenarioCase):
             " FROM pcie_links WHERE {during} AND flow = 'to_host' GROUP BY 1"))
         # eth1 receives a planted 2 GB/s, on a link that has fallen from 16 GT/s x16.
         self.assertRegex(screen, "eth1 .*≥2.00 GB/s .* 8 GT/s x4 +below 16 GT/s x16")
+
+    def test_cpu_use_is_the_mean_of_the_rows_that_share_the_moment(self):
+        screen = self.fixture("kiosk.pcrec", 15.1)
+        [(first,), (second,)] = self.ask(
+            "SELECT 1.0 * cpu_ns / dt_ns FROM process_usage WHERE comm = 'mapview'"
+            " AND t_ns IN (14e9, 15e9) ORDER BY t_ns")
+        self.assertGreater(abs(first - second), 0.1)
+        assert_shows(self, cell(screen, "CPU", "PID", "mapview"), 0.9 * first + 0.1 * second,
+                     screen)
 
     def test_mali_metrics(self):
         screen = self.fixture("mali-t860.pcrec", 1)

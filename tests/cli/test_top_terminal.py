@@ -10,6 +10,8 @@ from pathlib import Path
 from tests.gpu_text import busy, one_client
 from tests.gpu_tree import Gpu, Process
 from tests.prometheus.exposition import until
+from tests.scenarios.curves import steps
+from tests.scenarios.machine import Machine
 from tests.stepped import SteppedRecorder
 from tests.support import AN, FIXTURES, MS, REC, SECOND, Case, wait_for
 from tests.terminal import Terminal, needs_tmux, shell_words
@@ -189,6 +191,28 @@ class Following(TerminalCase):
         terminal.wait_for("grew steadily")
         terminal.press("g", "59s", "Enter")
         self.assertIn("grew steadily", terminal.wait_for("  59 s of"))
+
+    def screen_after_following(self, machine):
+        """top judges the run after each half minute of it, which is more often than it would."""
+        [text] = machine.record()
+        terminal, pipe = self.piped(columns=160, lines=40)
+        for seconds in range(30, machine.seconds, 30):
+            pipe.write(self.packed(until(text, seconds)))
+            minutes, rest = divmod(seconds, 60)
+            terminal.wait_until(lambda screen: re.search(
+                rf"  ({seconds} s|{minutes} min{f' {rest} s' if rest else ''})\n", screen), seconds)
+        return terminal.screen()
+
+    def test_findings_keep_their_figures_and_severity_as_they_leave_the_judged_minutes(self):
+        machine = Machine(1, 601, interval_ms=1000)
+        machine.card("nvme", errors=[(t, "correctable", "BadTLP", 100) for t in range(20, 150)])
+        machine.card("nic", errors=[(t, "correctable", "BadTLP", 1) for t in range(20, 600)])
+        machine.card("nvme", to_device=1e8, present=steps(True, (121, False)))
+        screen = self.screen_after_following(machine)
+        self.assertRegex(screen, r"fault +nvme.* reported 13000 PCIe errors")
+        self.assertRegex(screen, r"fault +In part: eth.* PCIe errors")
+        self.assertRegex(screen, r"fault +nvme.* vanished")
+        self.assertNotIn("≤", screen)
 
     def test_a_search_for_all_findings_keeps_those_that_the_input_has_lost(self):
         path = self.dir / "live.pcrec"

@@ -64,7 +64,7 @@ static const char engine_history[] =
 	" memory AS (SELECT user, sum(bytes) AS bytes FROM (SELECT client, max(t_ns)," \
 	"   coalesce(resident_bytes, total_bytes) AS bytes FROM gpu_memory WHERE" AT_END "GROUP BY client, region)" \
 	"  JOIN clients USING (client) GROUP BY user)," \
-	" cpu AS MATERIALIZED (SELECT pid, 1.0 * cpu_ns / dt_ns AS cpu, max(t_ns) FROM process_usage" \
+	" cpu AS MATERIALIZED (SELECT pid, " MEAN("1.0 * cpu_ns / dt_ns") " AS cpu FROM process_usage" \
 	"  WHERE" DURING "GROUP BY pid)," \
 	" users AS (SELECT user, max(busy) AS busy, CASE WHEN max(is_partial) THEN '≥'" \
 	"   WHEN max(estimated) THEN '~' END AS mark FROM shares GROUP BY user)" \

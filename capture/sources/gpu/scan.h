@@ -8,7 +8,8 @@
  *           it has opened nothing. If it has run, we compare the fingerprint of its descriptor
  *           table (procfs_fd_fingerprint()), and walk it if that has changed. A kernel thread
  *           has no descriptors, and a server has thousands of them. Before Linux 5.19 one could
- * call exec, so it is still checked, but only by a thorough scan and every FALLBACK_PERIOD_NS.
+ *           call exec, so it is still checked, but only by a thorough scan and every
+ *           FALLBACK_PERIOD_NS.
  *   round   Updates the process table, and then checks every process. A round is spread over
  *           as few frames as it can be without making one late.
  *   credit  Pays for walking a process that has run but has the same fingerprint, since it may

@@ -5,6 +5,7 @@
 #include <curses.h>
 #include <errno.h>
 #include <locale.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@
 #define REDRAW_KEY ('L' & 0x1f)
 /* Nothing but the age of stale data changes by itself. A pipe's news ends the wait sooner. */
 #define IDLE_MS 1100
+/* Each screen needs the memory that the last one freed, so this much is not given to the kernel. */
+#define KEPT_HEAP_BYTES (4 << 20)
 
 struct terminal {
 	FILE *keyboard; /* not stdin, which may be the recording */
@@ -230,6 +233,8 @@ int top_run_on_terminal(struct top *top, int recorder_messages_fd)
 	sigset_t watched, before;
 	int r;
 
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
 	sigemptyset(&watched);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		sigaddset(&watched, numbers[i]);

@@ -46,6 +46,9 @@ struct process {
 	uint64_t fd_fingerprint;
 	unsigned descriptors;
 	int last_fd;
+	/* The descriptors of its last listing, if none was a holder. The first listing keeps none.
+	 */
+	ARRAY(int) other_fds;
 	/* One thread for each descriptor table other than that of @task: see threads.h. */
 	ARRAY(int) lone_threads;
 	int64_t threads_due_ns; /* a walk from then on searches the threads again */

@@ -117,6 +117,7 @@ static void process_free(void *object)
 {
 	struct process *process = object;
 
+	free(process->other_fds.items);
 	free(process->lone_threads.items);
 	free(process);
 }

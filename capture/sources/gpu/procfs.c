@@ -211,6 +211,33 @@ int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev)
 	return 0;
 }
 
+static bool has_descriptors(int folder_fd, size_t count)
+{
+	struct stat folder;
+
+	return !fstat(folder_fd, &folder) && (size_t)folder.st_size == count;
+}
+
+bool procfs_has_only_other_files(const struct procfs *procfs, struct task task, const int *fds,
+				 size_t count)
+{
+	int fd = openat(procfs->fd, procfs_path(task, "fd", -1).text, O_PATH | O_CLOEXEC);
+	bool is_same = fd >= 0 && has_descriptors(fd, count);
+
+	for (size_t i = 0; is_same && i < count; i++) {
+		char link[16];
+		dev_t rdev;
+
+		snprintf(link, sizeof(link), "%d", fds[i]);
+		is_same = procfs_gpu_node(fd, link, &rdev) == -ENODEV;
+	}
+	/* A file that was open only while we looked must not stand in for a new one. */
+	is_same = is_same && has_descriptors(fd, count);
+	if (fd >= 0)
+		close(fd);
+	return is_same;
+}
+
 int numbers_open(struct numbers *numbers, const struct procfs *procfs, const char *path)
 {
 	numbers->at = numbers->size = 0;

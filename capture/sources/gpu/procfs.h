@@ -68,6 +68,12 @@ uint64_t procfs_fd_fingerprint(const struct procfs *procfs, struct task task);
 bool procfs_has_other_root(const struct procfs *procfs, struct task task);
 /* The DRM or accel node behind a link: 0, -ENODEV for any other file, or a negative errno. */
 int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev);
+/*
+ * Whether the task's descriptors are exactly these, and none is a GPU node. That takes less than a
+ * listing. It is always false before Linux 6.2, which does not show the number of descriptors.
+ */
+bool procfs_has_only_other_files(const struct procfs *procfs, struct task task, const int *fds,
+				 size_t count);
 
 /* Lists the entries of a folder that are numbers, without the allocation of opendir(). */
 struct numbers {

@@ -45,8 +45,11 @@ static bool may_hide_client(const struct numbers *links)
 	return strstr(target, "/dev/dri/") || strstr(target, "/dev/accel/");
 }
 
-/* Lists the table of one of the process's lone threads, or with a @tid of 0 its main table. */
-static int list_table(struct scan *scan, struct process *process, int tid)
+/*
+ * Lists the table of one of the process's lone threads, or with a @tid of 0 its main table. With
+ * @remembers, it adds each descriptor that is no holder to other_fds.
+ */
+static int list_table(struct scan *scan, struct process *process, int tid, bool remembers)
 {
 	struct task task = { process->task.pid, tid ?: process->task.tid };
 	struct numbers links;
@@ -65,11 +68,32 @@ static int list_table(struct scan *scan, struct process *process, int tid)
 			r = clients_found(scan->clients, process,
 					  (struct holder_key){ tid ?: task.pid, links.number },
 					  rdev);
+		} else if (r == -ENODEV && remembers) {
+			r = ARRAY_ADD(process->other_fds, links.number);
 		}
 		if (r == -ENOMEM || (is_denied(r) && may_hide_client(&links)))
 			break;
 	}
 	numbers_close(&links);
+	return r;
+}
+
+/* Most processes are listed only once, so only a later listing is worth remembering. */
+static int list_main_table(struct scan *scan, struct process *process)
+{
+	bool remembers = process->descriptors && scan->procfs->real;
+	int r;
+
+	if (process->other_fds.count &&
+	    procfs_has_only_other_files(scan->procfs, process->task, process->other_fds.items,
+					process->other_fds.count)) {
+		process->descriptors = (unsigned)process->other_fds.count;
+		return 0;
+	}
+	process->other_fds.count = process->descriptors = 0;
+	r = list_table(scan, process, 0, remembers);
+	if (r < 0 || process->other_fds.count != process->descriptors)
+		process->other_fds.count = 0;
 	return r;
 }
 
@@ -80,10 +104,8 @@ static bool threads_are_due(const struct scan *scan, const struct process *proce
 
 static int list_descriptors(struct scan *scan, struct process *process)
 {
-	int r;
+	int r = list_main_table(scan, process);
 
-	process->descriptors = 0;
-	r = list_table(scan, process, 0);
 	if (r < 0 || !process->descriptors || !threads_exist(process, scan->procfs)) {
 		process->lone_threads.count = 0;
 		process->threads_ran = false;
@@ -95,7 +117,7 @@ static int list_descriptors(struct scan *scan, struct process *process)
 		r = threads_search(process, scan->procfs, &scan->guessed_tables);
 	}
 	for (size_t i = 0; i < process->lone_threads.count && !r; i++) {
-		r = list_table(scan, process, process->lone_threads.items[i]);
+		r = list_table(scan, process, process->lone_threads.items[i], false);
 		/* Other threads may have shared the table of one that has exited. */
 		if (is_gone(r)) {
 			process->threads_due_ns = 0;

@@ -2,6 +2,7 @@
  * Finds holders without looking at every descriptor of every process in every frame.
  *
  *   walk    Lists /proc/PID/fd, and looks at each descriptor. This is the expensive step.
+ *           If the descriptors are still those of the last listing, it needs no new one.
  *           It lists the tables of known lone threads too (threads.h). It searches for new
  *           ones at the start, and then only every few seconds or if a client is missing.
  *   check   Decides cheaply whether a process needs a walk. If its CPU clock has not moved,

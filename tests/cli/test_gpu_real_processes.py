@@ -127,6 +127,39 @@ class ThisMachine(Case):
     def test_a_replaced_descriptor_is_found_within_ten_seconds(self):
         self.check_swaps_show_within_ten_seconds()
 
+    def test_a_first_client_is_found_though_the_number_of_descriptors_stays_the_same(self):
+        """Each process has been walked more than once, so the recorder knows its descriptors."""
+        _, node = start_crowd(self, 0, 0)
+        for fd in (50, 51):
+            with self.subTest(client=fd, closed=50):
+                pid, ask = self.holder(node)
+                ask("os.dup2(0, 50)")
+                recorder = self.recorder("-p", pid)
+                self.step_while_running(recorder, ask, SECOND)
+                ask(f"os.close(50) or os.close(os.dup2(new := hold(), {fd}) and new)")
+                recorder.mark("swapped")
+                self.step_while_running(recorder, ask, 10 * SECOND)
+                recording = recorder.stop()
+                self.assertFoundBy(recording, pid, fd, recording.marks["swapped"] + 9.9)
+
+    def test_cpu_time_of_a_real_holder_is_read_afresh_until_it_exits(self):
+        _, node = start_crowd(self, 0, 0)
+        pid, ask = self.holder(node)
+        ask("hold()")
+        recorder = self.recorder("-s", "system", "-p", os.getpid())
+        used_s = "sum(os.times()[:2])"
+        start_s = ask(used_s)
+        for second in (1, 2):
+            ask(f"any({used_s} > {start_s + second / 5} for _ in iter(int, 1))")
+            end_s = ask(used_s)
+            recorder.step(1100 * MS)
+        os.kill(pid, signal.SIGKILL)
+        recorder.step(2 * SECOND)
+        self.assertNotIn(f"/proc/{pid}/stat", [
+            os.readlink(link) for link in os.scandir(f"/proc/{recorder.process.pid}/fd")])
+        self.assertAlmostEqual(self.value("SELECT sum(cpu_ns) / 1e9 FROM process_usage",
+                                          recorder.stop().path), end_s - start_s, delta=0.03)
+
     def other_pid_namespace(self):
         wrapper = ["unshare", "--pid", "--fork", "--kill-child"]
         if self.run_program(*wrapper, "true", status=None).returncode:

@@ -2,9 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define START_SIZE 4096
+/*
+ * A file that we keep open gets a descriptor in this range, at the top of the usual limit. So it
+ * takes none from the other sources where the limit is low.
+ */
+#define HELD_FDS_FROM 960
+#define HELD_FDS_TO 1024
 
 static int read_start(int fd, struct buffer *into)
 {
@@ -15,11 +23,16 @@ static int read_start(int fd, struct buffer *into)
 	to = buffer_reserve(into, START_SIZE);
 	if (!to)
 		return -ENOMEM;
-	size = read(fd, to, START_SIZE);
+	size = pread(fd, to, START_SIZE, 0);
 	if (size < 0)
 		return -errno;
 	buffer_resize(into, size);
 	return 0;
+}
+
+static int read_extent(int fd, enum extent extent, struct buffer *into)
+{
+	return extent == READ_WHOLE ? read_whole(fd, into) : read_start(fd, into);
 }
 
 int system_read(const struct source *source, const char *path, enum extent extent,
@@ -29,7 +42,37 @@ int system_read(const struct source *source, const char *path, enum extent exten
 
 	if (fd < 0)
 		return fd;
-	r = extent == READ_WHOLE ? read_whole(fd, into) : read_start(fd, into);
+	r = read_extent(fd, extent, into);
+	close(fd);
+	return r;
+}
+
+void system_release(int *held_fd)
+{
+	if (*held_fd > 0)
+		close(*held_fd);
+	*held_fd = 0;
+}
+
+int system_reread(const struct source *source, const char *path, enum extent extent,
+		  struct buffer *into, int *held_fd)
+{
+	struct statfs filesystem;
+	int fd, r;
+
+	if (*held_fd && !read_extent(*held_fd, extent, into))
+		return 0;
+	/* The file of a process that has exited fails, even if another one now has its pid. */
+	system_release(held_fd);
+	fd = source_open(source, O_RDONLY, "%s", path);
+	if (fd < 0)
+		return fd;
+	r = read_extent(fd, extent, into);
+	/* A plain file may be replaced by rename, which a held descriptor would not show. */
+	if (!r && !fstatfs(fd, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC)
+		*held_fd = fcntl(fd, F_DUPFD_CLOEXEC, HELD_FDS_FROM);
+	if (*held_fd < 0 || *held_fd >= HELD_FDS_TO)
+		system_release(held_fd);
 	close(fd);
 	return r;
 }

@@ -15,7 +15,7 @@ static const struct proc_file {
 	const char *path;
 	enum extent extent;
 	const char *keys[6]; /* how the recorded lines start */
-} proc_files[] = {
+} proc_files[MACHINE_PROC_FILES] = {
 	{ "/proc/stat", READ_START, { "cpu " } },
 	{ "/proc/meminfo",
 	  READ_START,
@@ -44,7 +44,8 @@ static void keep_line(struct buffer *kept, struct span line)
 static int read_proc_file(struct machine *machine, struct source *source,
 			  const struct proc_file *file)
 {
-	int r = system_read(source, file->path, file->extent, &machine->text);
+	int r = system_reread(source, file->path, file->extent, &machine->text,
+			      &machine->proc_fds[file - proc_files]);
 	struct span rest = buffer_span(&machine->text), line;
 
 	buffer_clear(&machine->kept);
@@ -187,6 +188,8 @@ int machine_sample(struct machine *machine, struct source *source)
 
 void machine_free(struct machine *machine)
 {
+	for (size_t i = 0; i < COUNT_OF(proc_files); i++)
+		system_release(&machine->proc_fds[i]);
 	for (size_t i = 0; i < machine->sensors.count; i++)
 		free(machine->sensors.items[i]);
 	free(machine->sensors.items);

@@ -23,6 +23,7 @@ struct watched_process {
 	int pid;
 	uint64_t frame; /* the last one that wanted it */
 	int64_t ticks, read_ns, busy_until_ns;
+	int stat_fd;
 };
 
 struct process_path {
@@ -90,7 +91,8 @@ static void read_process(struct processes *processes, struct source *source,
 			 struct watched_process *process)
 {
 	int pid = process->pid;
-	int r = system_read(source, path_of(pid, "stat").text, READ_START, &processes->text);
+	int r = system_reread(source, path_of(pid, "stat").text, READ_START, &processes->text,
+			      &process->stat_fd);
 	struct task_usage usage;
 
 	if (r < 0 || !proc_parse_task(buffer_span(&processes->text), &usage)) {
@@ -129,6 +131,14 @@ static struct watched_process *watch(struct processes *processes, const struct s
 	return NULL;
 }
 
+static void process_free(void *object)
+{
+	struct watched_process *process = object;
+
+	system_release(&process->stat_fd);
+	free(process);
+}
+
 /* Uses processes->wanted for the pids to forget, since a map must not change during a walk. */
 static int forget_unwanted(struct processes *processes, struct source *source)
 {
@@ -141,7 +151,7 @@ static int forget_unwanted(struct processes *processes, struct source *source)
 			return -ENOMEM;
 	for (size_t i = 0; i < unwanted->count; i++) {
 		source_gone_below(source, path_of(unwanted->items[i], "").text);
-		free(map_remove(&processes->by_pid, MAP_KEY(unwanted->items[i])));
+		process_free(map_remove(&processes->by_pid, MAP_KEY(unwanted->items[i])));
 	}
 	return 0;
 }
@@ -165,7 +175,7 @@ int processes_sample(struct processes *processes, struct source *source)
 
 void processes_free(struct processes *processes)
 {
-	map_free(&processes->by_pid, free);
+	map_free(&processes->by_pid, process_free);
 	free(processes->wanted.items);
 	buffer_free(&processes->text);
 	buffer_free(&processes->lines);

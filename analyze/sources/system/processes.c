@@ -86,7 +86,7 @@ static void end_minute(struct cpu_users *users, struct import *import, struct cp
 	int64_t share_ns = user->minute.share_ns;
 
 	end_rest(users, import, user);
-	if (user->minute.dt_ns)
+	if (user->minute.dt_ns && !import->is_brief)
 		rows_add(users->minutes,
 			 (int64_t[]){ import->recording, user->minute.t_ns, user->id,
 				      user->minute.dt_ns, user->minute.cpu_ns,
@@ -189,14 +189,21 @@ static int64_t busiest_ticks(const struct cpu_user *user)
 	return most;
 }
 
+/* RETURNING would do this in one statement, but makes a temporary table each time. */
 static int64_t id_of(struct import *import, const struct cpu_user *user)
 {
+	struct value recording = INT(import->recording), pid = INT(user->pid);
+	struct value start = INT(user->now.start_ns), comm = SPAN(buffer_span(&user->comm));
+
+	db_run(import->db,
+	       "INSERT OR IGNORE INTO stored_processes (recording, pid, start_ns, comm) VALUES (?, ?, ?, ?)",
+	       recording, pid, start, comm);
+	if (sqlite3_changes(import->db->handle))
+		return sqlite3_last_insert_rowid(import->db->handle);
 	return db_int(
 		import->db,
-		"INSERT INTO stored_processes (recording, pid, start_ns, comm) VALUES (?, ?, ?, ?)"
-		" ON CONFLICT DO UPDATE SET pid = pid RETURNING process",
-		INT(import->recording), INT(user->pid), INT(user->now.start_ns),
-		SPAN(buffer_span(&user->comm)));
+		"SELECT process FROM stored_processes WHERE (recording, pid, start_ns, comm) = (?, ?, ?, ?)",
+		recording, pid, start, comm);
 }
 
 static void add_row(struct cpu_users *users, struct import *import, const struct step *step,

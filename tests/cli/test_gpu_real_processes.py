@@ -135,7 +135,7 @@ class ThisMachine(Case):
                 pid, ask = self.holder(node)
                 ask("os.dup2(0, 50)")
                 recorder = self.recorder("-p", pid)
-                self.step_while_running(recorder, ask, SECOND)
+                self.step_while_running(recorder, ask, 2 * SECOND)
                 ask(f"os.close(50) or os.close(os.dup2(new := hold(), {fd}) and new)")
                 recorder.mark("swapped")
                 self.step_while_running(recorder, ask, 10 * SECOND)
@@ -159,6 +159,18 @@ class ThisMachine(Case):
             os.readlink(link) for link in os.scandir(f"/proc/{recorder.process.pid}/fd")])
         self.assertAlmostEqual(self.value("SELECT sum(cpu_ns) / 1e9 FROM process_usage",
                                           recorder.stop().path), end_s - start_s, delta=0.03)
+
+    def test_no_file_of_the_source_system_is_kept_open_if_descriptors_are_scarce(self):
+        crowd, _ = start_crowd(self, 100, 5, clients=100)
+        fillers = [os.open(os.devnull, os.O_RDONLY) for _ in range(900)]
+        for fd in fillers:
+            self.addCleanup(os.close, fd)
+        recorder = self.recorder("-s", "system", "-p", crowd.pid, pass_fds=fillers,
+                                 preexec_fn=lambda: limit_descriptors(0, 1024, 1024))
+        recorder.step(2 * SECOND)
+        self.assertLess(len(os.listdir(f"/proc/{recorder.process.pid}/fd")), len(fillers) + 30)
+        self.assertEqual(self.value("SELECT count(DISTINCT pid) FROM process_usage",
+                                    recorder.stop().path), 100)
 
     def other_pid_namespace(self):
         wrapper = ["unshare", "--pid", "--fork", "--kill-child"]

@@ -231,7 +231,6 @@ bool procfs_has_only_other_files(const struct procfs *procfs, struct task task, 
 		snprintf(link, sizeof(link), "%d", fds[i]);
 		is_same = procfs_gpu_node(fd, link, &rdev) == -ENODEV;
 	}
-	/* A file that was open only while we looked must not stand in for a new one. */
 	is_same = is_same && has_descriptors(fd, count);
 	if (fd >= 0)
 		close(fd);

@@ -69,8 +69,9 @@ bool procfs_has_other_root(const struct procfs *procfs, struct task task);
 /* The DRM or accel node behind a link: 0, -ENODEV for any other file, or a negative errno. */
 int procfs_gpu_node(int folder_fd, const char *link, dev_t *rdev);
 /*
- * Whether the task's descriptors are exactly these, and none is a GPU node. That takes less than a
- * listing. It is always false before Linux 6.2, which does not show the number of descriptors.
+ * Whether the task has these descriptors and no more, and none is a GPU node. That takes less than
+ * a listing, but relies on a table that does not change meanwhile. It is always false before
+ * Linux 6.2, which does not show the number of descriptors.
  */
 bool procfs_has_only_other_files(const struct procfs *procfs, struct task task, const int *fds,
 				 size_t count);

@@ -78,20 +78,22 @@ static int list_table(struct scan *scan, struct process *process, int tid, bool 
 	return r;
 }
 
-/* Most processes are listed only once, so only a later listing is worth remembering. */
-static int list_main_table(struct scan *scan, struct process *process)
+/*
+ * A walk that @is_routine has no sign of a change behind it. Only such a walk may use other_fds or
+ * fill it, since a file that keeps opening and closing could stand in for a new one.
+ */
+static int list_main_table(struct scan *scan, struct process *process, bool is_routine)
 {
-	bool remembers = process->descriptors && scan->procfs->real;
 	int r;
 
-	if (process->other_fds.count &&
+	if (is_routine && process->other_fds.count &&
 	    procfs_has_only_other_files(scan->procfs, process->task, process->other_fds.items,
 					process->other_fds.count)) {
 		process->descriptors = (unsigned)process->other_fds.count;
 		return 0;
 	}
 	process->other_fds.count = process->descriptors = 0;
-	r = list_table(scan, process, 0, remembers);
+	r = list_table(scan, process, 0, is_routine && scan->procfs->real);
 	if (r < 0 || process->other_fds.count != process->descriptors)
 		process->other_fds.count = 0;
 	return r;
@@ -102,9 +104,9 @@ static bool threads_are_due(const struct scan *scan, const struct process *proce
 	return scan->source->t_ns >= process->threads_due_ns || scan->searches_threads;
 }
 
-static int list_descriptors(struct scan *scan, struct process *process)
+static int list_descriptors(struct scan *scan, struct process *process, bool is_routine)
 {
-	int r = list_main_table(scan, process);
+	int r = list_main_table(scan, process, is_routine);
 
 	if (r < 0 || !process->descriptors || !threads_exist(process, scan->procfs)) {
 		process->lone_threads.count = 0;
@@ -137,21 +139,21 @@ static bool refresh_description(struct scan *scan, struct process *process, bool
 	return false;
 }
 
-static int walk_process(struct scan *scan, struct process *process)
+static int walk_process(struct scan *scan, struct process *process, bool is_routine)
 {
 	enum process_life life = PROCESS_ALIVE;
 	int r;
 
 	refresh_description(scan, process, true);
-	r = list_descriptors(scan, process);
+	r = list_descriptors(scan, process, is_routine);
 	if (clients_release_fds(scan->clients, r))
-		r = list_descriptors(scan, process);
+		r = list_descriptors(scan, process, false);
 	if (r == -ENOMEM)
 		return r;
 	if (r < 0 || !process->descriptors)
 		life = process_examine(process, scan->procfs);
 	if (life == PROCESS_MOVED)
-		r = list_descriptors(scan, process);
+		r = list_descriptors(scan, process, false);
 	if (r == -ENOMEM)
 		return r;
 
@@ -224,13 +226,14 @@ static int check_process(struct scan *scan, struct process *process, bool thorou
 	if (due)
 		containers_watch(scan->clients->nodes, scan->procfs, process->task);
 	if (due || (has_run_unseen(scan, process) && (thorough || spend_credit(scan, process))))
-		return walk_process(scan, process);
+		return walk_process(scan, process, !due && !thorough);
 
 	due = process->described &&
 	      (scan->source->t_ns - process->described_ns >= FALLBACK_PERIOD_NS ||
 	       scan->source->last);
 	if (ran)
-		return refresh_description(scan, process, due) ? 0 : walk_process(scan, process);
+		return refresh_description(scan, process, due) ? 0
+							       : walk_process(scan, process, false);
 	if (due)
 		process_describe_cgroup(process, scan->source);
 	return 0;

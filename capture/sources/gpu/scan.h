@@ -2,7 +2,6 @@
  * Finds holders without looking at every descriptor of every process in every frame.
  *
  *   walk    Lists /proc/PID/fd, and looks at each descriptor. This is the expensive step.
- *           If the descriptors are still those of the last listing, it needs no new one.
  *           It lists the tables of known lone threads too (threads.h). It searches for new
  *           ones at the start, and then only every few seconds or if a client is missing.
  *   check   Decides cheaply whether a process needs a walk. If its CPU clock has not moved,
@@ -16,6 +15,7 @@
  *   credit  Pays for walking a process that has run but has the same fingerprint, since it may
  *           have closed one file and received another. Each process earns one walk a period.
  *           The period grows with the cost of those walks, up to FALLBACK_PERIOD_NS.
+ *           Such a walk needs no new listing if the descriptors are those of the one before.
  *
  * For example, take three processes in one round. A sleeping daemon costs one read of its clock. A
  * player that has just been passed a GPU descriptor has a new fingerprint, and is walked at once. A

@@ -54,6 +54,12 @@ void system_release(int *held_fd)
 	*held_fd = 0;
 }
 
+/* The kernel hands out the lowest free number, so this one is in use only if many are. */
+static bool are_fds_scarce(void)
+{
+	return fcntl(HELD_FDS_FROM / 2, F_GETFD) >= 0;
+}
+
 int system_reread(const struct source *source, const char *path, enum extent extent,
 		  struct buffer *into, int *held_fd)
 {
@@ -69,7 +75,8 @@ int system_reread(const struct source *source, const char *path, enum extent ext
 		return fd;
 	r = read_extent(fd, extent, into);
 	/* A plain file may be replaced by rename, which a held descriptor would not show. */
-	if (!r && !fstatfs(fd, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC)
+	if (!r && !are_fds_scarce() && !fstatfs(fd, &filesystem) &&
+	    filesystem.f_type == PROC_SUPER_MAGIC)
 		*held_fd = fcntl(fd, F_DUPFD_CLOEXEC, HELD_FDS_FROM);
 	if (*held_fd < 0 || *held_fd >= HELD_FDS_TO)
 		system_release(held_fd);

@@ -4,11 +4,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define HOST_FILE "/proc/sys/kernel/hostname"
@@ -23,11 +21,9 @@ static const struct source_type run_source = { .id = SOURCE_RUN };
  */
 static bool host_file_is_of_container(const struct source *source)
 {
-	struct statfs file_system;
 	struct stat own_namespace;
 	int fd = *source->options->root ? source_open(source, O_PATH, HOST_FILE) : -1;
-	bool is_proc =
-		fd >= 0 && fstatfs(fd, &file_system) == 0 && file_system.f_type == PROC_SUPER_MAGIC;
+	bool is_proc = fd >= 0 && is_in_procfs(fd);
 
 	if (fd >= 0)
 		close(fd);

@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define READ_SIZE 4096
@@ -229,6 +231,29 @@ int read_whole(int fd, struct buffer *into)
 		if (into->size > RECORD_MAX_SIZE)
 			return -EFBIG;
 	}
+}
+
+int read_start(int fd, struct buffer *into)
+{
+	ssize_t size;
+	char *to;
+
+	buffer_clear(into);
+	to = buffer_reserve(into, READ_START_SIZE);
+	if (!to)
+		return -ENOMEM;
+	size = pread(fd, to, READ_START_SIZE, 0);
+	if (size < 0)
+		return -errno;
+	buffer_resize(into, size);
+	return 0;
+}
+
+bool is_in_procfs(int fd)
+{
+	struct statfs filesystem;
+
+	return !fstatfs(fd, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC;
 }
 
 static int record_failure(struct source *source, const struct path *path, int error)

@@ -159,6 +159,11 @@ int source_open(const struct source *source, int flags, const char *format, ...)
 int source_kernel(const struct source *source);
 /* Reads a descriptor from offset 0 to its end into @into; -EFBIG past RECORD_MAX_SIZE. */
 int read_whole(int fd, struct buffer *into);
+/* The same for at most READ_START_SIZE bytes, in one system call. */
+#define READ_START_SIZE 4096
+int read_start(int fd, struct buffer *into);
+/* Whether a descriptor is of the kernel's /proc, and not of a plain file. */
+bool is_in_procfs(int fd);
 /* Appends a path to a glob(3) pattern, so that it matches only itself. */
 void glob_escape(struct buffer *pattern, const char *path);
 /*

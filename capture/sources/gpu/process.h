@@ -46,8 +46,7 @@ struct process {
 	uint64_t fd_fingerprint;
 	unsigned descriptors;
 	int last_fd;
-	/* The descriptors of its last listing, if credit paid for that and none was a holder.
-	 */
+	/* The descriptors of its last listing, if that was routine and found no holder. */
 	ARRAY(int) other_fds;
 	/* One thread for each descriptor table other than that of @task: see threads.h. */
 	ARRAY(int) lone_threads;

@@ -6,11 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,24 +18,11 @@
  */
 #define PROCESS_CLOCK(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
-#define USUAL_TEXT_SIZE 4096
-
 int procfs_read(int fd, struct buffer *into)
 {
-	ssize_t size;
-	char *to;
+	int r = read_start(fd, into);
 
-	buffer_clear(into);
-	to = buffer_reserve(into, USUAL_TEXT_SIZE);
-	if (!to)
-		return -ENOMEM;
-	size = pread(fd, to, USUAL_TEXT_SIZE, 0);
-	if (size < 0)
-		return -errno;
-	if (size == USUAL_TEXT_SIZE)
-		return read_whole(fd, into);
-	buffer_resize(into, size);
-	return 0;
+	return r < 0 || into->size < READ_START_SIZE ? r : read_whole(fd, into);
 }
 
 int procfs_read_text(struct procfs *procfs, const char *path)
@@ -92,13 +77,12 @@ bool procfs_has_other_root(const struct procfs *procfs, struct task task)
 
 int procfs_open(struct procfs *procfs, const struct source *source)
 {
-	struct statfs filesystem;
 	struct timespec time;
 
 	procfs->fd = source_open(source, O_RDONLY | O_DIRECTORY, "/proc");
 	if (procfs->fd < 0)
 		return procfs->fd;
-	procfs->real = !fstatfs(procfs->fd, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC;
+	procfs->real = is_in_procfs(procfs->fd);
 	if (procfs->real)
 		find_self(procfs);
 	procfs->host_root =

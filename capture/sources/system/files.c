@@ -2,33 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#define START_SIZE 4096
 /*
  * A file that we keep open gets a descriptor in this range, at the top of the usual limit. So it
  * takes none from the other sources where the limit is low.
  */
 #define HELD_FDS_FROM 960
 #define HELD_FDS_TO 1024
-
-static int read_start(int fd, struct buffer *into)
-{
-	ssize_t size;
-	char *to;
-
-	buffer_clear(into);
-	to = buffer_reserve(into, START_SIZE);
-	if (!to)
-		return -ENOMEM;
-	size = pread(fd, to, START_SIZE, 0);
-	if (size < 0)
-		return -errno;
-	buffer_resize(into, size);
-	return 0;
-}
 
 static int read_extent(int fd, enum extent extent, struct buffer *into)
 {
@@ -63,7 +44,6 @@ static bool are_fds_scarce(void)
 int system_reread(const struct source *source, const char *path, enum extent extent,
 		  struct buffer *into, int *held_fd)
 {
-	struct statfs filesystem;
 	int fd, r;
 
 	if (*held_fd && !read_extent(*held_fd, extent, into))
@@ -75,8 +55,7 @@ int system_reread(const struct source *source, const char *path, enum extent ext
 		return fd;
 	r = read_extent(fd, extent, into);
 	/* A plain file may be replaced by rename, which a held descriptor would not show. */
-	if (!r && !are_fds_scarce() && !fstatfs(fd, &filesystem) &&
-	    filesystem.f_type == PROC_SUPER_MAGIC)
+	if (!r && !are_fds_scarce() && is_in_procfs(fd))
 		*held_fd = fcntl(fd, F_DUPFD_CLOEXEC, HELD_FDS_FROM);
 	if (*held_fd < 0 || *held_fd >= HELD_FDS_TO)
 		system_release(held_fd);
